@@ -1,0 +1,3 @@
+from peakflow.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""Errors whose message is written for the user."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PeakflowError(Exception):
+    """The request was sound, but could not be met."""
+
+    exit_status = 1
+
+
+class UsageError(PeakflowError):
+    """The request itself is wrong."""
+
+    exit_status = 2
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest valid one, or else all of them."""
+    words = list(valid)
+    if nearest := get_close_matches(word.lower(), words, n=1, cutoff=0.5):
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(words)}"

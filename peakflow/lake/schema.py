@@ -1,0 +1,83 @@
+"""The columns of a run's file. docs/lake.md says what each one means."""
+
+from enum import StrEnum
+from typing import Any
+
+# Raise it only when a reader of the present version would misread a file. Adding a column is no such change.
+FORMAT_VERSION = 1
+FORMAT_KEY = "peakflow_format"
+
+Row = dict[str, Any]
+
+# The row that stands for a GPU which is on the bus but which no back end can use.
+DISCOVERY_BENCHMARK = "device.discovery"
+
+
+class Status(StrEnum):
+    OK = "ok"
+    UNSUPPORTED = "unsupported"
+    WRONG = "wrong"
+    IMPLAUSIBLE = "implausible"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    INTERRUPTED = "interrupted"
+    BUSY = "busy"
+    DISTURBED = "disturbed"
+
+
+SERIES_COLUMNS = ("device_id", "backend", "platform", "benchmark", "params", "timer", "source", "method")
+
+COLUMNS = {
+    "run_id": "varchar",
+    "measured_at": "timestamptz",
+    "machine": "varchar",
+    "device": "varchar",
+    "device_id": "varchar",
+    "backend": "varchar",
+    "platform": "varchar",
+    "driver": "varchar",
+    "benchmark": "varchar",
+    "params": "map(varchar, varchar)",
+    "value": "double",
+    "unit": "varchar",
+    "higher_is_better": "boolean",
+    "status": "varchar",
+    "reason": "varchar",
+    "series": "varchar",
+    # How the value was obtained
+    "samples": "double[]",
+    "noise_pct": "double",
+    "timer": "varchar",
+    "hardware_limit": "double",
+    "launch_shape": "varchar",
+    "phases_us": "map(varchar, double)",
+    "trace": "struct(elapsed_s double, value double, clock_mhz double, temperature_c double,"
+    " power_w double, throttle_reasons varchar[])[]",
+    "sweep": "varchar",
+    "source": "varchar",
+    "source_version": "varchar",
+    "method": "varchar",
+    "compiler_version": "varchar",
+    "blas_version": "varchar",
+    # The GPU's state as the samples ended
+    "clock_mhz": "double",
+    "memory_clock_mhz": "double",
+    "temperature_c": "double",
+    "power_w": "double",
+    "throttle_reasons": "varchar[]",
+    "pcie_generation": "integer",
+    "pcie_width": "integer",
+    "other_processes": "integer",
+    # The device and its host
+    "device_kind": "varchar",
+    "compute_units": "integer",
+    "memory_bytes": "bigint",
+    "serial": "varchar",
+    "pci_address": "varchar",
+    "numa_node": "integer",
+    "power_limit_w": "double",
+    "ecc": "boolean",
+    "mig": "boolean",
+    "host_cpu": "varchar",
+    "host_kernel": "varchar",
+}

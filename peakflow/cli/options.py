@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+LakeOption = Annotated[
+    str | None,
+    typer.Option(
+        "--lake",
+        metavar="LAKE",
+        help="The lake: a folder or an fsspec URL. Default: PEAKFLOW_LAKE, else one in your data folder.",
+    ),
+]
+OnlyOption = Annotated[
+    list[str] | None,
+    typer.Option("--only", metavar="GLOB", help="Only these benchmarks, such as 'transfer.*'. Repeatable."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print rows.")]

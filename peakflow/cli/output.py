@@ -1,0 +1,231 @@
+"""Prints rows for people and for programs. Text from a lake or a driver is never interpreted."""
+
+import io
+import json
+import math
+import os
+import re
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from itertools import chain, islice, zip_longest
+
+from peakflow.cli.options import Format
+from peakflow.units import format_size
+
+Rows = Iterable[Sequence[object]]
+
+GAP = "  "
+
+# A table takes its widths from this many rows, and streams the rest.
+_ROWS_MEASURED = 1000
+_NUMBER = re.compile(r"[-+]?([0-9][0-9,]*\.?[0-9]*([eE][-+]?[0-9]+)?%?|inf|nan)")
+
+# How a label spells the common values of an axis. The usual one needs no word.
+_WORDS = {
+    "access": {"direct": "", "mapped": "mapped"},
+    "blocking": {"false": "", "true": "blocking"},
+    "order": {"column": "", "row": "row-major"},
+    "library": {"builtin": "", "cublas": "cublas", "clblast": "clblast"},
+    "trans_a": {"n": ""},
+    "trans_b": {"n": ""},
+    "alpha": {"1": ""},
+    "beta": {"0": ""},
+    "offset_a": {"0": ""},
+    "offset_b": {"0": ""},
+    "offset_c": {"0": ""},
+}
+
+
+def print_rows(columns: Sequence[str], rows: Rows, format: Format) -> None:
+    lines = {Format.TABLE: _table, Format.CSV: _csv, Format.JSON: _json, Format.MARKDOWN: _markdown}
+    print_lines(lines[format](columns, rows))
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        for line in lines:
+            sys.stdout.write(line + "\n")
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough. Without this, Python complains when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def format_value(value: float) -> str:
+    """A reading to three significant digits, or to its whole part if that is longer."""
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value:.3g}"
+    exponent = int(f"{value:.2e}".partition("e")[2])  # After rounding, so that 99.99 has no decimal.
+    return f"{value:,.{max(0, 2 - exponent)}f}"
+
+
+def describe_point(benchmark: str, params: Mapping[str, str]) -> str:
+    """A short label, such as `transfer.h2d pinned 256MiB`."""
+    axes = dict(params)
+    words = [axes.pop(name) for name in ("precision", "dtype", "memory") if name in axes]
+    words += [spelling[axes.pop(name)] for name, spelling in _WORDS.items() if axes.get(name) in spelling]
+    if re.fullmatch(r"0|[1-9][0-9]{0,19}", axes.get("size", "")):
+        size = axes.pop("size")
+        in_bytes = benchmark.startswith(("memory.", "transfer."))
+        words.append(format_size(int(size)) if in_bytes else f"size={size}")
+    if axes.keys() >= {"m", "n", "k"}:
+        shape = [axes.pop(name) for name in ("m", "n", "k")]
+        words.append("x".join(shape))
+        if axes.keys() >= {"lda", "ldb", "ldc"}:
+            leading = [axes.pop(name) for name in ("lda", "ldb", "ldc")]
+            if len({*shape, *leading}) > 1:
+                words.append("ld=" + (leading[0] if len(set(leading)) == 1 else ",".join(leading)))
+    words += [f"{name}={value}" for name, value in sorted(axes.items())]
+    return " ".join(word for word in (benchmark, *words) if word)
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Text with its control characters spelt out, so that a terminal shows them and does not obey them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
+
+
+def text_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def pad(text: str, width: int, right: bool = False) -> str:
+    space = " " * (width - text_width(text))
+    return space + text if right else text + space
+
+
+def wrap(text: str, width: int, indent: str = "") -> list[str]:
+    """Break at spaces only, so that no number or name is cut. Lines after the first get `indent`."""
+    if text_width(text) <= width:
+        return [text]
+    return textwrap.wrap(
+        text, max(width, 1), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _plain(value: object) -> object:
+    """The nearest value that JSON has."""
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case Decimal():
+            return int(value) if value == value.to_integral_value() else float(value)
+        case Mapping():
+            return {_text(key): _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case date() | time():
+            return value.isoformat()
+        case bytes():
+            return value.hex()
+    return str(value)
+
+
+def _text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool() | Mapping() | list() | tuple():
+            return json.dumps(_plain(value), ensure_ascii=False)
+        case float() | Decimal() | datetime():
+            return str(value)
+    return str(_plain(value))
+
+
+def _json(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    keys: list[str] = []
+    for name in columns:
+        while name in keys:  # A query may give two columns one name.
+            name += "_"
+        keys.append(name)
+    objects = (json.dumps(dict(zip(keys, map(_plain, row), strict=True))) for row in rows)
+    previous = next(objects, None)
+    if previous is None:
+        yield "[]"
+        return
+    yield "["
+    for following in objects:
+        yield f"  {previous},"
+        previous = following
+    yield f"  {previous}"
+    yield "]"
+
+
+def _csv(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    for row in chain([columns], rows):
+        yield ",".join(map(_csv_field, row)) or '""'
+
+
+def _csv_field(value: object) -> str:
+    text = printable(_text(value), keep="\n\t")
+    # A spreadsheet would run these as formulas.
+    if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\n\t]', text) else text
+
+
+def _cells(rows: Rows) -> tuple[list[list[str]], Iterator[list[str]]]:
+    """The first rows as text, and the rest still to come."""
+    cells = ([printable(_text(value), keep="\n") for value in row] for row in rows)
+    return list(islice(cells, _ROWS_MEASURED)), cells
+
+
+def _is_numeric(rows: list[list[str]], column: int) -> bool:
+    cells = [row[column] for row in rows if row[column]]
+    return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _markdown(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    def line(cells: Iterable[str]) -> str:
+        # An underscore inside a word is no emphasis, and most column names have one.
+        escaped = (re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", cell) for cell in cells)
+        return "| " + " | ".join(escaped).replace("\n", "<br>") + " |"
+
+    first, rest = _cells(rows)
+    yield line(map(printable, columns))
+    yield line("---:" if _is_numeric(first, column) else "---" for column in range(len(columns)))
+    yield from map(line, chain(first, rest))
+
+
+def _table(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    header = [printable(name) for name in columns]
+    first, rest = _cells(rows)
+    widths = _fit(list(zip(header, *first, strict=True)))
+    numeric = [_is_numeric(first, column) for column in range(len(columns))]
+    for row in chain([header, ["─" * width for width in widths]], first, rest):
+        wrapped = (
+            [line for paragraph in cell.split("\n") for line in wrap(paragraph, width)]
+            for cell, width in zip(row, widths, strict=True)
+        )
+        for line in zip_longest(*wrapped, fillvalue=""):
+            yield GAP.join(map(pad, line, widths, numeric)).rstrip()
+
+
+def _fit(columns: list[tuple[str, ...]]) -> list[int]:
+    """Column widths, narrowed to the terminal if wrapping text can achieve that. A pipe has no limit."""
+
+    def widest(separator: str) -> list[int]:
+        return [
+            max(text_width(part) for cell in cells for part in re.split(separator, cell)) for cells in columns
+        ]
+
+    widths, least = widest("\n"), widest("[\n ]")
+    room = shutil.get_terminal_size((sys.maxsize, 0)).columns - len(GAP) * (len(columns) - 1)
+    if sum(least) <= room:
+        widths = [min(width, room) for width in widths]
+        while sum(widths) > room:
+            narrowable = (column for column, width in enumerate(widths) if width > least[column])
+            widths[max(narrowable, key=widths.__getitem__)] -= 1
+    return widths

@@ -1,0 +1,126 @@
+"""Where a lake is, and the few file operations that it needs, on a folder or an fsspec URL."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from peakflow import folders
+from peakflow.errors import PeakflowError, UsageError
+
+
+@dataclass(frozen=True)
+class Lake:
+    url: str
+
+    @classmethod
+    def named(cls, name: str | os.PathLike[str] | None) -> Lake:
+        """The lake of that name, else the one in `PEAKFLOW_LAKE`, else the user's own."""
+        text = os.fspath(name or os.environ.get("PEAKFLOW_LAKE") or folders.default_lake())
+        text = text.removeprefix("file://")
+        if "://" in text:
+            return cls(text if text.endswith("://") else text.rstrip("/"))
+        # Links stay unresolved: the spool must name the share, not what stands in for it today.
+        path = str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path's raises on `~nobody`)
+        if "\\" in path or not path.isprintable():
+            raise UsageError(f"a lake's path cannot hold backslashes or unprintable characters: {path!r}")
+        return cls(path)
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.url
+
+    @property
+    def is_default(self) -> bool:
+        return self.url == str(folders.default_lake())
+
+    @property
+    def runs(self) -> str:
+        return f"{self.url}/runs"
+
+    def filesystem(self) -> Any:
+        import fsspec  # Slow to import, and a folder does without it.
+
+        try:
+            return fsspec.core.url_to_fs(self.url, use_listings_cache=False)[0]
+        except (ImportError, ValueError) as error:
+            raise UsageError(f"cannot open the lake {self.url}: {error}") from error
+
+    def exists(self) -> bool:
+        with self._explaining("read"):
+            return Path(self.runs).is_dir() if self.is_local else bool(self.filesystem().isdir(self.runs))
+
+    def create(self) -> None:
+        if self.exists():
+            return
+        with self._explaining("create"):
+            if self.is_local:
+                Path(self.runs).mkdir(parents=True, exist_ok=True)
+            else:
+                self.filesystem().makedirs(self.runs, exist_ok=True)
+                # An object store has no empty folders.
+                self.filesystem().pipe_file(f"{self.runs}/.keep", b"")
+
+    def read_run(self, name: str) -> bytes | None:
+        """The file `runs/<name>`, or None if there is none."""
+        url = f"{self.runs}/{name}"
+        with self._explaining("read"), suppress(FileNotFoundError):
+            return Path(url).read_bytes() if self.is_local else bytes(self.filesystem().cat_file(url))
+        return None
+
+    def add_run(self, name: str, content: bytes) -> None:
+        """Make the file `runs/<name>` appear whole or not at all."""
+        url = f"{self.runs}/{name}"
+        # The same name on every try, so that a retry clears what a killed writer left.
+        draft = f"{url}.tmp"
+        with self._explaining("write to"):
+            if self.is_local:
+                _add_month(Path(url).parent)
+                Path(draft).unlink(missing_ok=True)
+                with Path(draft).open("xb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                rename_durably(Path(draft), Path(url))
+            else:
+                filesystem = self.filesystem()
+                filesystem.makedirs(url.rpartition("/")[0], exist_ok=True)
+                filesystem.pipe_file(draft, content)
+                filesystem.mv(draft, url)
+
+    @contextmanager
+    def _explaining(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except PeakflowError:
+            raise
+        except Exception as error:  # Each fsspec driver has exceptions of its own.
+            raise PeakflowError(f"cannot {action} the lake {self.url}: {error}") from error
+
+
+def rename_durably(source: Path, target: Path) -> None:
+    source.rename(target)
+    _sync_folder(target.parent)
+
+
+def _add_month(folder: Path) -> None:
+    with suppress(FileExistsError):
+        folder.mkdir()
+        # Whoever may write to runs/ must be able to write here, whatever the first writer's umask.
+        with suppress(PermissionError):
+            folder.chmod(stat.S_IMODE(folder.parent.stat().st_mode))
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot sync a folder.
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

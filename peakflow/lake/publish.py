@@ -1,0 +1,116 @@
+"""Turns spools into the lake's Parquet files, each exactly once."""
+
+import fcntl
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from peakflow import folders
+from peakflow.errors import PeakflowError
+from peakflow.lake.connection import open_duckdb, quote
+from peakflow.lake.location import Lake
+from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, SERIES_COLUMNS, Row
+from peakflow.lake.spool import Spool, spool_paths
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What became of one spool. With an `error` it is still there; `lake` is empty if it was unreadable."""
+
+    run_id: str
+    lake: str
+    rows: int
+    error: str | None = None
+
+
+def publish_spools() -> list[Publication]:
+    """Publish the spool of every run on this node that has ended, to the lake that it names."""
+    if not spool_paths():
+        return []
+    with (folders.node_state() / "publish.lock").open("a") as lock:
+        # Publishers queue, so that on return an ended run is in its lake even if a rival took its spool.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return [publication for path in spool_paths() if (publication := _publish_spool(path))]
+
+
+def write_run(connection: duckdb.DuckDBPyConnection, source: str, path: Path) -> None:
+    """Write a run's file from a table or table function that has the schema's columns.
+
+    Only here are `params` sorted and `series` computed, so that all writers agree on them.
+    """
+    connection.execute(f"""
+        copy (
+            with sorted as (
+                select * replace (
+                    map_from_entries(list_sort(map_entries(coalesce(params, map {{}})))) as params
+                )
+                from {source}
+            )
+            select * replace (left(sha256(json_array({", ".join(SERIES_COLUMNS)})::varchar), 16) as series)
+            from sorted
+        ) to {quote(str(path))}
+        (format parquet, compression zstd, kv_metadata {{{FORMAT_KEY}: '{FORMAT_VERSION}'}})
+    """)
+
+
+def _publish_spool(path: Path) -> Publication | None:
+    lake, rows = "", []
+    try:
+        with Spool.claim(path) as spool:
+            if spool is None:
+                return None
+            lake, rows = spool.lake.url, spool.rows()
+            if rows:
+                _publish_rows(spool.lake, spool.run_id, rows)
+            path.unlink()
+    except PeakflowError as error:
+        return Publication(path.stem, lake, len(rows), str(error))
+    except (OSError, LookupError, TypeError, ValueError, duckdb.Error) as error:
+        return Publication(path.stem, lake, len(rows), f"cannot publish the spool {path}: {error}")
+    return Publication(path.stem, lake, len(rows))
+
+
+def _publish_rows(lake: Lake, run_id: str, rows: list[Row]) -> None:
+    if lake.is_default:
+        lake.create()
+    elif not lake.exists():
+        raise PeakflowError(f"there is no lake at {lake.url} (it has no runs/ folder): is it mounted?")
+    name = f"{datetime.fromisoformat(rows[0]['measured_at']):%Y-%m}/{run_id}.parquet"
+    with TemporaryDirectory(prefix="peakflow-") as scratch, open_duckdb() as connection:
+        ours, stored = Path(scratch, "ours.parquet"), Path(scratch, "stored.parquet")
+        write_run(connection, _as_table(rows, Path(scratch, "rows.json")), ours)
+        # It is there already if a publisher was killed between renaming the file and removing the spool.
+        if lake.read_run(name) is None:
+            lake.add_run(name, ours.read_bytes())
+        stored.write_bytes(lake.read_run(name) or b"")
+        if not _same_rows(connection, ours, stored):
+            raise PeakflowError(f"{lake.runs}/{name} does not hold this run's rows: move it away")
+
+
+def _as_table(rows: list[Row], path: Path) -> str:
+    # A driver's message may hold bytes that are not UTF-8, which DuckDB would refuse for ever.
+    lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    path.write_text("".join(lines), encoding="utf-8", errors="replace")
+    columns = ", ".join(f"{quote(name)}: {quote(kind)}" for name, kind in COLUMNS.items())
+    return (
+        f"read_json({quote(str(path))}, format = 'newline_delimited', hive_partitioning = false,"
+        f" columns = {{{columns}}})"
+    )
+
+
+def _same_rows(connection: duckdb.DuckDBPyConnection, ours: Path, stored: Path) -> bool:
+    # Rows, not bytes: another version may have written the stored file.
+    query = """
+        select * from read_parquet(?, union_by_name = true, hive_partitioning = false, filename = 'file')
+    """
+    try:
+        rows = connection.execute(query, [[str(ours), str(stored)]]).fetchall()
+    except duckdb.Error:
+        return False
+    # As text, since NaN differs from itself.
+    expected, found = ([repr(row[:-1]) for row in rows if row[-1] == str(path)] for path in (ours, stored))
+    return expected == found

@@ -1,0 +1,128 @@
+"""A run's journal on the node's own disk: the plan on its first line, then one line per finished point."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from io import FileIO
+from pathlib import Path
+
+from peakflow import folders
+from peakflow.errors import PeakflowError
+from peakflow.lake.location import Lake, rename_durably
+from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, Row, Status
+
+_UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended before this point was measured"}
+
+
+class Spool:
+    """An open spool. It is locked for as long as its file is open, and so never past its process's death."""
+
+    def __init__(self, file: FileIO, lake: Lake, run_id: str, plan: list[Row]) -> None:
+        self.lake = lake
+        self.run_id = run_id
+        self._file = file
+        self._rows = [{"run_id": run_id} | row for row in plan]
+
+    @classmethod
+    @contextmanager
+    def begin(cls, lake: Lake, run_id: str, plan: list[Row]) -> Iterator[Spool]:
+        _require_columns(name for row in plan for name in row)
+        path = _folder() / f"{run_id}.jsonl"
+        draft = path.with_suffix(".tmp")
+        with ExitStack() as stack:
+            with _explaining_writes():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                file = stack.enter_context(FileIO(draft, "a"))
+                stack.callback(draft.unlink, missing_ok=True)
+                # Locked and whole before it gets the name that publishers look for.
+                fcntl.flock(file, fcntl.LOCK_EX)
+                _append(file, {FORMAT_KEY: FORMAT_VERSION, "lake": lake.url, "plan": plan})
+                rename_durably(draft, path)
+            yield cls(file, lake, run_id, plan)
+
+    @classmethod
+    @contextmanager
+    def claim(cls, path: Path) -> Iterator[Spool | None]:
+        """Lock and read the spool of a run that has ended. None while the run lives."""
+        with FileIO(path, "r+") as file:  # NFS grants an exclusive lock only to a writer.
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                spool = None
+            else:
+                spool = cls._replay(file, path)
+            yield spool
+
+    @classmethod
+    def _replay(cls, file: FileIO, path: Path) -> Spool:
+        try:
+            header, *records = _parse(file.readall().splitlines())
+            if header[FORMAT_KEY] > FORMAT_VERSION:
+                raise PeakflowError(f"the spool {path} is from a newer peakflow: upgrade to publish it")
+            spool = cls(file, Lake(str(header["lake"])), path.stem, header["plan"])
+            for record in records:
+                spool._rows[record["index"]].update(record["fields"])
+        except (LookupError, TypeError, ValueError) as error:
+            raise PeakflowError(f"the spool {path} is damaged ({error}): mend or delete it") from error
+        return spool
+
+    def record(self, index: int, fields: Row) -> None:
+        """Update the planned row `index`. It is on disk when this returns."""
+        _require_columns(fields)
+        row = self._rows[index]
+        with _explaining_writes():
+            _append(self._file, {"index": index, "fields": fields})
+        row.update(fields)
+
+    def rows(self) -> list[Row]:
+        """Every planned row, as it would be published now."""
+        return [dict(row) if row.get("status") else row | _UNFINISHED for row in self._rows]
+
+
+def spool_paths() -> list[Path]:
+    """This node's spools, oldest first."""
+    return sorted(_folder().glob("*.jsonl"))
+
+
+def _folder() -> Path:
+    return folders.node_state() / "spool"
+
+
+def _require_columns(names: Iterable[str]) -> None:
+    # Publishing would drop a misspelt column without a word.
+    if unknown := set(names) - COLUMNS.keys():
+        raise ValueError(f"not columns of the lake: {', '.join(sorted(unknown))}")
+
+
+def _append(file: FileIO, entry: Row) -> None:
+    line = json.dumps(entry).encode() + b"\n"
+    end = file.seek(0, os.SEEK_END)
+    try:
+        while line:
+            line = line[file.write(line) :]
+    except BaseException:
+        file.truncate(end)  # After a full disk, half a line would spoil the next one too.
+        raise
+    os.fsync(file.fileno())
+
+
+def _parse(lines: list[bytes]) -> Iterator[Row]:
+    for number, line in enumerate(lines, start=1):
+        try:
+            yield json.loads(line)
+        except ValueError:
+            # A kill can tear the last record, but no other line.
+            if number == 1 or number < len(lines):
+                raise ValueError(f"line {number} is not JSON") from None
+
+
+@contextmanager
+def _explaining_writes() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PeakflowError(f"cannot write a spool in {_folder()}: {error}") from error

@@ -1,0 +1,10 @@
+-- One row per planned point of every run.
+create view results as
+
+-- Gives every column its type, also in a lake that is empty or older than the column.
+select * from lake.no_rows
+
+union all by name
+
+select *
+from read_parquet(lake.run_files(), union_by_name = true, hive_partitioning = false, allow_empty = true);

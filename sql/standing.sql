@@ -1,0 +1,56 @@
+-- One row per series that still stands: `latest`, with what discovery has found out since.
+-- The rows of a card that has died turn into failures. The discovery row goes once its slot works again.
+create view standing as
+
+with newest as materialized (
+    select * from latest
+),
+
+measurements as (
+    select * from newest where benchmark <> lake.discovery_benchmark()
+),
+
+-- A dead card cannot tell its UUID, so it is known by its slot.
+discoveries as (
+    select *, coalesce(machine || ' ' || pci_address, device_id) as slot
+    from newest
+    where benchmark = lake.discovery_benchmark()
+    qualify row_number() over (partition by slot order by measured_at desc, run_id desc) = 1
+),
+
+cards as (
+    select
+        device_id,
+        coalesce(arg_max(machine || ' ' || pci_address, measured_at), device_id) as slot,
+        max(measured_at) as last_measured_at
+    from measurements
+    group by device_id
+),
+
+deaths as (
+    select cards.device_id, discoveries.run_id, discoveries.measured_at, discoveries.status, discoveries.reason
+    from cards
+    join discoveries on cards.slot = discoveries.slot and cards.last_measured_at < discoveries.measured_at
+)
+
+select measurements.*
+from measurements
+anti join deaths using (device_id)
+
+union all by name
+
+select
+    series, machine, device, device_id, device_kind, pci_address, backend, platform, source,
+    benchmark, params, unit, higher_is_better, timer, method,
+    deaths.run_id,
+    deaths.measured_at,
+    deaths.status,
+    deaths.reason
+from measurements
+join deaths using (device_id)
+
+union all by name
+
+select discoveries.* exclude (slot)
+from discoveries
+anti join cards on cards.slot = discoveries.slot and cards.last_measured_at > discoveries.measured_at;

@@ -1,0 +1,74 @@
+"""Rows and lakes for tests, made the way a run makes them."""
+
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from peakflow import connect
+from peakflow.lake.location import Lake
+from peakflow.lake.publish import publish_spools
+from peakflow.lake.spool import Spool
+
+NOW = datetime.now(UTC)
+_runs = count()
+
+
+def row(value=100.0, *, machine="gpu01", days_ago=0, **fields):
+    """A good measurement, or with `value` a status, a point that ended that way."""
+    measured = not isinstance(value, str)
+    return {
+        "measured_at": (NOW - timedelta(days=days_ago)).isoformat(),
+        "machine": machine,
+        "device": "NVIDIA H100",
+        "device_id": f"GPU-{machine}",
+        "pci_address": "0000:04:00.0",
+        "backend": "cuda",
+        "platform": "CUDA",
+        "benchmark": "compute.fp32",
+        "params": {"width": "4"},
+        "value": value if measured else None,
+        "unit": "GFLOP/s",
+        "higher_is_better": True,
+        "status": "ok" if measured else value,
+        "reason": None if measured else f"because {value}",
+        "noise_pct": 0.1 if measured else None,
+        "timer": "device",
+        "source": "peakflow",
+        "method": "1",
+    } | fields
+
+
+def new_lake(path):
+    lake = Lake.named(path)
+    lake.create()
+    return lake
+
+
+def leave_spool(lake, *rows):
+    """The spool of a run that has ended. Returns the run's id."""
+    run_id = f"20270102T175046Z-{next(_runs):08x}"
+    with Spool.begin(lake, run_id, list(rows)):
+        return run_id
+
+
+def publish(lake, *rows):
+    leave_spool(lake, *rows)
+    assert [publication.error for publication in publish_spools()] == [None]
+
+
+def query(lake, text):
+    with connect(lake.url) as connection:
+        return connection.execute(text).fetchall()
+
+
+def peakflow(*arguments, **environment):
+    """Run the command line as a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "peakflow", *arguments],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        check=False,
+    )

@@ -1,0 +1,137 @@
+"""Names for the readings and entries of a comparison: as short as still tells them apart."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple, TypeVar
+
+from peakflow.cli.output import describe_point, printable
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, Row
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+_FILLER = re.compile(
+    r"^(cpu|pthread)-([a-z0-9_]+-)+(?=[A-Z])"  # PoCL puts its driver and LLVM's target before a CPU's name.
+    r"|\b(NVIDIA|AMD|Intel\(R\)) (?!GPU)|\((R|TM)\)| (CPU|Processor|[0-9]+-Core)\b| @ [0-9.]+ ?GHz"
+)
+
+
+class Reading(NamedTuple):
+    benchmark: str
+    params: tuple[tuple[str, str], ...]
+    unit: str
+    timer: str
+
+
+class Entry(NamedTuple):
+    device_id: str
+    backend: str
+    platform: str
+    source: str
+
+
+class Name(NamedTuple):
+    machine: str
+    card: str  # Empty unless the machine has several of this model.
+    model: str
+    backend: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.machine} {self.card}".rstrip()
+
+
+def reading_of(row: Row) -> Reading:
+    return Reading(row["benchmark"], tuple((row["params"] or {}).items()), row["unit"], row["timer"])
+
+
+def entry_of(row: Row) -> Entry:
+    return Entry(row["device_id"], row["backend"], row["platform"], row["source"])
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def label_readings(readings: Iterable[Reading]) -> dict[Reading, str]:
+    """What tells each reading from the others of its benchmark and unit."""
+
+    def short(reading: Reading) -> str:
+        label = describe_point(reading.benchmark, dict(reading.params))
+        return printable(label.removeprefix(reading.benchmark).strip())
+
+    def with_timer(reading: Reading) -> str:
+        return f"{short(reading)} timer={_shown(reading.timer)}".lstrip()
+
+    def in_full(reading: Reading) -> str:
+        return printable(f"{dict(reading.params)} timer={reading.timer!r}")
+
+    labels = {reading: short(reading) for reading in readings}
+    for longer in (with_timer, in_full):
+        for alike in grouped(labels, lambda one: (one.benchmark, one.unit, labels[one])).values():
+            if len(alike) > 1:
+                labels.update({reading: longer(reading) for reading in alike})
+    return labels
+
+
+def name_entries(rows: Iterable[Row]) -> dict[Entry, Name]:
+    # A card that has moved is named after the machine that has it now.
+    newest = {entry_of(row): row for row in sorted(rows, key=lambda row: row["measured_at"])}
+    models = _name_models({_shown(row["device"]) for row in newest.values()})
+    measured = [row for row in newest.values() if row["benchmark"] != DISCOVERY_BENCHMARK]
+    names = {}
+    for siblings in grouped(measured, lambda row: (row["machine"], row["device"])).values():
+        cards = _name_cards(siblings)
+        for row in siblings:
+            platforms = {
+                other["platform"]
+                for other in siblings
+                if (other["backend"], other["source"]) == (row["backend"], row["source"])
+            }
+            backend = [
+                row["backend"],
+                row["platform"] if len(platforms) > 1 else None,
+                row["source"] if row["source"] != "peakflow" else None,
+            ]
+            names[entry_of(row)] = Name(
+                _shown(row["machine"]),
+                printable(cards[row["device_id"]]),
+                models[_shown(row["device"])],
+                printable(" ".join(filter(None, backend))),
+            )
+    # An unusable card goes by the name that it had when it worked, else by its slot.
+    known = {(row["machine"], _slot(row)): names[entry_of(row)] for row in measured if _slot(row)}
+    for entry, row in newest.items():
+        if entry not in names:
+            stranger = Name(_shown(row["machine"]), printable(_slot(row)), models[_shown(row["device"])], "")
+            names[entry] = known.get((row["machine"], _slot(row)), stranger)._replace(backend="")
+    return names
+
+
+def _name_models(devices: set[str]) -> dict[str, str]:
+    short = {device: " ".join(_FILLER.sub("", device).split()) or device for device in devices}
+    alike = grouped(devices, short.__getitem__)
+    return {device: short[device] if len(alike[short[device]]) == 1 else device for device in devices}
+
+
+def _name_cards(rows: list[Row]) -> dict[str, str]:
+    slots = {row["device_id"]: _slot(row) for row in rows}
+    if len(slots) == 1:
+        return dict.fromkeys(slots, "")
+    starts = {device_id: str(device_id)[:12] for device_id in slots}
+    for names in (slots, starts):
+        if all(names.values()) and len(set(names.values())) == len(names):
+            return names
+    return {device_id: str(device_id) for device_id in slots}
+
+
+def _slot(row: Row) -> str:
+    return str(row["pci_address"] or "").removeprefix("0000:")
+
+
+def _shown(text: str | None) -> str:
+    return printable(text or "?")

@@ -138,9 +138,7 @@ def test_labels_are_short():
 
 
 @quick
-@given(
-    st.lists(st.dictionaries(st.sampled_from(sorted(GEMM)), st.sampled_from(["0", "1", "t"])), max_size=20)
-)
+@given(st.lists(st.dictionaries(st.sampled_from(sorted(GEMM)), st.sampled_from(["0", "1", "t"])), max_size=20))
 def test_different_points_have_different_labels(changes):
     points = {tuple((GEMM | change).items()) for change in changes}
     assert len({describe_point("gemm.kernel", dict(point)) for point in points}) == len(points)

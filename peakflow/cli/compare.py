@@ -36,9 +36,7 @@ def compare(
     only: OnlyOption = None,
     baseline: Annotated[
         str | None,
-        typer.Option(
-            metavar="GLOB", help="Take ratios to this machine, device or back end, not to the best."
-        ),
+        typer.Option(metavar="GLOB", help="Take ratios to this machine, device or back end, not to the best."),
     ] = None,
     unfold: Annotated[bool, typer.Option("--all", help="Give each of many equal devices a line.")] = False,
     lake: LakeOption = None,
@@ -79,9 +77,7 @@ def _refuse_unmatched(connection: DuckDBPyConnection, only: list[str], baseline:
     benchmarks = names("benchmark")
     for pattern in only:
         if benchmarks and not names("benchmark", "benchmark glob ?", pattern):
-            raise UsageError(
-                f"--only {pattern!r} matches nothing in the lake: {suggest(pattern, benchmarks)}"
-            )
+            raise UsageError(f"--only {pattern!r} matches nothing in the lake: {suggest(pattern, benchmarks)}")
     if baseline is not None and not names("series", "in_baseline"):
         examples = [*names("machine")[:3], *names("device")[:3], *names("backend")]
         hint = f", such as {', '.join(map(repr, examples))}" if examples else " in the lake"

@@ -50,9 +50,7 @@ class Comparison:
 
     def lines(self, unfold: bool) -> Iterator[str]:
         if self._readings:
-            yield from (
-                self._side_by_side(noise=True) or self._side_by_side(noise=False) or self._ranked(unfold)
-            )
+            yield from (self._side_by_side(noise=True) or self._side_by_side(noise=False) or self._ranked(unfold))
             yield from self._legend()
         yield from self._problems(unfold)
 
@@ -127,8 +125,7 @@ class Comparison:
             folds = [([row], True) for row in rows] if unfold else _fold(rows)
             middles = [members[len(members) // 2] for members, _ in folds]
             places = [
-                self._name(members[0]).place if len(members) == 1 else f"{len(members)} devices"
-                for members, _ in folds
+                self._name(members[0]).place if len(members) == 1 else f"{len(members)} devices" for members, _ in folds
             ]
             place_width = min(24, max(map(text_width, places)))
             cells = _figure_cells(middles, noise=True)
@@ -141,9 +138,7 @@ class Comparison:
                 if len(members) > 1 and not usual:
                     texts.append(_INDENT + self._places(members))
                 margin = _INDENT + cell + GAP
-                first, *rest = (
-                    part for text in texts for part in wrap(text, self._width - len(margin), _INDENT)
-                )
+                first, *rest = (part for text in texts for part in wrap(text, self._width - len(margin), _INDENT))
                 yield _lit(margin) + first
                 yield from (" " * len(margin) + text for text in rest)
             yield ""
@@ -161,11 +156,7 @@ class Comparison:
     def _legend(self) -> Iterator[str]:
         reference = "the best" if self._baseline is None else printable(self._baseline)
         notes = [f"Ratios are to {reference}; higher is better."]
-        notes += [
-            f"{mark} {meaning}"
-            for flag, (mark, meaning) in _MARKS.items()
-            if any(r[flag] for r in self._rows)
-        ]
+        notes += [f"{mark} {meaning}" for flag, (mark, meaning) in _MARKS.items() if any(r[flag] for r in self._rows)]
         if any(row["status"] == Status.UNSUPPORTED for row in self._rows):
             notes.append("- unsupported")
         yield from (_styled(text, dim=True) for note in notes for text in wrap(note, self._width, _INDENT))
@@ -247,10 +238,7 @@ def _figure_cells(rows: list[Row], noise: bool) -> list[str]:
         for row, parts in zip(rows, figures, strict=True)
     ]
     cell_width, marks_width = max(map(len, cells)), max(len(parts[3]) for parts in figures)
-    return [
-        cell.rjust(cell_width) + parts[3].ljust(marks_width)
-        for cell, parts in zip(cells, figures, strict=True)
-    ]
+    return [cell.rjust(cell_width) + parts[3].ljust(marks_width) for cell, parts in zip(cells, figures, strict=True)]
 
 
 def _with_unit(title: str, unit: str | None) -> str:

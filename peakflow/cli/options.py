@@ -26,3 +26,11 @@ OnlyOption = Annotated[
     typer.Option("--only", metavar="GLOB", help="Only these benchmarks, such as 'transfer.*'. Repeatable."),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print rows.")]
+DeviceOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--device",
+        metavar="GLOB",
+        help="Only these devices: by name, platform, back end, gpu or cpu, index, UUID or PCI address. Repeatable.",
+    ),
+]

@@ -58,6 +58,10 @@ def print_lines(lines: Iterable[str]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def notify(text: str) -> None:
+    print(f"peakflow: {printable(text, keep=chr(10))}", file=sys.stderr)
+
+
 def format_value(value: float) -> str:
     """A reading to three significant digits, or to its whole part if that is longer."""
     if not 1e-4 <= abs(value) < 1e15:
@@ -108,9 +112,7 @@ def wrap(text: str, width: int, indent: str = "") -> list[str]:
     """Break at spaces only, so that no number or name is cut. Lines after the first get `indent`."""
     if text_width(text) <= width:
         return [text]
-    return textwrap.wrap(
-        text, max(width, 1), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
+    return textwrap.wrap(text, max(width, 1), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 
 def _plain(value: object) -> object:
@@ -217,9 +219,7 @@ def _fit(columns: list[tuple[str, ...]]) -> list[int]:
     """Column widths, narrowed to the terminal if wrapping text can achieve that. A pipe has no limit."""
 
     def widest(separator: str) -> list[int]:
-        return [
-            max(text_width(part) for cell in cells for part in re.split(separator, cell)) for cells in columns
-        ]
+        return [max(text_width(part) for cell in cells for part in re.split(separator, cell)) for cells in columns]
 
     widths, least = widest("\n"), widest("[\n ]")
     room = shutil.get_terminal_size((sys.maxsize, 0)).columns - len(GAP) * (len(columns) - 1)

@@ -38,9 +38,7 @@ def open_duckdb() -> duckdb.DuckDBPyConnection:
 def open_views(lake: Lake) -> duckdb.DuckDBPyConnection:
     """The views read the lake anew on each query, so they see runs that are published later."""
     if not lake.exists() and not lake.is_default:
-        raise UsageError(
-            f"there is no lake at {lake.url} (it has no runs/ folder): check --lake or PEAKFLOW_LAKE"
-        )
+        raise UsageError(f"there is no lake at {lake.url} (it has no runs/ folder): check --lake or PEAKFLOW_LAKE")
     connection = open_duckdb()
     if not lake.is_local:
         connection.register_filesystem(lake.filesystem())
@@ -74,6 +72,5 @@ def _refuse_newer_formats(connection: duckdb.DuckDBPyConnection) -> None:
     """).fetchone()
     if newer:
         raise PeakflowError(
-            f"{newer[0]} has format {newer[1]}, and this peakflow reads up to format {FORMAT_VERSION}:"
-            " upgrade peakflow"
+            f"{newer[0]} has format {newer[1]}, and this peakflow reads up to format {FORMAT_VERSION}: upgrade peakflow"
         )

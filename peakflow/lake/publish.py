@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -25,6 +26,16 @@ class Publication:
     lake: str
     rows: int
     error: str | None = None
+
+    def __str__(self) -> str:
+        if self.error:
+            return f"run {self.run_id} stays in the spool until `peakflow ingest` or the next run: {self.error}"
+        return f"run {self.run_id}: {self.rows:,} rows published to {self.lake}"
+
+
+def require_published(publications: Iterable[Publication]) -> None:
+    if stuck := [str(publication) for publication in publications if publication.error]:
+        raise PeakflowError("\n".join(stuck))
 
 
 def publish_spools() -> list[Publication]:

@@ -25,6 +25,8 @@ class Status(StrEnum):
     DISTURBED = "disturbed"
 
 
+TROUBLE = frozenset(Status) - {Status.OK, Status.UNSUPPORTED}
+
 SERIES_COLUMNS = ("device_id", "backend", "platform", "benchmark", "params", "timer", "source", "method")
 
 COLUMNS = {

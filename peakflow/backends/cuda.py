@@ -1,0 +1,147 @@
+"""The CUDA back end, through PyCUDA. `cuda.bindings` fills in the calls that PyCUDA lacks."""
+
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import pycuda.driver as cuda
+from cuda.bindings import driver
+
+from peakflow.backends import nvrtc
+from peakflow.backends.device import Argument, Array, Buffer, Device, Kernel, Launch, Queues, Rect
+from peakflow.backends.info import DeviceInfo
+from peakflow.backends.nvrtc import unwrap
+from peakflow.outcomes import Unsupported
+
+_FEATURES_SINCE = {"fp64": 0, "image": 0, "fp16": 53, "int8_dot": 61, "bf16": 80}
+_STREAM_NON_BLOCKING = 1
+
+
+def list_devices() -> list[DeviceInfo | str]:
+    cuda.init()
+    return [_describe(ordinal) for ordinal in range(cuda.Device.count())]
+
+
+def _describe(ordinal: int) -> DeviceInfo | str:
+    device, attribute = cuda.Device(ordinal), cuda.device_attribute
+    major, minor = device.compute_capability()
+    capability = 10 * major + minor
+    if not nvrtc.supports(capability):
+        return f"{nvrtc.version()} cannot compile for the {device.name()}; install an NVRTC with sm_{capability}"
+    return DeviceInfo(
+        backend="cuda",
+        platform="CUDA",
+        driver="",  # CUDA tells only its API level, so discovery asks NVML
+        name=device.name(),
+        kind="gpu",
+        locator=(ordinal,),
+        compute_units=device.get_attribute(attribute.MULTIPROCESSOR_COUNT),
+        memory_bytes=device.total_memory(),
+        max_allocation_bytes=device.total_memory(),
+        cache_bytes=device.get_attribute(attribute.L2_CACHE_SIZE),
+        local_memory_bytes=device.get_attribute(attribute.MAX_SHARED_MEMORY_PER_BLOCK),
+        max_group_size=device.get_attribute(attribute.MAX_THREADS_PER_BLOCK),
+        simd_bytes=4,
+        shares_host_memory=bool(device.get_attribute(attribute.INTEGRATED)),
+        features=frozenset(feature for feature, since in _FEATURES_SINCE.items() if capability >= since),
+        compute_capability=capability,
+        pci_address=device.pci_bus_id().lower(),
+        uuid=f"GPU-{UUID(bytes=bytes(unwrap(driver.cuDeviceGetUuid(ordinal)).bytes))}",
+    )
+
+
+def open_device(info: DeviceInfo) -> Device:
+    return CudaDevice(info)
+
+
+class CudaKernel(Kernel):
+    def __init__(self, device: "CudaDevice", function: Any) -> None:
+        self._device, self._function = device, function
+
+    def bind(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> Launch:
+        packed = b""
+        for argument in arguments:
+            value = np.uint64(argument.handle) if isinstance(argument, Buffer) else argument
+            packed += bytes(-len(packed) % value.dtype.alignment) + value.tobytes()
+        # PyCUDA's public calls pack the arguments again for every launch, which doubles its cost.
+        return partial(
+            self._function._launch_kernel,
+            (groups, 1, 1),
+            (group_size, 1, 1),
+            packed,
+            0,
+            self._device.queues[queue],
+        )
+
+
+class CudaDevice(Device):
+    def __init__(self, info: DeviceInfo) -> None:
+        super().__init__(info)
+        cuda.init()
+        self.compiler_version = nvrtc.version()
+        self._context = cuda.Device(*info.locator).retain_primary_context()  # the one that cuBLAS uses
+        self._context.push()
+        self.queues = Queues(lambda: cuda.Stream(_STREAM_NON_BLOCKING))
+        self._modules: dict[str, Any] = {}
+        self._start, self._end = cuda.Event(), cuda.Event()
+        self._marker = cuda.Event(cuda.event_flags.DISABLE_TIMING)
+
+    def _build(self, program: str, name: str) -> Kernel:
+        if program not in self._modules:
+            self._modules[program] = cuda.module_from_buffer(nvrtc.cubin(program, self.info.compute_capability))
+        return CudaKernel(self, self._modules[program].get_function(name))
+
+    def _allocate(self, nbytes: int, placement: str, source: Array | None) -> Buffer:
+        if placement != "device":
+            raise Unsupported(f"{placement} is OpenCL's; CUDA's counterpart is pinned memory")
+        memory = cuda.mem_alloc(nbytes)
+        return Buffer(int(memory), nbytes, memory.free)
+
+    def _pin(self, memory: str, nbytes: int) -> Array:
+        flags = cuda.host_alloc_flags.WRITECOMBINED if memory == "write_combined" else 0
+        pinned: Array = cuda.pagelocked_empty(nbytes, np.uint8, mem_flags=flags)
+        return pinned
+
+    def upload(self, target: Buffer, source: Array, offset: int = 0, queue: int = 0) -> None:
+        cuda.memcpy_htod_async(target.handle + offset, source, self.queues[queue])
+
+    def download(self, target: Array, source: Buffer, offset: int = 0, queue: int = 0) -> None:
+        cuda.memcpy_dtoh_async(target, source.handle + offset, self.queues[queue])
+
+    def upload_rect(self, target: Buffer, source: Array, rect: Rect, queue: int = 0) -> None:
+        copy = _rect_copy(rect, rect.host_pitch, rect.buffer_pitch)
+        copy.set_src_host(source[rect.host_offset :])
+        copy.set_dst_device(target.handle + rect.buffer_offset)
+        copy(self.queues[queue])
+
+    def download_rect(self, target: Array, source: Buffer, rect: Rect, queue: int = 0) -> None:
+        copy = _rect_copy(rect, rect.buffer_pitch, rect.host_pitch)
+        copy.set_src_device(source.handle + rect.buffer_offset)
+        copy.set_dst_host(target[rect.host_offset :])
+        copy(self.queues[queue])
+
+    def copy(self, target: Buffer, source: Buffer) -> None:
+        cuda.memcpy_dtod_async(target.handle, source.handle, source.nbytes, self.queues[0])
+
+    def order(self, first: int, then: int) -> None:
+        self._marker.record(self.queues[first])
+        self.queues[then].wait_for_event(self._marker)
+
+    def finish(self) -> None:
+        for stream in self.queues.values():
+            stream.synchronize()
+
+    def elapsed(self, enqueue: Launch) -> float:
+        self._start.record(self.queues[0])
+        enqueue()
+        self._end.record(self.queues[0])
+        self.finish()
+        return float(self._end.time_since(self._start)) * 1e-3
+
+
+def _rect_copy(rect: Rect, source_pitch: int, target_pitch: int) -> Any:
+    copy = cuda.Memcpy2D()
+    copy.width_in_bytes, copy.height = rect.row_bytes, rect.rows
+    copy.src_pitch, copy.dst_pitch = source_pitch, target_pitch
+    return copy

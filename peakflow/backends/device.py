@@ -1,0 +1,199 @@
+"""The interface that benchmarks are written against: memory, copies, launches and a timer.
+
+Copies and launches are only enqueued; `finish` waits for them. Each numbered queue runs in order.
+"""
+
+import mmap
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peakflow import host
+from peakflow.backends.info import FEATURES, DeviceInfo
+from peakflow.backends.source import Defines, program_text
+from peakflow.outcomes import PointError, Unsupported
+
+Array = NDArray[Any]
+Launch = Callable[[], object]
+
+
+@dataclass(eq=False)
+class Buffer:
+    handle: Any  # what a kernel is passed
+    nbytes: int
+    free: Callable[[], object]
+
+
+Argument = Buffer | np.generic
+
+
+class Rect(NamedTuple):
+    """`rows` runs of `row_bytes`, in a host array and in a buffer. Offsets and pitches are bytes."""
+
+    row_bytes: int
+    rows: int
+    host_offset: int
+    host_pitch: int
+    buffer_offset: int
+    buffer_pitch: int
+
+
+class Queues(dict[int, Any]):
+    """The queues that the present point uses. Only those are waited for, as each wait costs time."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = cache(lambda _: make())
+
+    def __missing__(self, index: int) -> Any:
+        return self.setdefault(index, self._make(index))
+
+
+class Kernel(ABC):
+    @abstractmethod
+    def bind(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> Launch:
+        """A launch with its arguments prepared, so that calling it costs as little as can be."""
+
+    def __call__(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> None:
+        self.bind(groups, group_size, *arguments, queue=queue)()
+
+
+class Device(ABC):
+    compiler_version: str
+    queues: Queues
+
+    def __init__(self, info: DeviceInfo) -> None:
+        self.info = info
+        self._buffers: set[Buffer] = set()
+        self._kernels: dict[tuple[str, str], Kernel] = {}
+        self._host_memory: dict[str, Array] = {}
+
+    def kernel(self, file: str | Path, name: str, defines: Defines) -> Kernel:
+        key = (program_text(self.info, file, defines), name)
+        if key not in self._kernels:
+            self._kernels[key] = self._build(*key)
+        return self._kernels[key]
+
+    def require(self, feature: str) -> None:
+        if feature not in self.info.features:
+            raise self._lacks(feature)
+
+    def _lacks(self, feature: str) -> Unsupported:
+        return Unsupported(f"{self.info.platform} offers no {FEATURES[feature]} on this device")
+
+    def require_room(self, *buffer_bytes: int, host_bytes: int = 0) -> None:
+        """Refuse a point that does not fit, before it takes the machine into swap."""
+        total = sum(buffer_bytes)
+        if max(buffer_bytes) > self.info.max_allocation_bytes or total > self.info.memory_bytes:
+            raise Unsupported(
+                f"needs {total:,} bytes, {max(buffer_bytes):,} in one buffer; the device has "
+                f"{self.info.memory_bytes:,}, and allows {self.info.max_allocation_bytes:,} in one buffer"
+            )
+        needed = host_bytes + (total if self.info.shares_host_memory else 0)
+        if needed > host.free_memory():
+            self._host_memory.clear()
+        if needed > (free := host.free_memory()):
+            raise PointError(f"needs {needed:,} bytes of host memory, and only {free:,} are free")
+
+    def allocate(self, nbytes: int, placement: str = "device", source: Array | None = None) -> Buffer:
+        """A buffer that lives until `release` or the end of the scope.
+
+        `placement` may also be `alloc_host_ptr`, or `use_host_ptr` or `copy_host_ptr` with a `source`.
+        """
+        return self._track(self._allocate(nbytes, placement, source))
+
+    def _track(self, buffer: Buffer) -> Buffer:
+        self._buffers.add(buffer)
+        return buffer
+
+    def release(self, buffer: Buffer) -> None:
+        self._buffers.remove(buffer)
+        buffer.free()
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Release the buffers that are made inside."""
+        before = set(self._buffers)
+        try:
+            yield
+        finally:
+            self.finish()
+            for buffer in self._buffers - before:
+                self.release(buffer)
+
+    def host_memory(self, memory: str, nbytes: int) -> Array:
+        """Page-aligned bytes that are `pageable`, `pinned` or `write_combined`.
+
+        Pinning is slow, so each kind is one block that is handed out again: ask once per point, and slice.
+        """
+        if len(self._host_memory.get(memory, ())) < nbytes:
+            self._host_memory.pop(memory, None)
+            self._host_memory[memory] = _pageable(nbytes) if memory == "pageable" else self._pin(memory, nbytes)
+        return self._host_memory[memory][:nbytes]
+
+    def put(self, array: Array) -> Buffer:
+        """A new buffer that holds the array."""
+        buffer = self.allocate(array.nbytes)
+        self.upload(buffer, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        self.finish()
+        return buffer
+
+    def get(self, buffer: Buffer, dtype: Any) -> Array:
+        """The whole of a buffer, once the work before it is done."""
+        array: Array = np.empty(buffer.nbytes // np.dtype(dtype).itemsize, dtype)
+        self.download(array.view(np.uint8), buffer)
+        self.finish()
+        return array
+
+    @abstractmethod
+    def _build(self, program: str, name: str) -> Kernel: ...
+
+    @abstractmethod
+    def _allocate(self, nbytes: int, placement: str, source: Array | None) -> Buffer: ...
+
+    @abstractmethod
+    def _pin(self, memory: str, nbytes: int) -> Array: ...
+
+    @abstractmethod
+    def upload(self, target: Buffer, source: Array, offset: int = 0, queue: int = 0) -> None: ...
+
+    @abstractmethod
+    def download(self, target: Array, source: Buffer, offset: int = 0, queue: int = 0) -> None: ...
+
+    @abstractmethod
+    def upload_rect(self, target: Buffer, source: Array, rect: Rect, queue: int = 0) -> None: ...
+
+    @abstractmethod
+    def download_rect(self, target: Array, source: Buffer, rect: Rect, queue: int = 0) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: Buffer, source: Buffer) -> None: ...
+
+    def map(self, buffer: Buffer, access: str) -> Array:
+        """Wait until the host may `read` the buffer's bytes, or `write` all of them."""
+        raise self._lacks("map")
+
+    def unmap(self, mapped: Array) -> None:
+        raise self._lacks("map")
+
+    @abstractmethod
+    def order(self, first: int, then: int) -> None:
+        """Make later work on queue `then` wait for what is on queue `first` now."""
+
+    @abstractmethod
+    def finish(self) -> None: ...
+
+    @abstractmethod
+    def elapsed(self, enqueue: Launch) -> float:
+        """Seconds on the device's clock from the start of the first command on queue 0 to the end of the last."""
+
+
+def _pageable(nbytes: int) -> Array:
+    pages = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE)
+    return np.frombuffer(pages, np.uint8)

@@ -1,0 +1,69 @@
+"""What is known of a device before it is opened."""
+
+from dataclasses import dataclass
+
+FEATURES = {
+    "fp64": "fp64 arithmetic",
+    "fp16": "fp16 arithmetic",
+    "bf16": "bf16 arithmetic",
+    "int8_dot": "integer dot product",
+    "image": "images",
+    "map": "mapping of buffers into host memory",
+}
+
+
+@dataclass(frozen=True)
+class Board:
+    """What NVML says of an NVIDIA card. None where it does not say."""
+
+    uuid: str | None = None
+    driver: str | None = None
+    serial: str | None = None
+    power_limit_w: float | None = None
+    ecc: bool | None = None
+    mig: bool | None = None
+    max_clock_mhz: int | None = None
+    max_memory_clock_mhz: int | None = None
+    bus_width_bits: int | None = None
+    max_pcie_generation: int | None = None
+    max_pcie_width: int | None = None
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """One device as one back end and platform sees it."""
+
+    backend: str
+    platform: str
+    driver: str
+    name: str
+    kind: str  # gpu, cpu or accelerator
+    locator: tuple[int, ...]  # how its back end finds it again
+    compute_units: int
+    memory_bytes: int
+    max_allocation_bytes: int
+    cache_bytes: int
+    local_memory_bytes: int
+    max_group_size: int
+    simd_bytes: int  # of a CPU's vector register
+    shares_host_memory: bool
+    features: frozenset[str]  # keys of FEATURES
+    compute_capability: int = 0  # NVIDIA only: 90 stands for 9.0
+    pci_address: str | None = None
+    uuid: str | None = None
+
+    # Added by discovery
+    environment: tuple[tuple[str, str], ...] = ()  # under which `locator` holds
+    device_id: str = ""
+    index: int = 0  # of the physical device
+    numa_node: int | None = None
+    board: Board = Board()
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.kind == "cpu"
+
+    @property
+    def group_size(self) -> int:
+        """Items to a group for most kernels. A CPU runs a group's items in turn, so more than one gains nothing."""
+        return 1 if self.is_cpu else min(256, 1 << self.max_group_size.bit_length() - 1)

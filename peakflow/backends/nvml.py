@@ -1,0 +1,90 @@
+"""What NVIDIA's management library knows of a card. It can hang on a sick one, so only children call it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pynvml as nvml
+
+from peakflow.backends.info import Board
+from peakflow.lake.schema import Row
+
+# Bits of the clock event reasons. Idleness is left out: it holds nothing back.
+_THROTTLE_REASONS = {
+    0x02: "application_clocks",
+    0x04: "power_cap",
+    0x08: "hardware_slowdown",
+    0x10: "sync_boost",
+    0x20: "thermal",
+    0x40: "hardware_thermal",
+    0x80: "power_brake",
+}
+
+
+def _ask(query: Callable[..., Any], *arguments: Any, then: Callable[[Any], Any] = lambda answer: answer) -> Any:
+    try:
+        return then(query(*arguments))
+    except nvml.NVMLError:
+        return None
+
+
+def list_boards() -> dict[str, Board]:
+    """The cards by PCI address. Indices would not do: CUDA_VISIBLE_DEVICES renumbers CUDA's but not NVML's."""
+    try:
+        nvml.nvmlInit()
+    except nvml.NVMLError_LibraryNotFound:
+        return {}
+    boards = {}
+    for index in range(nvml.nvmlDeviceGetCount()):
+        card = _ask(nvml.nvmlDeviceGetHandleByIndex, index)
+        if card and (pci := _ask(nvml.nvmlDeviceGetPciInfo, card)):
+            boards[f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0"] = _describe(card)
+    return boards
+
+
+def _describe(card: Any) -> Board:
+    return Board(
+        uuid=_ask(nvml.nvmlDeviceGetUUID, card),
+        driver=_ask(nvml.nvmlSystemGetDriverVersion),
+        serial=_ask(nvml.nvmlDeviceGetSerial, card),
+        power_limit_w=_ask(nvml.nvmlDeviceGetEnforcedPowerLimit, card, then=lambda mw: mw / 1000),
+        ecc=_ask(nvml.nvmlDeviceGetEccMode, card, then=lambda modes: bool(modes[0])),
+        mig=_ask(nvml.nvmlDeviceGetMigMode, card, then=lambda modes: bool(modes[0])),
+        max_clock_mhz=_ask(nvml.nvmlDeviceGetMaxClockInfo, card, nvml.NVML_CLOCK_SM),
+        max_memory_clock_mhz=_ask(nvml.nvmlDeviceGetMaxClockInfo, card, nvml.NVML_CLOCK_MEM),
+        bus_width_bits=_ask(nvml.nvmlDeviceGetMemoryBusWidth, card),
+        max_pcie_generation=_ask(nvml.nvmlDeviceGetMaxPcieLinkGeneration, card),
+        max_pcie_width=_ask(nvml.nvmlDeviceGetMaxPcieLinkWidth, card),
+    )
+
+
+class Sensors:
+    """A card's present state, as columns of a row."""
+
+    def __init__(self, uuid: str) -> None:
+        nvml.nvmlInit()
+        self._card = nvml.nvmlDeviceGetHandleByUUID(uuid)
+
+    def load(self) -> Row:
+        card = self._card
+        return {
+            "clock_mhz": _ask(nvml.nvmlDeviceGetClockInfo, card, nvml.NVML_CLOCK_SM),
+            "temperature_c": _ask(nvml.nvmlDeviceGetTemperature, card, nvml.NVML_TEMPERATURE_GPU),
+            "power_w": _ask(nvml.nvmlDeviceGetPowerUsage, card, then=lambda mw: mw / 1000),
+            "throttle_reasons": _ask(
+                nvml.nvmlDeviceGetCurrentClocksEventReasons,
+                card,
+                then=lambda bits: [name for bit, name in _THROTTLE_REASONS.items() if bits & bit],
+            ),
+        }
+
+    def everything(self) -> Row:
+        card = self._card
+        return self.load() | {
+            "memory_clock_mhz": _ask(nvml.nvmlDeviceGetClockInfo, card, nvml.NVML_CLOCK_MEM),
+            "pcie_generation": _ask(nvml.nvmlDeviceGetCurrPcieLinkGeneration, card),
+            "pcie_width": _ask(nvml.nvmlDeviceGetCurrPcieLinkWidth, card),
+            # Counted, not matched by id: in a container NVML gives the host's process ids.
+            "other_processes": _ask(
+                nvml.nvmlDeviceGetComputeRunningProcesses, card, then=lambda found: max(len(found) - 1, 0)
+            ),
+        }

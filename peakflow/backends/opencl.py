@@ -1,0 +1,195 @@
+"""The OpenCL back end, through PyOpenCL."""
+
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from peakflow import host
+from peakflow.backends.device import Argument, Array, Buffer, Device, Kernel, Launch, Queues, Rect
+from peakflow.backends.info import DeviceInfo
+from peakflow.backends.source import BUILD_OPTIONS
+from peakflow.outcomes import Unsupported
+
+_FEATURES = {"cl_khr_fp64": "fp64", "cl_khr_fp16": "fp16", "cl_khr_integer_dot_product": "int8_dot"}
+_PLACEMENTS = {
+    "device": 0,
+    "alloc_host_ptr": cl.mem_flags.ALLOC_HOST_PTR,
+    "use_host_ptr": cl.mem_flags.USE_HOST_PTR,
+    "copy_host_ptr": cl.mem_flags.COPY_HOST_PTR,
+}
+_MAP_FLAGS = {"read": cl.map_flags.READ, "write": cl.map_flags.WRITE_INVALIDATE_REGION}
+
+
+def list_devices() -> list[DeviceInfo | str]:
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return ["it does not load, or has no hardware here; reinstall the driver or remove this file"]
+    listed: list[DeviceInfo | str] = []
+    for platform_index, platform in enumerate(platforms):
+        try:
+            devices = platform.get_devices()
+            listed += [_describe(device, (platform_index, index)) for index, device in enumerate(devices)]
+            if not devices:
+                listed.append(f"the platform {platform.name} has no devices")
+        except cl.Error as error:
+            listed.append(f"a platform cannot list its devices ({error}); reinstall the driver")
+    return listed
+
+
+def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo | str:
+    if device.platform.name == "Portable Computing Language" and not shutil.which("ld"):
+        return "PoCL needs a linker, and `ld` is not on PATH; install binutils"
+    extensions = device.extensions.split()
+    kind = "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "accelerator"
+    # PoCL's name for a CPU changes with its version, and an identity must not.
+    name = host.cpu_model() if kind == "cpu" else device.name.strip()
+    capability, pci_address = 0, None
+    if "cl_nv_device_attribute_query" in extensions:
+        capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
+        slot, function = divmod(device.pci_slot_id_nv, 8)
+        pci_address = f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{slot:02x}.{function}"
+    elif "cl_amd_device_attribute_query" in extensions and kind == "gpu":
+        name, place = device.board_name_amd or name, device.topology_amd
+        pci_address = f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function}"
+    features = {_FEATURES[extension] for extension in extensions if extension in _FEATURES}
+    return DeviceInfo(
+        backend="opencl",
+        platform=device.platform.name.strip(),
+        driver=device.driver_version.strip(),
+        name=name,
+        kind=kind,
+        locator=locator,
+        compute_units=device.max_compute_units,
+        memory_bytes=device.global_mem_size,
+        max_allocation_bytes=device.max_mem_alloc_size,
+        cache_bytes=device.global_mem_cache_size,
+        local_memory_bytes=device.local_mem_size,
+        max_group_size=device.max_work_group_size,
+        simd_bytes=4 * device.native_vector_width_float,
+        shares_host_memory=kind == "cpu" or bool(device.host_unified_memory),
+        features=frozenset(features | {"map"} | ({"image"} if device.image_support else set())),
+        compute_capability=capability,
+        pci_address=pci_address,
+    )
+
+
+def open_device(info: DeviceInfo) -> Device:
+    return OpenclDevice(info)
+
+
+class OpenclKernel(Kernel):
+    def __init__(self, device: "OpenclDevice", kernel: Any) -> None:
+        self._device, self._kernel = device, kernel
+        self._arguments: list[Any] = []
+
+    def bind(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> Launch:
+        values = [argument.handle if isinstance(argument, Buffer) else argument for argument in arguments]
+        keep, enqueue = self._device.events.append, cl.enqueue_nd_range_kernel
+        shape = (self._device.queues[queue], self._kernel, (groups * group_size,), (group_size,))
+
+        def launch() -> None:
+            if self._arguments is not values:  # arguments belong to the kernel, which launches share
+                self._arguments = values
+                for position, value in enumerate(values):
+                    self._kernel.set_arg(position, value)
+            keep(enqueue(*shape))
+
+        return launch
+
+
+class OpenclDevice(Device):
+    def __init__(self, info: DeviceInfo) -> None:
+        super().__init__(info)
+        platform_index, device_index = info.locator
+        device = cl.get_platforms()[platform_index].get_devices()[device_index]
+        self.compiler_version = " ".join(device.platform.version.split())
+        self._context = cl.Context([device])
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        self.queues = Queues(lambda: cl.CommandQueue(self._context, properties=profiling))
+        self._programs: dict[str, Any] = {}
+        # Dropping a copy's event blocks until the copy ends, so all are kept until `finish`.
+        self.events: list[Any] = []
+
+    def _build(self, program: str, name: str) -> Kernel:
+        if program not in self._programs:
+            self._programs[program] = cl.Program(self._context, program).build(BUILD_OPTIONS["opencl"])
+        return OpenclKernel(self, cl.Kernel(self._programs[program], name))
+
+    def _allocate(self, nbytes: int, placement: str, source: Array | None) -> Buffer:
+        memory = cl.Buffer(self._context, cl.mem_flags.READ_WRITE | _PLACEMENTS[placement], nbytes, source)
+        return Buffer(memory, nbytes, memory.release)
+
+    def _pin(self, memory: str, nbytes: int) -> Array:
+        if memory != "pinned":
+            raise Unsupported("OpenCL has no write-combined host memory")
+        # Drivers pin what they allocate for the host. It stays mapped for as long as the array lives.
+        return self.map(self._allocate(nbytes, "alloc_host_ptr", None), "write")
+
+    def _enqueue_copy(self, queue: int, target: Any, source: Any, **options: Any) -> None:
+        self.events.append(cl.enqueue_copy(self.queues[queue], target, source, **options))
+
+    def upload(self, target: Buffer, source: Array, offset: int = 0, queue: int = 0) -> None:
+        self._enqueue_copy(queue, target.handle, source, dst_offset=offset, is_blocking=False)
+
+    def download(self, target: Array, source: Buffer, offset: int = 0, queue: int = 0) -> None:
+        self._enqueue_copy(queue, target, source.handle, src_offset=offset, is_blocking=False)
+
+    def upload_rect(self, target: Buffer, source: Array, rect: Rect, queue: int = 0) -> None:
+        self._enqueue_copy(queue, target.handle, source[rect.host_offset :], **_rect_options(rect))
+
+    def download_rect(self, target: Array, source: Buffer, rect: Rect, queue: int = 0) -> None:
+        self._enqueue_copy(queue, target[rect.host_offset :], source.handle, **_rect_options(rect))
+
+    def copy(self, target: Buffer, source: Buffer) -> None:
+        self._enqueue_copy(0, target.handle, source.handle, byte_count=source.nbytes)
+
+    def map(self, buffer: Buffer, access: str) -> Array:
+        mapped: Array
+        mapped, _ = cl.enqueue_map_buffer(
+            self.queues[0], buffer.handle, _MAP_FLAGS[access], 0, (buffer.nbytes,), np.uint8
+        )
+        return mapped
+
+    def unmap(self, mapped: Array) -> None:
+        mapping: Any = mapped.base
+        self.events.append(mapping.release(self.queues[0]))
+
+    def order(self, first: int, then: int) -> None:
+        marker = cl.enqueue_marker(self.queues[first])
+        self.queues[first].flush()  # a queue may wait only for commands that were flushed
+        cl.enqueue_barrier(self.queues[then], wait_for=[marker])
+
+    def finish(self) -> None:
+        if len(self.queues) > 1:
+            for queue in self.queues.values():
+                queue.flush()
+        for queue in self.queues.values():
+            queue.finish()
+        self.events.clear()
+
+    def _profiles(self, enqueue: Callable[[], object]) -> list[Any]:
+        self.finish()
+        enqueue()
+        events = [self.events[0], self.events[-1]]
+        self.finish()
+        return [event.profile for event in events]
+
+    def elapsed(self, enqueue: Launch) -> float:
+        first, last = self._profiles(enqueue)
+        return float(last.end - first.start) * 1e-9
+
+
+def _rect_options(rect: Rect) -> dict[str, Any]:
+    row, column = divmod(rect.buffer_offset, rect.buffer_pitch)
+    return {
+        "buffer_origin": (column, row),
+        "host_origin": (0, 0),
+        "region": (rect.row_bytes, rect.rows),
+        "buffer_pitches": (rect.buffer_pitch,),
+        "host_pitches": (rect.host_pitch,),
+        "is_blocking": False,
+    }

@@ -1,0 +1,23 @@
+"""The benchmarks, a module to each family. A module registers its own with `@benchmark`."""
+
+import fnmatch
+from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+
+from peakflow.benchmarks.definition import REGISTRY, Benchmark
+from peakflow.errors import UsageError, suggest
+
+
+def catalogue() -> dict[str, Benchmark]:
+    for module in iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    return dict(sorted(REGISTRY.items()))
+
+
+def matching(names: Sequence[str], patterns: Sequence[str], among: str = "") -> list[str]:
+    """The names that match any pattern, or all if there is none. A pattern that matches nothing is a mistake."""
+    for pattern in patterns:
+        if not fnmatch.filter(names, pattern.lower()):
+            raise UsageError(f"no benchmark {among}matches {pattern!r}; {suggest(pattern, names)}")
+    return [name for name in names if not patterns or any(fnmatch.fnmatch(name, p.lower()) for p in patterns)]

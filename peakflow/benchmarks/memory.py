@@ -1,0 +1,119 @@
+"""Bandwidth of device memory and its caches. `size` is the footprint of all of a kernel's arrays together."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from peakflow.backends.device import Argument, Buffer, Device
+from peakflow.backends.info import DeviceInfo
+from peakflow.benchmarks.axes import WIDTH, byte_size, fitting
+from peakflow.benchmarks.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.pattern import Pattern
+from peakflow.devices import limits
+from peakflow.outcomes import WrongResult
+from peakflow.units import GIB, KIB, MIB
+
+# Up to here one launch makes all passes, as launches would cost more than the passes themselves.
+# Beyond it each pass is a launch, so that no group finds in a cache what another has just fetched.
+LOOPED_BYTES = 128 * MIB
+WRITE_PERIOD, WRITE_MIXER = 2**14, 0x9E3779B1
+
+
+def past_the_caches(info: DeviceInfo) -> int:
+    return fitting(info, max(2 * GIB, 1 << (4 * info.cache_bytes - 1).bit_length()))
+
+
+AXES = [WIDTH, byte_size("size", past_the_caches, least=4 * KIB)]
+
+
+class Stream:
+    """The launch shape and the arrays' size for one kernel of memory.cl."""
+
+    def __init__(self, device: Device, name: str, width: int, size: int, arrays: int) -> None:
+        info = device.info
+        self.device, self.size, self.arrays = device, size, arrays
+        self.count = size // (arrays * 4 * width)
+        self.array_bytes = self.count * 4 * width
+        device.require_room(*[self.array_bytes] * arrays)
+        self.group_size = info.group_size
+        if info.is_cpu:
+            self.depth, self.groups = 16, 32 * info.compute_units
+        else:
+            self.depth, self.groups = max(16 // width, 1), 8 * info.compute_units
+            if name != "read" and size > LOOPED_BYTES:  # groups that start in order keep writes close together
+                self.groups = -(-self.count // (self.depth * self.group_size))
+        defines = {"WIDTH": width, "DEPTH": self.depth, "GROUP_SIZE": self.group_size}
+        self.kernel = device.kernel(
+            "memory.cl",
+            f"stream_{name}",
+            {**defines, "WRITE_PERIOD": WRITE_PERIOD, "WRITE_MIXER": f"{WRITE_MIXER}u"},
+        )
+
+    def passes_in_last_launch(self, repeats: int) -> int:
+        return repeats if self.size <= LOOPED_BYTES else 1
+
+    def trial(self, *arguments: Argument, poison: Callable[[], None], check: Callable[[int], None]) -> Trial:
+        def run(repeats: int) -> None:
+            passes = self.passes_in_last_launch(repeats)
+            launch = self.kernel.bind(
+                self.groups, self.group_size, np.uint64(self.count), np.uint32(passes), *arguments
+            )
+            repeated(launch)(repeats // passes)
+
+        return Trial(
+            run=run,
+            work=self.arrays * self.array_bytes,
+            poison=poison,
+            check=check,
+            limit=limits.memory_bus(self.device.info, self.size),
+            shape=f"{self.groups} groups of {self.group_size}, {self.depth} accesses in flight",
+            max_repeats=2**26,
+        )
+
+    def writing(self, expected: Pattern, *inputs: Argument) -> Trial:
+        out: Buffer = self.device.allocate(self.array_bytes)
+        return self.trial(
+            out,
+            *inputs,
+            poison=lambda: expected.poison().fill(self.device, out),
+            check=lambda _: expected.check(self.device, out),
+        )
+
+
+@benchmark("memory.read", "GB/s", AXES, kernels=["memory.cl"])
+def read(device: Device, width: int, size: int) -> Trial:
+    """A kernel sums an array. Counts the bytes read."""
+    stream, pattern = Stream(device, "read", width, size, arrays=1), Pattern.random()
+    sums = device.allocate(4 * stream.groups * stream.group_size)
+
+    def check(repeats: int) -> None:
+        expected = pattern.word_sum(stream.array_bytes) * stream.passes_in_last_launch(repeats)
+        if int(device.get(sums, np.uint32).sum(dtype=np.uint32)) != expected % 2**32:
+            raise WrongResult("the sum of the words read differs from the reference")
+
+    data = pattern.buffer(device, stream.array_bytes)
+    return stream.trial(sums, data, poison=lambda: pattern.fill(device, sums), check=check)
+
+
+@benchmark("memory.write", "GB/s", AXES, kernels=["memory.cl"])
+def write(device: Device, width: int, size: int) -> Trial:
+    """A kernel fills an array with values that do not compress. Counts the bytes written."""
+    seed = Pattern.random().block[:width]
+    mixed = np.arange(WRITE_PERIOD, dtype=np.uint32) * np.uint32(WRITE_MIXER)
+    return Stream(device, "write", width, size, arrays=1).writing(Pattern(mixed[:, None] ^ seed), device.put(seed))
+
+
+@benchmark("memory.copy", "GB/s", AXES, kernels=["memory.cl"])
+def copy(device: Device, width: int, size: int) -> Trial:
+    """A kernel copies one array to another. Counts the bytes read and the bytes written."""
+    stream, pattern = Stream(device, "copy", width, size, arrays=2), Pattern.random()
+    return stream.writing(pattern, pattern.buffer(device, stream.array_bytes))
+
+
+@benchmark("memory.triad", "GB/s", AXES, kernels=["memory.cl"])
+def triad(device: Device, width: int, size: int) -> Trial:
+    """A kernel computes a + 3 * b in fp32. Counts the bytes of two arrays read and one written."""
+    stream, scale = Stream(device, "triad", width, size, arrays=3), np.float32(3)
+    a, b = Pattern.random(np.float32), Pattern.random(np.float32)
+    inputs = [pattern.buffer(device, stream.array_bytes) for pattern in (a, b)]
+    return stream.writing(Pattern(a.block + scale * b.block), *inputs, scale)

@@ -1,0 +1,91 @@
+"""Gigabytes of random input and expected output, at the cost of one short block on the host.
+
+The block repeats with a prime period, so data from a wrong place does not match.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from peakflow.backends.device import Array, Buffer, Device
+from peakflow.outcomes import WrongResult
+
+PERIOD = 65_521  # words
+
+
+class Pattern:
+    """Endless repeats of a block, whose size is a multiple of four bytes."""
+
+    def __init__(self, block: Array) -> None:
+        self.block = block
+        self._bytes = np.ascontiguousarray(block).reshape(-1).view(np.uint8)
+
+    @classmethod
+    def random(cls, dtype: Any = np.uint32) -> "Pattern":
+        """Any 32 bits or, as float32, whole numbers whose small sums are exact."""
+        generator = np.random.default_rng()
+        if dtype == np.float32:
+            return cls(generator.integers(-(2**21), 2**21, PERIOD).astype(np.float32))
+        return cls(generator.integers(0, 2**32, PERIOD, np.uint32).view(dtype))
+
+    def poison(self) -> "Pattern":
+        """The pattern that differs from this one in every bit."""
+        return Pattern(~self._bytes)
+
+    def word_sum(self, nbytes: int) -> int:
+        words = self._bytes.view(np.uint32)
+        repeats, rest = divmod(nbytes // 4, len(words))
+        return repeats * int(words.sum(dtype=np.uint64)) + int(words[:rest].sum(dtype=np.uint64))
+
+    def buffer(self, device: Device, nbytes: int) -> Buffer:
+        buffer = device.allocate(nbytes)
+        self.fill(device, buffer)
+        return buffer
+
+    def fill(self, device: Device, buffer: Buffer) -> None:
+        with device.scope():
+            self._launch(device, "fill", buffer)
+            if len(tail := self._tail(buffer)):
+                device.upload(buffer, tail, buffer.nbytes - len(tail))
+
+    def check(self, device: Device, buffer: Buffer) -> None:
+        groups, group_size = self._shape(device, buffer)
+        expected_tail = self._tail(buffer)
+        tail = ~expected_tail
+        with device.scope():
+            counts = device.put(np.zeros(groups * group_size, np.uint32))
+            self._launch(device, "count_matches", buffer, counts)
+            if len(tail):
+                device.download(tail, buffer, buffer.nbytes - len(tail))
+            wrong = buffer.nbytes // 4 - int(device.get(counts, np.uint32).sum(dtype=np.uint64))
+        if wrong := wrong + (not np.array_equal(tail, expected_tail)):
+            raise WrongResult(f"{wrong:,} of {-(-buffer.nbytes // 4):,} output words differ from the reference")
+
+    def fill_host(self, array: Array) -> None:
+        for _, piece in self._pieces(array):
+            piece[:] = self._bytes[: len(piece)]
+
+    def check_host(self, array: Array) -> None:
+        for start, piece in self._pieces(array):
+            # Copied first: write-combined memory is slow to read in any other way.
+            if piece.tobytes() != self._bytes[: len(piece)].tobytes():
+                first = start + int(np.argmax(piece != self._bytes[: len(piece)]))
+                raise WrongResult(f"byte {first:,} in host memory differs from the reference")
+
+    def _pieces(self, array: Array) -> list[tuple[int, Array]]:
+        return [(start, array[start : start + len(self._bytes)]) for start in range(0, len(array), len(self._bytes))]
+
+    def _tail(self, buffer: Buffer) -> Array:
+        """The bytes past a buffer's last whole word."""
+        start = buffer.nbytes // 4 * 4 % len(self._bytes)
+        return self._bytes[start : start + buffer.nbytes % 4]
+
+    def _shape(self, device: Device, buffer: Buffer) -> tuple[int, int]:
+        groups = min(8 * device.info.compute_units, buffer.nbytes // len(self._bytes) + 1)
+        return groups, device.info.group_size
+
+    def _launch(self, device: Device, name: str, buffer: Buffer, *more: Buffer) -> None:
+        groups, group_size = self._shape(device, buffer)
+        kernel = device.kernel("pattern.cl", name, {"GROUP_SIZE": group_size})
+        words, period = np.uint64(buffer.nbytes // 4), np.uint32(len(self._bytes) // 4)
+        kernel(groups, group_size, buffer, words, device.put(self._bytes), period, *more)

@@ -1,0 +1,38 @@
+"""A short search among ways to do one job. The choice is cached, so it holds from run to run."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from peakflow.backends.device import Device, Launch
+from peakflow.cache import cached
+
+T = TypeVar("T")
+
+SECONDS_EACH = 0.02
+
+
+def fastest(device: Device, job: object, candidates: Sequence[T], prepare: Callable[[T], Launch]) -> T:
+    """`job` and the candidates are told apart by their `repr`. Buffers made by `prepare` are released."""
+
+    def seconds(candidate: T) -> float:
+        with device.scope():
+            launch = prepare(candidate)
+            launch()
+            device.finish()
+            times: list[float] = []
+            while len(times) < 2 or sum(times) < SECONDS_EACH:
+                start = time.perf_counter()
+                launch()
+                device.finish()
+                times.append(time.perf_counter() - start)
+        return min(times)
+
+    def search() -> bytes:
+        return str(candidates.index(min(candidates, key=seconds))).encode()
+
+    if len(candidates) == 1:
+        return candidates[0]
+    info = device.info
+    key = (info.name, info.compute_units, info.backend, info.platform, info.driver, job, candidates)
+    return candidates[int(cached("search", repr(key), search))]

@@ -1,0 +1,48 @@
+"""`peakflow benchmarks`."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from peakflow.cli.options import Format, FormatOption, OnlyOption
+from peakflow.cli.output import print_lines, print_rows, wrap
+
+if TYPE_CHECKING:
+    from peakflow.benchmarks.axes import Axis
+    from peakflow.benchmarks.definition import Benchmark
+
+
+def benchmarks(only: OnlyOption = None, format: FormatOption = Format.TABLE) -> None:
+    """List the benchmarks with their axes, units and meaning."""
+    from peakflow.benchmarks import catalogue, matching
+
+    known = catalogue()
+    chosen = [known[name] for name in matching(list(known), only or [])]
+    if format == Format.TABLE:
+        print_lines(line for benchmark in chosen for line in _paragraph(benchmark))
+    else:
+        rows = ((b.name, b.unit, _axes(b), b.method, b.description) for b in chosen)
+        print_rows(("benchmark", "unit", "axes", "method", "description"), rows, format)
+
+
+def _axes(benchmark: Benchmark) -> dict[str, str]:
+    # Every benchmark has `duration`, so listing it would only repeat.
+    return {name: axis.accepts + _default(axis) for name, axis in benchmark.axes.items() if name != "duration"}
+
+
+def _default(axis: Axis) -> str:
+    from peakflow.benchmarks.axes import spell
+
+    if axis.default is None:
+        return ""
+    return " (default: by device)" if callable(axis.default) else f" (default: {spell(axis.default)})"
+
+
+def _paragraph(benchmark: Benchmark) -> Iterator[str]:
+    width = shutil.get_terminal_size().columns
+    yield f"{benchmark.name} ({benchmark.unit})"
+    yield from wrap(f"  {benchmark.description}", width, "  ")
+    for name, accepts in _axes(benchmark).items():
+        yield from wrap(f"    {name}: {accepts}", width, "      ")

@@ -1,0 +1,17 @@
+"""`peakflow ingest`."""
+
+from peakflow.cli.output import notify
+
+
+def ingest() -> None:
+    """Publish the runs that wait in this node's spool, each to its own lake."""
+    # The work of the `ingest` flow, without the seconds that starting Prefect would add.
+    from peakflow.lake.publish import publish_spools, require_published
+
+    publications = publish_spools()
+    for publication in publications:
+        if not publication.error:
+            notify(str(publication))
+    require_published(publications)
+    if not publications:
+        notify("no finished run is waiting")

@@ -1,0 +1,116 @@
+"""What `peakflow run` shows: a progress bar, then the result."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from peakflow.cli.options import Format
+from peakflow.cli.output import describe_point, format_value, notify, print_lines, print_rows, printable
+from peakflow.lake.schema import Row, Status
+from peakflow.measure import progress
+
+_PLAN_COLUMNS = (
+    "machine",
+    "device",
+    "device_id",
+    "backend",
+    "platform",
+    "benchmark",
+    "params",
+    "unit",
+    "timer",
+)
+_RESULT_COLUMNS = ("run_id", *_PLAN_COLUMNS, "value", "noise_pct", "hardware_limit", "status", "reason")
+
+
+class Display(progress.Listener):
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        console = Console(stderr=True)
+        # Redrawn between points only: a thread that animated it would run during timed regions.
+        self._bar = Progress(
+            BarColumn(20),
+            MofNCompleteColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("finding devices, starting Prefect", total=None)
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        token = progress.listener.set(self)
+        try:
+            with self._bar:
+                yield
+        finally:
+            progress.listener.reset(token)
+
+    def on_notice(self, text: str) -> None:
+        notify(text)
+
+    def on_plan(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self._bar.update(self._task, total=len(rows))
+        self._show(0)
+
+    def on_row(self) -> None:
+        self._show(int(self._bar.tasks[0].completed) + 1)
+
+    def _show(self, done: int) -> None:
+        following = [f"{row.get('backend')} {_label(row)}" for row in self.rows[done : done + 1] if "status" not in row]
+        self._bar.update(self._task, completed=done, description="".join(following) or "publishing", refresh=True)
+
+
+def print_plan(rows: list[Row], format: Format) -> None:
+    if format != Format.TABLE:
+        return print_rows(_PLAN_COLUMNS, ([row.get(name) for name in _PLAN_COLUMNS] for row in rows), format)
+    for points in _by_device(rows):
+        print_rows(("point", "unit", "timer"), ((_label(p), p.get("unit"), p.get("timer")) for p in points), format)
+    return None
+
+
+def print_results(rows: list[Row], format: Format) -> None:
+    if not rows:
+        return None
+    rows = [{"status": Status.INTERRUPTED, "reason": "the run ended first"} | row for row in rows]
+    rows = [row | {"reason": None} if row["status"] == Status.OK else row for row in rows]
+    if format != Format.TABLE:
+        return print_rows(_RESULT_COLUMNS, ([row.get(name) for name in _RESULT_COLUMNS] for row in rows), format)
+    for points in _by_device(rows):
+        if measured := [row for row in points if row["status"] == Status.OK]:
+            print_rows(("point", "value", "unit", "noise", "of limit"), map(_cells, measured), format)
+        causes: dict[str, list[Row]] = {}
+        for row in points:
+            if row["status"] != Status.OK:
+                causes.setdefault(f"{row['status']}: {row['reason']}", []).append(row)
+        for cause, affected in causes.items():
+            names = dict.fromkeys(row["benchmark"] for row in affected)
+            what = _label(affected[0]) if len(affected) == 1 else f"{len(affected)} points of {', '.join(names)}"
+            print_lines([f"{what}\n  {printable(cause, keep=chr(10))}"])
+    return None
+
+
+def _by_device(rows: list[Row]) -> Iterator[list[Row]]:
+    """Each device's rows, after printing its heading."""
+    for _, group in groupby(rows, lambda row: (row["device_id"], row.get("backend"), row.get("platform"))):
+        points = list(group)
+        first = points[0]
+        where = f" ({first['pci_address']})" if first["pci_address"] else ""
+        through = f", {first['backend']} {first['driver']}" if first.get("backend") else ""
+        print_lines(["", printable(f"{first['machine']}: {first['device']}{where}{through}")])
+        yield points
+
+
+def _label(row: Row) -> str:
+    return describe_point(row["benchmark"], row["params"])
+
+
+def _cells(row: Row) -> tuple[object, ...]:
+    share = f"{row['value'] / row['hardware_limit']:.0%}" if row.get("hardware_limit") else ""
+    return _label(row), format_value(row["value"]), row["unit"], f"{row['noise_pct']:.1f}%", share

@@ -1,0 +1,101 @@
+"""The GPUs on the PCI bus, as the kernel sees them whether or not a driver works."""
+
+import errno
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from peakflow.host import read_text
+
+ROOT = Path("/")
+
+_VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD"}
+_GPU_CLASSES = ("0x03", "0x1200")  # display controllers, and processing accelerators
+_VISIBILITY = {
+    "NVIDIA": ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"),
+    "AMD": ("ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
+}
+
+
+@dataclass(frozen=True)
+class BusGpu:
+    vendor: str
+    name: str
+    pci_address: str
+    kernel_driver: str | None
+
+
+def _folder(pci_address: str) -> Path:
+    return ROOT / "sys/bus/pci/devices" / pci_address
+
+
+def _nvidia_fact(pci_address: str, name: str) -> str | None:
+    facts = read_text(ROOT / "proc/driver/nvidia/gpus" / pci_address / "information")
+    match = re.search(rf"^{name}:\s*(.+)$", facts, re.MULTILINE)
+    return match[1] if match else None
+
+
+def numa_node(pci_address: str | None) -> int | None:
+    node = read_text(_folder(pci_address) / "numa_node") if pci_address else ""
+    return int(node) if node.isdigit() else None
+
+
+def nvidia_driver_version() -> str:
+    return read_text(ROOT / "sys/module/nvidia/version")
+
+
+def gpus_not_among(usable: Collection[str | None]) -> list[BusGpu]:
+    """The NVIDIA and AMD GPUs that the job was given but that have none of these PCI addresses."""
+    given = [gpu for gpu in _scan() if gpu.pci_address in usable or not _is_walled_off(gpu)]
+    missing = []
+    for vendor in _VISIBILITY:
+        ours = [gpu for gpu in given if gpu.vendor == vendor]
+        unseen = [gpu for gpu in ours if gpu.pci_address not in usable]
+        expected = len(ours)
+        for names in _visible_lists(vendor):
+            expected = min(expected, len(names))
+            named = [gpu for index, gpu in enumerate(ours) if _is_named(gpu, index, names)]
+            unseen.sort(key=lambda gpu: gpu not in named)
+        working = len(ours) - len(unseen)
+        missing += unseen[: max(expected - working, 0)]
+    return missing
+
+
+def _scan() -> list[BusGpu]:
+    gpus = []
+    for folder in sorted((ROOT / "sys/bus/pci/devices").glob("*")):
+        vendor = _VENDORS.get(read_text(folder / "vendor"))
+        if vendor and read_text(folder / "class").startswith(_GPU_CLASSES):
+            name = _nvidia_fact(folder.name, "Model") or f"{vendor} GPU {read_text(folder / 'device')}"
+            driver = (folder / "driver").resolve().name if (folder / "driver").exists() else None
+            gpus.append(BusGpu(vendor, name, folder.name, driver))
+    return gpus
+
+
+def _visible_lists(vendor: str) -> list[list[str]]:
+    settings = [os.environ[name] for name in _VISIBILITY[vendor] if os.environ.get(name, "all") != "all"]
+    # Anything but an index or a UUID, such as -1 or `none`, names no device.
+    return [re.findall(r"(?:^|,)\s*(\d+|(?:GPU|MIG)-[^,\s]+)", setting) for setting in settings]
+
+
+def _is_named(gpu: BusGpu, index: int, names: list[str]) -> bool:
+    return str(index) in names or (_nvidia_fact(gpu.pci_address, "GPU UUID") or "").startswith(tuple(names))
+
+
+def _is_walled_off(gpu: BusGpu) -> bool:
+    """Whether a virtual machine, a container or a scheduler's control group keeps this GPU from us."""
+    if gpu.kernel_driver in ("vfio-pci", "pci-stub"):
+        return True
+    if gpu.vendor == "NVIDIA":
+        node = f"nvidia{_nvidia_fact(gpu.pci_address, 'Device Minor')}"
+    else:
+        node = f"dri/{next(_folder(gpu.pci_address).glob('drm/renderD*'), Path('none')).name}"
+    if not (ROOT / "dev" / node).exists():
+        return (ROOT / ".dockerenv").exists() or (ROOT / "run/.containerenv").exists()
+    try:
+        os.close(os.open(ROOT / "dev" / node, os.O_RDONLY | os.O_NONBLOCK))
+    except OSError as error:
+        return error.errno == errno.EPERM  # a control group's refusal; wrong permissions give EACCES
+    return False

@@ -1,0 +1,144 @@
+"""Turns what the drivers and the bus report into devices with a stable identity."""
+
+import socket
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from peakflow.backends.info import Board, DeviceInfo
+from peakflow.devices import bus
+from peakflow.devices.probes import Probed, Problem, probe
+from peakflow.errors import PeakflowError, UsageError, suggest
+
+NO_DEVICE = (
+    "no OpenCL or CUDA device was found. Install the GPU vendor's driver or, to measure the CPU, "
+    "PoCL and a linker (on Debian and Ubuntu: apt install pocl-opencl-icd binutils)"
+)
+
+
+@dataclass(frozen=True)
+class DeadGpu:
+    """A GPU that the job was given and that no back end can use."""
+
+    name: str
+    device_id: str
+    pci_address: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Inventory:
+    machine: str
+    devices: list[DeviceInfo]
+    dead: list[DeadGpu]
+    problems: list[Problem]
+
+    def select(self, patterns: Sequence[str] = ()) -> "Inventory":
+        """The devices that match any pattern. With none: every GPU, or the CPU where no GPU works."""
+        if not self.devices and not self.dead:
+            raise PeakflowError("\n".join([NO_DEVICE, *map(str, self.problems)]))
+        if not patterns:
+            return replace(self, devices=[device for device in self.devices if not device.is_cpu] or self.devices)
+        everything: list[DeviceInfo | DeadGpu] = [*self.devices, *self.dead]
+        for pattern in patterns:
+            if not any(_matches(device, [pattern]) for device in everything):
+                known = dict.fromkeys(name for device in everything for name in _names(device))
+                causes = "".join(f"\n{problem}" for problem in self.problems)
+                raise UsageError(f"no device matches {pattern!r}; {suggest(pattern, known)}{causes}")
+        return replace(
+            self,
+            devices=[device for device in self.devices if _matches(device, patterns)],
+            dead=[gpu for gpu in self.dead if _matches(gpu, patterns)],
+        )
+
+
+_held: ContextVar[Inventory | None] = ContextVar("held", default=None)
+
+
+def discover(machine: str | None = None) -> Inventory:
+    return _held.get() or identify(probe(), machine or socket.gethostname())
+
+
+@contextmanager
+def reusing(inventory: Inventory) -> Iterator[None]:
+    """Inside, `discover` gives this. A caller can so do the slow part while a Prefect server starts."""
+    token = _held.set(inventory)
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+def identify(probed: Probed, machine: str) -> Inventory:
+    has_cpu = any(device.is_cpu for device in probed.devices)
+    found = probed.devices + [device for device in probed.fallback_devices if not (has_cpu and device.is_cpu)]
+    found = [_with_board(device, probed.boards.get(device.pci_address or "", Board())) for device in found]
+    devices = _number(_with_identities(found, machine))
+    unusable = bus.gpus_not_among({device.pci_address for device in devices})
+    has_nvidia = any(device.compute_capability for device in devices) or any(g.vendor == "NVIDIA" for g in unusable)
+    problems = (probed.cuda_problems if has_nvidia else []) + probed.problems
+    dead = [
+        DeadGpu(
+            gpu.name,
+            probed.boards.get(gpu.pci_address, Board()).uuid or f"{machine}/{gpu.pci_address}",
+            gpu.pci_address,
+            _why_unusable(gpu, problems),
+        )
+        for gpu in unusable
+    ]
+    return Inventory(machine, devices, dead, problems)
+
+
+def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
+    return replace(
+        device,
+        board=board,
+        uuid=device.uuid or board.uuid,  # under MIG, NVML's names the parent card and CUDA's the instance
+        driver=device.driver or board.driver or bus.nvidia_driver_version(),
+        numa_node=bus.numa_node(device.pci_address),
+    )
+
+
+def _with_identities(devices: list[DeviceInfo], machine: str) -> list[DeviceInfo]:
+    uuids = {device.pci_address: device.uuid for device in devices if device.uuid}
+    seen: Counter[object] = Counter()
+    unique: dict[tuple[str, str, str], DeviceInfo] = {}
+    for device in devices:
+        model = (device.environment, device.locator[:-1], device.name)
+        place = device.pci_address or f"{device.name}/{seen[model]}"
+        seen[model] += 1
+        device_id = device.uuid or uuids.get(device.pci_address) or f"{machine}/{place}"
+        # One driver is often registered twice.
+        unique.setdefault((device_id, device.backend, device.platform), replace(device, device_id=device_id))
+    return list(unique.values())
+
+
+def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
+    """GPUs first, in the order of the bus as nvidia-smi has them."""
+    devices = sorted(devices, key=lambda device: (device.is_cpu, device.pci_address or "~"))
+    identities = list(dict.fromkeys(device.device_id for device in devices))
+    return [replace(device, index=identities.index(device.device_id)) for device in devices]
+
+
+def _why_unusable(gpu: bus.BusGpu, problems: list[Problem]) -> str:
+    state = f"its kernel driver is {gpu.kernel_driver}" if gpu.kernel_driver else "it has no kernel driver"
+    cure = "NVIDIA's driver" if gpu.vendor == "NVIDIA" else "ROCm's OpenCL runtime"
+    causes = "".join(f". {problem}" for problem in problems)
+    return f"the GPU is on the bus, but no back end can use it ({state}); install or mend {cure}{causes}"
+
+
+def _names(device: DeviceInfo | DeadGpu) -> list[str]:
+    names = [device.name, device.device_id, device.pci_address]
+    if isinstance(device, DeadGpu):
+        names += ["gpu", "opencl", "cuda"]
+    else:
+        names += [device.kind, device.backend, device.platform, str(device.index)]
+    return [name for name in names if name]
+
+
+def _matches(device: DeviceInfo | DeadGpu, patterns: Sequence[str]) -> bool:
+    names = [name.lower() for name in _names(device)]
+    return any(name == p.lower() or fnmatchcase(name, p.lower()) for name in names for p in patterns)

@@ -1,0 +1,43 @@
+"""What an NVIDIA GPU can do at most, from its units, highest clocks and buses. None where that is unknown."""
+
+import platform
+
+from peakflow.backends.info import DeviceInfo
+
+# Multiply-adds per clock and multiprocessor, by compute capability. Where the cards of one
+# architecture differ the fastest stands here, and where a rate is in doubt, none.
+_MULTIPLY_ADDS: dict[str, dict[int, int]] = {
+    "fp32": {60: 64, 61: 128, 70: 64, 75: 64, 80: 64, 86: 128, 89: 128, 90: 128, 100: 128, 120: 128},
+    "fp64": {60: 32, 61: 4, 70: 32, 75: 2, 80: 32, 86: 2, 89: 2, 90: 64, 100: 64, 120: 2},
+}
+# GB/s of one lane in one direction, after line coding.
+_PCIE_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
+
+
+def _per_clock(info: DeviceInfo, amount: int | None) -> float | None:
+    clock = info.board.max_clock_mhz
+    return amount * info.compute_units * clock / 1000 if amount and clock else None
+
+
+def arithmetic(info: DeviceInfo, kind: str) -> float | None:
+    """Billions of operations a second."""
+    return _per_clock(info, 2 * _MULTIPLY_ADDS.get(kind, {}).get(info.compute_capability, 0))
+
+
+def memory_bus(info: DeviceInfo, footprint: int) -> float | None:
+    """GB/s, for a footprint so large that the caches cannot matter."""
+    board = info.board
+    # NVIDIA's OpenCL understates the cache, hence the floor.
+    if footprint < max(16 * info.cache_bytes, 2**30) or board.mig:
+        return None
+    if not board.bus_width_bits or not board.max_memory_clock_mhz:
+        return None
+    return 2 * board.max_memory_clock_mhz * board.bus_width_bits / 8 / 1000
+
+
+def host_link(info: DeviceInfo) -> float | None:
+    """GB/s in one direction."""
+    # Grace and POWER hosts reach their GPUs over NVLink, whatever PCIe link NVML reports.
+    if platform.machine() != "x86_64" or info.shares_host_memory:
+        return None
+    return _PCIE_LANE.get(info.board.max_pcie_generation or 0, 0) * (info.board.max_pcie_width or 0) or None

@@ -1,0 +1,109 @@
+"""Asks each driver for its devices, in a process of its own, so that a broken one costs only itself."""
+
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from peakflow import backends
+from peakflow.backends import nvml
+from peakflow.backends.info import Board, DeviceInfo
+from peakflow.isolation import Child, ChildError
+
+PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wake
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a driver or back end is unusable, and how to mend it."""
+
+    subject: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.message}"
+
+
+@dataclass
+class Probed:
+    devices: list[DeviceInfo] = field(default_factory=list)
+    fallback_devices: list[DeviceInfo] = field(default_factory=list)  # of the bundled PoCL
+    boards: dict[str, Board] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    cuda_problems: list[Problem] = field(default_factory=list)  # of no interest without an NVIDIA GPU
+
+
+def installed_drivers() -> list[Path]:
+    """The OpenCL drivers that the ICD loader would load together."""
+    named = os.environ.get("OCL_ICD_VENDORS") or os.environ.get("OPENCL_VENDOR_PATH")
+    if named and not Path(named).is_dir():
+        return [Path(named)]
+    folders = [Path(named)] if named else [Path("/etc/OpenCL/vendors"), Path(sys.prefix, "etc/OpenCL/vendors")]
+    libraries = [Path(name) for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
+    return [file for folder in folders for file in sorted(folder.glob("*.icd"))] + libraries
+
+
+def bundled_drivers() -> list[Path]:
+    pyopencl = find_spec("pyopencl")
+    return sorted(Path(pyopencl.origin).parent.glob(".libs/*.icd")) if pyopencl and pyopencl.origin else []
+
+
+def probe() -> Probed:
+    probed = Probed()
+    installed, bundled = installed_drivers(), bundled_drivers()
+    with ThreadPoolExecutor(len(installed) + len(bundled) + 2) as pool:
+        boards = pool.submit(_ask, {}, nvml.list_boards)
+        cuda = pool.submit(_list_cuda)
+        opencl = [(driver, pool.submit(_list_opencl, driver)) for driver in installed + bundled]
+    if isinstance(answer := boards.result(), str):
+        probed.cuda_problems.append(Problem("NVML", f"{answer}; GPUs have no telemetry until the driver is mended"))
+    else:
+        probed.boards = answer
+    _sort_out(cuda.result(), "CUDA", probed.devices, probed.cuda_problems)
+    for driver, listing in opencl:
+        devices = probed.fallback_devices if driver in bundled else probed.devices
+        _sort_out(listing.result(), f"OpenCL driver {driver}", devices, probed.problems)
+    return probed
+
+
+def _ask(environment: dict[str, str], function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's answer, or a string that says why there is none."""
+    try:
+        with Child({"OPENBLAS_NUM_THREADS": "1", **environment}) as child:
+            return child.call(function, *arguments, seconds=PROBE_SECONDS)
+    except ChildError as error:
+        return str(error)
+
+
+def _list(backend: str, environment: dict[str, str], cure: str) -> list[DeviceInfo | str]:
+    listing = _ask(environment, backends.list_devices, backend)
+    if isinstance(listing, str):
+        return [f"{listing}; {cure}"]
+    return [
+        entry if isinstance(entry, str) else replace(entry, environment=tuple(environment.items())) for entry in listing
+    ]
+
+
+def _list_cuda() -> list[DeviceInfo | str]:
+    if not find_spec("pycuda"):
+        return ["PyCUDA is not installed; install peakflow with its `cuda` extra (docs/install.md)"]
+    return _list("cuda", {}, "check that nvidia-smi works, then reinstall the `cuda` extra (docs/install.md)")
+
+
+def _list_opencl(driver: Path) -> list[DeviceInfo | str]:
+    # PoCL starts a thread for each of the machine's CPUs, however few the job was given.
+    cpus = str(len(os.sched_getaffinity(0)))
+    threads = {name: os.environ.get(name, cpus) for name in ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")}
+    alone = {"OCL_ICD_VENDORS": str(driver), "OCL_ICD_FILENAMES": ""}
+    return _list("opencl", threads | alone, "reinstall the driver or remove this file")
+
+
+def _sort_out(
+    listing: list[DeviceInfo | str], subject: str, devices: list[DeviceInfo], problems: list[Problem]
+) -> None:
+    devices += [entry for entry in listing if not isinstance(entry, str)]
+    problems += [Problem(subject, entry) for entry in listing if isinstance(entry, str)]

@@ -1,0 +1,42 @@
+"""Facts about this machine, and about the share of it that the job was given."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def read_text(path: Path) -> str:
+    """A kernel-provided file, or nothing where this system lacks it."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def cpu_model() -> str:
+    match = re.search(r"^model name\s*:\s*(.+)$", read_text(Path("/proc/cpuinfo")), re.MULTILINE)
+    return " ".join(match[1].split()) if match else f"{platform.machine()} CPU"
+
+
+def cpus_near(numa_node: int | None) -> set[int]:
+    """The job's CPUs on a NUMA node, or all of the job's CPUs if it has none there."""
+    allowed = os.sched_getaffinity(0)
+    on_node = {int(cpu.name[3:]) for cpu in Path(f"/sys/devices/system/node/node{numa_node}").glob("cpu[0-9]*")}
+    return allowed & on_node or allowed
+
+
+def free_memory() -> int:
+    """Bytes that can be taken without swapping, within the limits of the job's control groups."""
+    free = psutil.virtual_memory().available
+    _, _, group = read_text(Path("/proc/self/cgroup")).rpartition("0::/")
+    for level in (Path(group), *Path(group).parents):
+        folder = "/sys/fs/cgroup" / level
+        with suppress(ValueError, KeyError):  # no limit at this level
+            limit = int(read_text(folder / "memory.max"))
+            usage = dict(line.split() for line in read_text(folder / "memory.stat").splitlines())
+            free = min(free, limit - int(usage["anon"]) - int(usage["shmem"]))
+    return free

@@ -1,0 +1,117 @@
+"""Child processes that die with their parent, so that a driver's crash or hang stays theirs."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, Any, Self, TypeVar
+
+from peakflow.lake.schema import Status
+from peakflow.outcomes import PointError
+
+T = TypeVar("T")
+
+_PR_SET_PDEATHSIG = 1
+_REAP_SECONDS = 10  # a process stuck inside a driver may never be reaped
+
+
+class ChildError(PointError):
+    """The call raised, or the child died. The child is of no further use."""
+
+
+class ChildTimeout(ChildError):
+    status = Status.TIMEOUT
+
+
+def spawn(module: str, inherited: int, environment: Mapping[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+    """Run a module that begins with `adopt()`. It dies with the calling thread, and Ctrl-C passes it by."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, str(os.getpid()), str(inherited)],
+        env={**environment, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        pass_fds=[inherited],
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        start_new_session=True,
+    )
+
+
+def adopt() -> int:
+    """Tie a spawned process to its parent's life, and return the file descriptor that it inherited."""
+    parent, inherited = map(int, sys.argv[1:])
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:  # it died before the tie was made
+        sys.exit(1)
+    return inherited
+
+
+def kill(process: subprocess.Popen[bytes]) -> None:
+    """End a spawned process along with any compiler or linker that it started."""
+    if process.returncode is None:
+        os.killpg(process.pid, signal.SIGKILL)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_REAP_SECONDS)
+
+
+def last_words(output: IO[bytes]) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - 400))
+    return " ".join(output.read().decode(errors="replace").split())
+
+
+class Child:
+    """A Python process that runs calls, one at a time, each with a deadline."""
+
+    def __init__(self, overrides: Mapping[str, str]) -> None:
+        """`overrides` change the environment. An empty one removes its variable."""
+        environment = {name: value for name, value in {**os.environ, **overrides}.items() if overrides.get(name) != ""}
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._process = spawn(__name__, theirs.fileno(), environment, self._output)
+
+    def call(self, function: Callable[..., T], *arguments: Any, seconds: float) -> T:
+        try:
+            self._pipe.send((function, arguments))
+            if not self._pipe.poll(seconds):
+                raise ChildTimeout(f"no answer within {seconds:g} s")
+            result: T
+            result, error = self._pipe.recv()
+        except (EOFError, OSError):
+            raise ChildError(self._cause_of_death()) from None
+        if error:
+            raise ChildError(error)
+        return result
+
+    def _cause_of_death(self) -> str:
+        kill(self._process)
+        code = self._process.returncode or 0
+        how = f"was ended by a signal ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
+        return f"the process {how}: {last_words(self._output)}".removesuffix(": ")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        kill(self._process)
+        self._pipe.close()
+        self._output.close()
+
+
+def _serve(pipe: "Connection[Any, Any]") -> None:
+    while True:
+        try:
+            function, arguments = pipe.recv()
+            pipe.send((function(*arguments), None))
+        except EOFError:
+            return
+        except Exception as error:
+            pipe.send((None, str(error) if isinstance(error, PointError) else f"{type(error).__name__}: {error}"))
+
+
+if __name__ == "__main__":
+    _serve(Connection(adopt()))

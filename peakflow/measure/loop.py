@@ -1,0 +1,160 @@
+"""The one timing loop: size the launch, sample, check the output, and doubt the result."""
+
+import math
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import NamedTuple
+
+from peakflow.backends.device import Device, Launch
+from peakflow.benchmarks.definition import Trial
+from peakflow.lake.schema import Row
+from peakflow.outcomes import Implausible, Unsupported
+from peakflow.units import reading
+
+SAMPLE_SECONDS = 0.004  # a CPU's are longer, since waking its threads takes a while
+CPU_SAMPLE_SECONDS = 0.010
+BUDGET_IN_SAMPLES = 40  # of that length
+FEWEST_SAMPLES = 5
+FEWEST_SLOW_SAMPLES, SLOW_SECONDS = 3, 0.1
+TIGHT_PCT = 0.15  # the median's standard error at which sampling stops
+LIMIT_SLACK = 1.02
+SOAK_SAMPLE_SECONDS, SOAK_TRACE_SECONDS = 0.1, 1.0
+
+
+class Sample(NamedTuple):
+    seconds: float  # by the point's timer
+    host_seconds: float
+
+
+def noise_pct(values: list[float]) -> float:
+    """The standard deviation as the median absolute deviation estimates it, in percent of the median."""
+    middle = median(values)
+    return 148.26 * median(abs(value - middle) for value in values) / middle if middle > 0 else 0.0
+
+
+class Loop:
+    def __init__(self, device: Device, trial: Trial, unit: str, timer: str) -> None:
+        self.device, self.trial, self.unit, self.timer = device, trial, unit, timer
+        self.repeats = 1
+        self.samples: list[Sample] = []
+        self.sample_seconds = CPU_SAMPLE_SECONDS if device.info.is_cpu else SAMPLE_SECONDS
+        if trial.stopwatch and trial.stopwatch_timer != timer:
+            raise Unsupported(f"only the {trial.stopwatch_timer} clock can time this")
+
+    def _time(self, enqueue: Launch) -> Sample:
+        start = time.perf_counter()
+        if self.timer == "device":
+            seconds = self.device.elapsed(enqueue)
+            return Sample(seconds, time.perf_counter() - start)
+        enqueue()
+        self.device.finish()
+        seconds = time.perf_counter() - start
+        return Sample(seconds, seconds)
+
+    def _run(self, repeats: int) -> Sample:
+        return self._time(lambda: self.trial.run(repeats))
+
+    def _poison(self) -> None:
+        self.trial.poison()
+        self.device.finish()
+
+    def _sample(self) -> Sample:
+        if self.trial.in_place:
+            self._poison()
+        if self.trial.stopwatch:
+            start = time.perf_counter()
+            return Sample(self.trial.stopwatch(), time.perf_counter() - start)
+        return self._run(self.repeats)
+
+    def warm_up(self, seconds: float, soak: bool) -> None:
+        """Run for at least so long, and find the repeats that fill a sample."""
+        end = time.perf_counter() + seconds
+        self.device.finish()
+        self._sample()  # pays for compilation at first launch, and for first touches of memory
+        while time.perf_counter() < end:
+            self._sample()
+        if self.trial.in_place or self.trial.stopwatch:
+            return
+        target = SOAK_SAMPLE_SECONDS if soak else self.sample_seconds
+        # By the host's clock, since the device's is not yet trusted.
+        while self.repeats < self.trial.max_repeats:
+            took = self._sample().host_seconds
+            if 0.75 * target < took < SLOW_SECONDS:  # a hiccup must not leave the launch too short
+                took = min(took, self._sample().host_seconds)
+            if took > 0.75 * target:
+                break
+            self.repeats = min(math.ceil(self.repeats * min(target / took, 200)), self.trial.max_repeats)
+
+    def sample(self) -> None:
+        if not self.trial.in_place:
+            self._poison()
+        start = time.perf_counter()
+        while not self._is_enough(time.perf_counter() - start):
+            self.samples.append(self._sample())
+
+    def _is_enough(self, spent: float) -> bool:
+        count = len(self.samples)
+        if count < FEWEST_SAMPLES:
+            return count >= FEWEST_SLOW_SAMPLES and self.samples[-1].host_seconds > SLOW_SECONDS
+        if spent > BUDGET_IN_SAMPLES * self.sample_seconds or count >= 5 * BUDGET_IN_SAMPLES:
+            return True
+        is_brief = spent < 0.75 * FEWEST_SAMPLES * self.sample_seconds  # a few microseconds agree by chance
+        return not is_brief and 1.25 * noise_pct([s.seconds for s in self.samples]) / count**0.5 < TIGHT_PCT
+
+    def soak(self, seconds: float, read_sensors: Callable[[], Row]) -> list[Row]:
+        """Sample without a pause for so long, and return rate and sensors over time."""
+        self._poison()
+        trace, start = [], time.perf_counter()
+        while time.perf_counter() - start < seconds:
+            first, end = len(self.samples), time.perf_counter() + SOAK_TRACE_SECONDS
+            while time.perf_counter() < end:
+                self.samples.append(self._sample())
+            values = self.values(first)
+            value = median(values) if values else None
+            trace.append({"elapsed_s": time.perf_counter() - start, "value": value, **read_sensors()})
+        return trace
+
+    def values(self, first: int = 0) -> list[float]:
+        work = self.trial.work * self.repeats
+        return [reading(work, sample.seconds, self.unit) for sample in self.samples[first:] if sample.seconds > 0]
+
+    def verify(self) -> None:
+        """Raise unless the work was done and its time can be believed."""
+        self.trial.check(self.repeats)
+        if any(sample.seconds <= 0 for sample in self.samples):
+            raise Implausible("the device's clock gave a time of zero or less; try --timer host")
+        if self.timer == "device":
+            self._verify_clock()
+        self._verify_growth()
+        value, limit = median(self.values()), self.trial.limit
+        if limit and value > LIMIT_SLACK * limit:
+            raise Implausible(f"{value:,.1f} {self.unit} is above the hardware's limit of {limit:,.1f}")
+
+    def _verify_clock(self) -> None:
+        ratio = median(sample.seconds / sample.host_seconds for sample in self.samples)
+        host_seconds = median(sample.host_seconds for sample in self.samples)
+        # The host also waits for the launch and its own waking. A long run hides those, but not a wrong clock.
+        for seconds in (0.02, 0.1, 0.5, 1.0, None):
+            if 0.97 < ratio < 1.01:
+                return
+            if seconds:
+                runs = math.ceil(seconds / host_seconds)
+                sample = self._time(lambda: [self.trial.run(self.repeats) for _ in range(runs)])  # noqa: B023
+                ratio = sample.seconds / sample.host_seconds
+        raise Implausible(f"the device's clock gives {ratio:.3g} times the host's time; try --timer host")
+
+    def _verify_growth(self) -> None:
+        if self.repeats < 8:
+            return
+        full = median(sample.seconds for sample in self.samples)
+        if all(self._run(self.repeats // 8).seconds > 0.7 * full for _ in range(5)):
+            raise Implausible("an eighth of the work takes as long as all of it, so the time is not the work's")
+
+    def phases_us(self) -> dict[str, float]:
+        """The median time of each step, run alone and waited for."""
+        times: dict[str, list[float]] = {name: [] for name in self.trial.phases}
+        for _ in range(1 if self.samples[-1].host_seconds > SLOW_SECONDS else 3):
+            for name, step in self.trial.phases.items():
+                times[name].append(self._time(step).seconds)
+        return {name: 1e6 * median(seconds) for name, seconds in times.items()}

@@ -1,0 +1,121 @@
+"""A run: a sweep's points on a machine's devices, from the plan to the spool."""
+
+import platform
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from peakflow import __version__, host
+from peakflow.backends.info import DeviceInfo
+from peakflow.devices.discovery import Inventory
+from peakflow.errors import PeakflowError
+from peakflow.lake.location import Lake
+from peakflow.lake.publish import Publication, require_published
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
+from peakflow.lake.spool import Spool
+from peakflow.measure import progress
+from peakflow.measure.child import Job
+from peakflow.measure.lock import machine_lock
+from peakflow.measure.supervisor import DEADLINE_SECONDS, measure_jobs
+from peakflow.sweeps.points import Point, Sweep
+from peakflow.units import RATES
+
+
+class Run:
+    def __init__(self, sweep: Sweep, inventory: Inventory, timer: str = "auto") -> None:
+        now = datetime.now(UTC)
+        self.run_id = f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
+        self.devices = inventory.devices
+        shared = {
+            "run_id": self.run_id,
+            "measured_at": now.isoformat(),
+            "machine": inventory.machine,
+            "sweep": sweep.name,
+            "source": "peakflow",
+            "source_version": __version__,
+            "host_cpu": host.cpu_model(),
+            "host_kernel": platform.release(),
+        }
+        self.rows: list[Row] = []
+        self._jobs: dict[DeviceInfo, dict[int, Job]] = {}
+        for device in self.devices:
+            self._jobs[device] = {}
+            for point in sweep.points(device):
+                job = _job(point, timer)
+                self._jobs[device][len(self.rows)] = job
+                self.rows.append(shared | _device_columns(device) | _point_columns(point, job))
+        self.rows += [
+            shared
+            | {
+                "device": gpu.name,
+                "device_id": gpu.device_id,
+                "pci_address": gpu.pci_address,
+                "device_kind": "gpu",
+            }
+            | {"benchmark": DISCOVERY_BENCHMARK, "params": {}, "status": Status.FAILED, "reason": gpu.reason}
+            for gpu in inventory.dead
+        ]
+
+    @contextmanager
+    def spooled(self, lake: Lake) -> Iterator[None]:
+        """Hold the machine and a spool for the lake. Points that are not measured inside end as interrupted."""
+        with machine_lock(), Spool.begin(lake, self.run_id, self.rows) as self._spool:
+            progress.listener.get().on_plan(self.rows)
+            yield
+
+    def measure(self, device: DeviceInfo, deadline: float = DEADLINE_SECONDS) -> list[Row]:
+        jobs = self._jobs[device]
+        for index, outcome in zip(jobs, measure_jobs(device, list(jobs.values()), deadline), strict=True):
+            outcome["measured_at"] = datetime.now(UTC).isoformat()
+            self._spool.record(index, outcome)
+            self.rows[index] = self.rows[index] | outcome
+            progress.listener.get().on_row()
+        return [self.rows[index] for index in jobs]
+
+    def require_success(self, publications: list[Publication]) -> None:
+        """Raise unless the run is in its lake, has a value, and met no trouble."""
+        require_published(publication for publication in publications if publication.run_id == self.run_id)
+        statuses = Counter(row["status"] for row in self.rows)
+        if troubles := [f"{number} {status}" for status, number in statuses.items() if status in TROUBLE]:
+            raise PeakflowError(f"of {len(self.rows)} points: {', '.join(troubles)}")
+        if not statuses[Status.OK]:
+            raise PeakflowError("nothing was measured: every point is unsupported here")
+
+
+def _job(point: Point, timer: str) -> Job:
+    params = dict(point.params)
+    duration = params.pop("duration", None)
+    timer = point.benchmark.timer(params) if timer == "auto" else timer
+    return Job(point.benchmark.prepare, params, point.benchmark.unit, timer, duration)
+
+
+def _point_columns(point: Point, job: Job) -> Row:
+    return {
+        "benchmark": point.benchmark.name,
+        "params": point.spelled(),
+        "unit": job.unit,
+        "higher_is_better": job.unit in RATES,
+        "timer": job.timer,
+        "method": point.benchmark.method,
+    }
+
+
+def _device_columns(device: DeviceInfo) -> Row:
+    return {
+        "device": device.name,
+        "device_id": device.device_id,
+        "device_kind": device.kind,
+        "backend": device.backend,
+        "platform": device.platform,
+        "driver": device.driver,
+        "compute_units": device.compute_units,
+        "memory_bytes": device.memory_bytes,
+        "pci_address": device.pci_address,
+        "numa_node": device.numa_node,
+        "serial": device.board.serial,
+        "power_limit_w": device.board.power_limit_w,
+        "ecc": device.board.ecc,
+        "mig": device.board.mig,
+    }

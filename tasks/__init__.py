@@ -1,0 +1,1 @@
+"""Prefect tasks: library calls with logs and artifacts added."""

@@ -1,0 +1,30 @@
+"""Publishing rows, and showing them in Prefect's UI."""
+
+from prefect import get_run_logger, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+
+from peakflow.lake.publish import Publication, publish_spools
+from peakflow.measure.run import Run
+
+_SHOWN = ("device", "backend", "benchmark", "params", "value", "unit", "status", "reason")
+
+
+@task(name="ingest", cache_policy=NO_CACHE)
+def ingest_spools() -> list[Publication]:
+    publications = publish_spools()
+    for publication in publications:
+        (get_run_logger().error if publication.error else get_run_logger().info)("%s", publication)
+    return publications
+
+
+@task(name="table", cache_policy=NO_CACHE, retries=2, retry_delay_seconds=2)
+def leave_table(run: Run) -> None:
+    table = [{name: _cell(row.get(name)) for name in _SHOWN} for row in run.rows]
+    create_table_artifact(table, key="sweep", description=f"Run {run.run_id}")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        return " ".join(f"{name}={setting}" for name, setting in value.items())
+    return value

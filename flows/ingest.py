@@ -6,7 +6,7 @@ from peakflow.lake.publish import require_published
 from peakflow.tasks.lake import ingest_spools
 
 
-@flow(name="ingest")
+@flow(name="ingest", persist_result=False)
 def ingest() -> int:
     """Return the number of rows published."""
     publications = ingest_spools()

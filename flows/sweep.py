@@ -12,7 +12,7 @@ from peakflow.tasks.devices import discover_devices, measure_device
 from peakflow.tasks.lake import ingest_spools, leave_table
 
 
-@flow(name="sweep")
+@flow(name="sweep", persist_result=False)
 def sweep(
     sweep: str = "quick",
     lake: str | None = None,

@@ -5,6 +5,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
 from peakflow.lake.publish import Publication, publish_spools
+from peakflow.measure import progress
 from peakflow.measure.run import Run
 
 _SHOWN = ("device", "backend", "benchmark", "params", "value", "unit", "status", "reason")
@@ -15,6 +16,7 @@ def ingest_spools() -> list[Publication]:
     publications = publish_spools()
     for publication in publications:
         (get_run_logger().error if publication.error else get_run_logger().info)("%s", publication)
+    progress.listener.get().on_published(publications)
     return publications
 
 

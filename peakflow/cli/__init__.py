@@ -1,11 +1,14 @@
 """The command line. Commands import what they need when called, so that reading stays quick."""
 
+import os
 import sys
+from typing import NoReturn
 
 import typer
 
 from peakflow.cli import benchmarks, compare, devices, ingest, run, sql
 from peakflow.cli.output import notify
+from peakflow.cli.signals import end_at_once_on_ctrl_c
 from peakflow.errors import PeakflowError
 
 app = typer.Typer(
@@ -20,8 +23,18 @@ for command in (devices.devices, benchmarks.benchmarks, run.run, ingest.ingest, 
 
 
 def main() -> None:
+    end_at_once_on_ctrl_c()
     try:
         app(prog_name="peakflow")
     except PeakflowError as error:
         notify(str(error))
-        sys.exit(error.exit_status)
+        _exit(error.exit_status)
+    except SystemExit as finished:
+        _exit(int(finished.code or 0))
+
+
+def _exit(status: int) -> NoReturn:
+    if "prefect" in sys.modules:  # Its exit hooks take long, and would retry for minutes if the server is gone.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

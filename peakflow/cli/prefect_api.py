@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from peakflow import folders, isolation
 from peakflow.errors import PeakflowError
 
-START_SECONDS, STOP_SECONDS = 180, 5
+START_SECONDS, STOP_SECONDS = 180, 3
 
 NO_ANALYTICS = {
     "DO_NOT_TRACK": "1",
@@ -27,47 +28,79 @@ NO_ANALYTICS = {
 def prefect_api() -> Iterator[Callable[[], None]]:
     """Enter before Prefect is imported. Call what it yields to wait for the server, once other work is done."""
     home = _configure()
-    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
-
-    if PREFECT_API_URL.value():
-        yield _require_answer
-        return
     with ExitStack() as stack:
-        log = stack.enter_context(tempfile.TemporaryFile())
-        password = f"peakflow:{secrets.token_urlsafe()}"
+        # Started on spec: reading the user's profile takes Prefect's import, which the server's own can overlap.
+        server = None if os.environ.get("PREFECT_API_URL") else stack.enter_context(_EmbeddedServer(home))
+        from httpx import HTTPError
+        from prefect import settings
+
+        if server and settings.PREFECT_API_URL.value():
+            stack.close()
+            server = None
+        if server:
+            stack.enter_context(
+                settings.temporary_settings(
+                    {
+                        settings.PREFECT_API_URL: server.url,
+                        settings.PREFECT_API_AUTH_STRING: server.password,
+                        settings.PREFECT_CLIENT_MAX_RETRIES: 1,  # no one will restart it
+                    }
+                )
+            )
+            stack.callback(server.shut_down)
+        stack.callback(_send_logs_and_events)
+        try:
+            yield server.wait if server else _require_answer
+        except HTTPError as error:
+            raise PeakflowError(f"lost the Prefect server, which costs no finished point: {error}") from error
+
+
+class _EmbeddedServer:
+    def __init__(self, home: Path) -> None:
+        self.password = f"peakflow:{secrets.token_urlsafe()}"
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
+            **NO_ANALYTICS,
+            "PREFECT_HOME": str(home),
+            "PREFECT_SERVER_API_AUTH_STRING": self.password,
+            "PREFECT_SERVER_UI_ENABLED": "false",
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+            "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+        }
         # The socket is ours before the server starts, so no one else can answer in its place.
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-            environment = _server_environment(home, password)
-            server = isolation.spawn("peakflow.cli.embedded_server", listener.fileno(), environment, log)
-        stack.callback(isolation.kill, server)
-        stack.enter_context(temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}))
+            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+            self._process = isolation.spawn("peakflow.cli.embedded_server", listener.fileno(), environment, self._log)
+
+    def wait(self) -> None:
         os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.getenv("no_proxy") or os.getenv("NO_PROXY")]))
+        end = time.monotonic() + START_SECONDS
+        while self._process.poll() is None and time.monotonic() < end:
+            with suppress(PeakflowError):
+                return _require_answer()
+        raise PeakflowError(f"Prefect's embedded server did not start: {isolation.last_words(self._log) or 'it died'}")
 
-        def wait() -> None:
-            end = time.monotonic() + START_SECONDS
-            while server.poll() is None and time.monotonic() < end:
-                with suppress(PeakflowError):
-                    return _require_answer()
-            raise PeakflowError(
-                f"Prefect's embedded server did not start; removing {home} loses no result. "
-                f"It said: {isolation.last_words(log)}"
-            )
+    def shut_down(self) -> None:
+        """Let it write down what it has been told."""
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(STOP_SECONDS)
 
-        stack.callback(_shut_down, server)
-        yield wait
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        isolation.kill(self._process)
+        self._log.close()
 
 
-def _shut_down(server: subprocess.Popen[bytes]) -> None:
+def _send_logs_and_events() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    # Left to the exit, they would retry for a minute against a server that is gone.
     APILogWorker.drain_all(timeout=STOP_SECONDS)
     EventsWorker.drain_all(timeout=STOP_SECONDS)
-    server.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        server.wait(STOP_SECONDS)
 
 
 def _configure() -> Path:
@@ -84,24 +117,14 @@ def _configure() -> Path:
     return home
 
 
-def _server_environment(home: Path, password: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
-        **NO_ANALYTICS,
-        "PREFECT_HOME": str(home),
-        "PREFECT_SERVER_API_AUTH_STRING": password,
-        "PREFECT_SERVER_UI_ENABLED": "false",
-        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-    }
-
-
 def _require_answer() -> None:
     from prefect.client.orchestration import get_client
 
-    with get_client(sync_client=True) as client:
-        try:
-            client.hello()
-        except Exception as error:
-            raise PeakflowError(
-                f"the Prefect server in your settings does not answer ({error}). Check PREFECT_API_URL and "
-                "PREFECT_API_AUTH_STRING, or unset the first to use an embedded server"
-            ) from error
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)  # needs the password, as a health check does not
+    except Exception as error:
+        raise PeakflowError(
+            f"the Prefect server in your settings does not answer ({str(error).partition(chr(10))[0]}). Check "
+            "PREFECT_API_URL and PREFECT_API_AUTH_STRING, or unset the first to use an embedded server"
+        ) from error

@@ -1,12 +1,23 @@
 """`peakflow run`."""
 
+import gc
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from peakflow.cli.options import DeviceOption, Format, FormatOption, LakeOption, OnlyOption
+from peakflow.cli.output import notify
+from peakflow.cli.signals import Interrupted, unwinding_on_signals
+from peakflow.errors import PeakflowError, UsageError
+from peakflow.once import remembering
+
+if TYPE_CHECKING:
+    from peakflow.lake.location import Lake
 
 
 class Timer(StrEnum):
@@ -15,7 +26,9 @@ class Timer(StrEnum):
 
 
 def run(
-    sweep: Annotated[str, typer.Argument(help="quick, peak, nightly, soak, or a TOML file.")] = "quick",
+    sweep: Annotated[
+        str, typer.Argument(metavar="SWEEP", help="The name of a built-in sweep, or a TOML file.")
+    ] = "quick",
     only: OnlyOption = None,
     device: DeviceOption = None,
     machine: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the host name.")] = None,
@@ -27,35 +40,53 @@ def run(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Measure a sweep on this machine's devices and add the results to the lake."""
-    from peakflow.cli.prefect_api import prefect_api
-    from peakflow.cli.run_display import Display, print_plan, print_results
-    from peakflow.devices.discovery import discover, reusing
-    from peakflow.errors import PeakflowError
+    from peakflow.cli.run_display import Display, print_plan
+    from peakflow.devices.discovery import discover
     from peakflow.lake.location import Lake
-    from peakflow.measure.lock import machine_lock
+    from peakflow.lake.publish import publish_spools
     from peakflow.measure.run import Run
     from peakflow.sweeps.reader import load_sweep
 
-    points, target = load_sweep(sweep).only(only or []), Lake.named(lake)
-    if dry_run:
-        print_plan(Run(points, discover(machine).select(device or []), timer).rows, format)
-        return
-    display = Display()
-    try:
-        # The lock comes first, since starting Prefect would disturb a run that is measuring.
-        with display.showing(), machine_lock(), prefect_api() as wait_for_server:
-            with ThreadPoolExecutor(1) as pool:
-                discovery = pool.submit(discover, machine)
-                from peakflow.flows.sweep import sweep as sweep_flow
-            inventory = discovery.result()
-            for problem in inventory.select(device or []).problems:
-                display.on_notice(str(problem))
+    # The flow gets the very sweep that is checked here, even from a pipe, and the devices found here.
+    with remembering():
+        points, target = load_sweep(sweep).only(only or []), Lake.named(lake)
+        if dry_run:
+            print_plan(Run(points, discover(machine).select(device or []), timer).rows, format)
+            return
+        display = Display()
+        try:
+            with display.showing(), _ready_flow(machine, device or [], target) as flow, unwinding_on_signals():
+                flow(sweep, target.url, only, device, machine, timer.value)
+        except Interrupted:
+            display.on_published(publish_spools())  # in case the signal fell on the flow's own publishing
+            raise
+        finally:
+            display.print_outcome(format)
+
+
+@contextmanager
+def _ready_flow(machine: str | None, patterns: list[str], lake: "Lake") -> Iterator[Callable[..., str]]:
+    """The sweep flow, once the machine is ours, its devices are known, and Prefect's server answers."""
+    from peakflow.cli.prefect_api import prefect_api
+    from peakflow.devices.discovery import discover
+    from peakflow.measure.lock import machine_lock
+
+    # The lock comes first, since starting Prefect would disturb a run that is measuring.
+    with machine_lock(), ThreadPoolExecutor(1) as pool:
+        discovery = pool.submit(copy_context().run, discover, machine)
+        gc.disable()  # collections during Prefect's import find nothing
+        with prefect_api() as wait_for_server:
+            from peakflow.flows.sweep import sweep
+
+            gc.freeze()
+            gc.enable()
+            for problem in discovery.result().select(patterns).problems:
+                notify(str(problem))
             try:
-                target.create()
+                lake.create()
+            except UsageError:
+                raise
             except PeakflowError as error:
-                display.on_notice(f"{error}; the results will wait in the spool")
+                notify(f"{error}; the results will wait in the spool")
             wait_for_server()
-            with reusing(inventory):
-                sweep_flow(sweep, target.url, only, device, machine, timer.value)
-    finally:
-        print_results(display.rows, format)
+            yield sweep

@@ -1,5 +1,6 @@
 """What `peakflow run` shows: a progress bar, then the result."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -8,27 +9,19 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from peakflow.cli.options import Format
-from peakflow.cli.output import describe_point, format_value, notify, print_lines, print_rows, printable
+from peakflow.cli.output import describe_point, format_value, notify, print_lines, print_rows, printable, wrap
+from peakflow.lake.publish import Publication
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import progress
 
-_PLAN_COLUMNS = (
-    "machine",
-    "device",
-    "device_id",
-    "backend",
-    "platform",
-    "benchmark",
-    "params",
-    "unit",
-    "timer",
-)
+_PLAN_COLUMNS = ("machine", "device", "device_id", "backend", "platform", "benchmark", "params", "unit", "timer")
 _RESULT_COLUMNS = ("run_id", *_PLAN_COLUMNS, "value", "noise_pct", "hardware_limit", "status", "reason")
 
 
 class Display(progress.Listener):
     def __init__(self) -> None:
         self.rows: list[Row] = []
+        self._publications: dict[str, Publication] = {}
         console = Console(stderr=True)
         # Redrawn between points only: a thread that animated it would run during timed regions.
         self._bar = Progress(
@@ -47,6 +40,7 @@ class Display(progress.Listener):
         token = progress.listener.set(self)
         try:
             with self._bar:
+                self._bar.console.show_cursor()  # a kill would leave it hidden
                 yield
         finally:
             progress.listener.reset(token)
@@ -62,6 +56,15 @@ class Display(progress.Listener):
     def on_row(self) -> None:
         self._show(int(self._bar.tasks[0].completed) + 1)
 
+    def on_published(self, publications: list[Publication]) -> None:
+        self._publications |= {publication.run_id: publication for publication in publications}
+
+    def print_outcome(self, format: Format) -> None:
+        if self.rows:
+            _print_results(self.rows, format)
+        for publication in self._publications.values():
+            notify(str(publication))
+
     def _show(self, done: int) -> None:
         following = [f"{row.get('backend')} {_label(row)}" for row in self.rows[done : done + 1] if "status" not in row]
         self._bar.update(self._task, completed=done, description="".join(following) or "publishing", refresh=True)
@@ -75,16 +78,16 @@ def print_plan(rows: list[Row], format: Format) -> None:
     return None
 
 
-def print_results(rows: list[Row], format: Format) -> None:
-    if not rows:
-        return None
+def _print_results(rows: list[Row], format: Format) -> None:
     rows = [{"status": Status.INTERRUPTED, "reason": "the run ended first"} | row for row in rows]
     rows = [row | {"reason": None} if row["status"] == Status.OK else row for row in rows]
     if format != Format.TABLE:
         return print_rows(_RESULT_COLUMNS, ([row.get(name) for name in _RESULT_COLUMNS] for row in rows), format)
     for points in _by_device(rows):
         if measured := [row for row in points if row["status"] == Status.OK]:
-            print_rows(("point", "value", "unit", "noise", "of limit"), map(_cells, measured), format)
+            has_limits = any(row.get("hardware_limit") for row in measured)
+            columns = ["point", "value", "unit", "noise", *["of limit"] * has_limits]
+            print_rows(columns, (_cells(row)[: len(columns)] for row in measured), format)
         causes: dict[str, list[Row]] = {}
         for row in points:
             if row["status"] != Status.OK:
@@ -92,7 +95,8 @@ def print_results(rows: list[Row], format: Format) -> None:
         for cause, affected in causes.items():
             names = dict.fromkeys(row["benchmark"] for row in affected)
             what = _label(affected[0]) if len(affected) == 1 else f"{len(affected)} points of {', '.join(names)}"
-            print_lines([f"{what}\n  {printable(cause, keep=chr(10))}"])
+            lines = [what, *(f"  {printable(line)}" for line in cause.splitlines())]
+            print_lines(part for line in lines for part in wrap(line, shutil.get_terminal_size().columns, "    "))
     return None
 
 

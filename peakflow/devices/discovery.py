@@ -2,9 +2,7 @@
 
 import socket
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -12,6 +10,7 @@ from peakflow.backends.info import Board, DeviceInfo
 from peakflow.devices import bus
 from peakflow.devices.probes import Probed, Problem, probe
 from peakflow.errors import PeakflowError, UsageError, suggest
+from peakflow.once import once
 
 NO_DEVICE = (
     "no OpenCL or CUDA device was found. Install the GPU vendor's driver or, to measure the CPU, "
@@ -55,21 +54,9 @@ class Inventory:
         )
 
 
-_held: ContextVar[Inventory | None] = ContextVar("held", default=None)
-
-
+@once
 def discover(machine: str | None = None) -> Inventory:
-    return _held.get() or identify(probe(), machine or socket.gethostname())
-
-
-@contextmanager
-def reusing(inventory: Inventory) -> Iterator[None]:
-    """Inside, `discover` gives this. A caller can so do the slow part while a Prefect server starts."""
-    token = _held.set(inventory)
-    try:
-        yield
-    finally:
-        _held.reset(token)
+    return identify(probe(), machine or socket.gethostname())
 
 
 def identify(probed: Probed, machine: str) -> Inventory:

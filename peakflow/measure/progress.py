@@ -2,6 +2,7 @@
 
 from contextvars import ContextVar
 
+from peakflow.lake.publish import Publication
 from peakflow.lake.schema import Row
 
 
@@ -14,6 +15,9 @@ class Listener:
         """The run keeps this list up to date. A row has no status until it is measured."""
 
     def on_row(self) -> None: ...
+
+    def on_published(self, publications: list[Publication]) -> None:
+        """What became of the node's spools, those of earlier runs too."""
 
 
 listener: ContextVar[Listener] = ContextVar("listener", default=Listener())  # noqa: B039

@@ -12,7 +12,7 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.devices.discovery import Inventory
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
-from peakflow.lake.publish import Publication, require_published
+from peakflow.lake.publish import Publication
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 from peakflow.lake.spool import Spool
 from peakflow.measure import progress
@@ -76,7 +76,8 @@ class Run:
 
     def require_success(self, publications: list[Publication]) -> None:
         """Raise unless the run is in its lake, has a value, and met no trouble."""
-        require_published(publication for publication in publications if publication.run_id == self.run_id)
+        if any(publication.error and publication.run_id == self.run_id for publication in publications):
+            raise PeakflowError("the results are not in the lake yet; they wait in the spool")
         statuses = Counter(row["status"] for row in self.rows)
         if troubles := [f"{number} {status}" for status, number in statuses.items() if status in TROUBLE]:
             raise PeakflowError(f"of {len(self.rows)} points: {', '.join(troubles)}")

@@ -11,6 +11,7 @@ from peakflow.benchmarks import catalogue
 from peakflow.benchmarks.axes import Value, spell
 from peakflow.benchmarks.definition import Benchmark
 from peakflow.errors import UsageError, suggest
+from peakflow.once import once
 from peakflow.sweeps.points import Point, Sweep
 from peakflow.units import MIB
 
@@ -19,6 +20,7 @@ MAX_FILE_BYTES = MIB
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
+@once
 def load_sweep(name: str) -> Sweep:
     """A built-in sweep by its name, or a TOML file by its path."""
     path = BUILT_IN.get(name.lower()) or Path(name).expanduser()

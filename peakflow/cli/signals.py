@@ -1,0 +1,48 @@
+"""What Ctrl-C, SIGTERM and a lost terminal do to a command."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from peakflow.errors import PeakflowError
+
+GRACE_SECONDS = 3
+
+
+class Interrupted(PeakflowError):
+    def __init__(self, number: int) -> None:
+        super().__init__(f"stopped by {signal.Signals(number).name}")
+        self.exit_status = 128 + number
+
+
+def end_at_once_on_ctrl_c() -> None:
+    """As on SIGTERM. Children die with us and files appear whole, so there is nothing to clean up."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """A signal unwinds the block, so that a flow can publish and report its end. `Interrupted` then comes out."""
+    received: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        # The exception may be lost in a finalizer, or the unwinding may wait for a dead server: so keep raising.
+        sys.unraisablehook = lambda _: None
+        signal.signal(signal.SIGALRM, unwind)
+        signal.alarm(GRACE_SECONDS)
+        raise KeyboardInterrupt
+
+    # One that is ignored, as under nohup, stays so.
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, unwind) for number in numbers}
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if received:
+            raise Interrupted(received[0])

@@ -1,8 +1,15 @@
 import os
+import socket
+import subprocess
+import sys
+from contextlib import suppress
 
+import httpx
 import pytest
 from hypothesis import HealthCheck, settings
+from processes import RunCommand, wait_until
 
+from peakflow.cli.prefect_api import NO_ANALYTICS
 from peakflow.devices.discovery import discover
 
 settings.register_profile(
@@ -42,3 +49,53 @@ def info(request, inventory, cpu):
         return cpu
     gpus = [d for d in inventory.devices if d.compute_capability and d.backend == request.param]
     return gpus[0] if gpus else pytest.skip(f"no NVIDIA GPU under {request.param}")
+
+
+@pytest.fixture
+def start_run(tmp_path):
+    started = []
+
+    def start(*arguments, **environment):
+        started.append(RunCommand(tmp_path / f"errors-{len(started)}.log", *arguments, **environment))
+        return started[-1]
+
+    yield start
+    for command in started:
+        with command.process:
+            command.process.kill()
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    """The API of a Prefect server on loopback, which all tests share."""
+    home = tmp_path_factory.mktemp("prefect-server")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/api"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
+        **NO_ANALYTICS,
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_UI_ENABLED": "false",
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    }
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+
+    def answers():
+        assert server.poll() is None
+        with suppress(httpx.HTTPError):
+            return httpx.get(f"{url}/health", trust_env=False).is_success
+
+    with subprocess.Popen(command, env=environment, cwd=home, stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_until(answers)
+            yield url
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def api(prefect_server, private_folders, monkeypatch):
+    """Sends the test's processes to the shared server. Gives a function that lists what the server holds."""
+    for name, value in {**NO_ANALYTICS, "PREFECT_API_URL": prefect_server, "no_proxy": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
+    return lambda kind, **query: httpx.post(f"{prefect_server}/{kind}/filter", json=query).raise_for_status().json()

@@ -1,0 +1,46 @@
+"""`peakflow run` where the user has no Prefect server."""
+
+import os
+import signal
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from faulty import write_sweep
+from lake_rows import query
+
+from peakflow import folders
+from peakflow.lake.location import Lake
+
+SERVER = "peakflow.cli.embedded_server"
+
+
+def test_a_killed_first_start_is_mended_and_a_dying_server_costs_no_point(start_run, tmp_path):
+    """One test, since each step needs the database that the one before left, and building it is slow."""
+    database, users_database = folders.node_state() / "prefect/prefect.db", tmp_path / "users.db"
+    users = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{users_database}"}
+    sweep = write_sweep(tmp_path, "none")
+
+    run = start_run(sweep, **users)
+    run.wait_until(lambda: sum(path.stat().st_size for path in database.parent.glob("prefect.db-wal")) > 10**6)
+    run.children(SERVER)[0].kill()
+    assert run.finish() == 1
+    assert "embedded server did not start" in run.errors
+
+    run = start_run(sweep, **users)
+    assert run.finish() == 0
+    assert "test.count" in run.output
+    with closing(sqlite3.connect(database)) as connection:
+        assert connection.execute("select key, type from artifact").fetchall() == [("sweep", "table")]
+        assert connection.execute("select state_type from task_run").fetchall() == [("COMPLETED",)] * 4
+    assert not Path(os.environ["PREFECT_HOME"]).exists()
+    assert not users_database.exists()
+
+    run = start_run(write_sweep(tmp_path, "none", "hang", "none"))
+    run.wait_for_first_point()
+    run.children(SERVER)[0].send_signal(signal.SIGKILL)
+    run.children("peakflow.isolation")[0].kill()  # ends the hang
+    assert run.finish() == 1
+    assert "lost the Prefect server" in run.errors
+    counts = query(Lake.named(None), "select status, count(*) from results group by all order by all")
+    assert counts == [("failed", 1), ("ok", 3)]

@@ -1,0 +1,61 @@
+"""A bad kernel costs one row. Measured from Python, without Prefect."""
+
+import psutil
+import pytest
+from faulty import registered, write_sweep
+from lake_rows import new_lake, query
+
+from peakflow.benchmarks import catalogue
+from peakflow.devices.discovery import DeadGpu, Inventory
+from peakflow.errors import PeakflowError
+from peakflow.lake.publish import publish_spools
+from peakflow.measure.run import Run
+from peakflow.sweeps.reader import load_sweep
+
+
+@pytest.fixture
+def measure(tmp_path, cpu):
+    def measure(*faults, dead=(), deadline=60):
+        lake = new_lake(tmp_path / "lake")
+        with registered():
+            run = Run(load_sweep(write_sweep(tmp_path, *faults)), Inventory("node", [cpu], list(dead), []))
+        with run.spooled(lake):
+            run.measure(cpu, deadline)
+        publications = publish_spools()
+        rows = query(lake, f"select status, reason, value from results where run_id = '{run.run_id}'")
+        return rows, lambda: run.require_success(publications)
+
+    return measure
+
+
+def test_a_wrong_a_crashing_and_a_broken_kernel_cost_one_row_each(measure):
+    rows, require_success = measure("wrong", "none", "crash", "none", "syntax", "none")
+    statuses, reasons, values = zip(*rows, strict=True)
+    assert statuses == ("wrong", "ok", "failed", "ok", "failed", "ok")
+    assert [value is not None for value in values] == [False, True] * 3
+    assert reasons[0] == "the count is off"
+    assert "ended by a signal" in reasons[2]
+    assert "BUILD_PROGRAM_FAILURE" in reasons[4]
+    with pytest.raises(PeakflowError, match="of 6 points: 1 wrong, 2 failed"):
+        require_success()
+
+
+def test_a_hanging_kernel_costs_one_row_and_is_killed(measure):
+    measure("none")  # compiles it, so that the short deadline need not allow for that
+    before = set(psutil.Process().children())
+    rows, _ = measure("hang", "none", deadline=4)
+    assert [row[:2] for row in rows] == [("timeout", "no answer within 4 s"), ("ok", None)]
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_dead_gpu_is_a_failed_row_though_the_cpu_works(measure):
+    rows, require_success = measure("none", dead=[DeadGpu("H100", "node/0000:04:00.0", "0000:04:00.0", "no driver")])
+    assert [row[:2] for row in rows] == [("ok", None), ("failed", "no driver")]
+    with pytest.raises(PeakflowError, match="1 failed"):
+        require_success()
+
+
+def test_the_faulty_benchmark_stays_out_of_the_catalogue():
+    with registered():
+        inside = set(catalogue())
+    assert inside - set(catalogue()) == {"test.count"}

@@ -1,6 +1,6 @@
 """The CUDA back end, through PyCUDA. `cuda.bindings` fills in the calls that PyCUDA lacks."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
@@ -123,6 +123,43 @@ class CudaDevice(Device):
 
     def copy(self, target: Buffer, source: Buffer) -> None:
         cuda.memcpy_dtod_async(target.handle, source.handle, source.nbytes, self.queues[0])
+
+    def _image(self, source: Buffer, columns: int, rows: int) -> Buffer:
+        if rows > self._context.get_device().get_attribute(cuda.device_attribute.MAXIMUM_TEXTURE2D_HEIGHT):
+            raise Unsupported(f"an image of {columns} by {rows} is larger than the device allows")
+        layout = cuda.ArrayDescriptor()
+        layout.width, layout.height, layout.num_channels = columns, rows, 4
+        layout.format = cuda.array_format.UNSIGNED_INT32
+        array, row_bytes = cuda.Array(layout), source.nbytes // rows
+        copy = _rect_copy(Rect(row_bytes, rows, 0, 0, 0, 0), row_bytes, row_bytes)
+        copy.set_src_device(source.handle)
+        copy.set_dst_array(array)
+        copy(self.queues[0])
+        resource, sampling = driver.CUDA_RESOURCE_DESC(), driver.CUDA_TEXTURE_DESC()
+        resource.resType = driver.CUresourcetype.CU_RESOURCE_TYPE_ARRAY
+        resource.res.array.hArray = driver.CUarray(array.handle)
+        sampling.flags = driver.CU_TRSF_READ_AS_INTEGER
+        texture = unwrap(driver.cuTexObjectCreate(resource, sampling, None))
+        return Buffer(int(texture), source.nbytes, lambda: (driver.cuTexObjectDestroy(texture), array.free()))
+
+    @cached_property
+    def _peer(self) -> Any:
+        """The context of the next GPU that this one can reach."""
+        (ordinal,), count = self.info.locator, cuda.Device.count()
+        for step in range(1, count):
+            other = cuda.Device((ordinal + step) % count)
+            if self._context.get_device().can_access_peer(other):
+                context = other.retain_primary_context()
+                cuda.Context.enable_peer_access(context)
+                return context
+        raise Unsupported("there is no other GPU that this one can reach directly")
+
+    def allocate_on_peer(self, nbytes: int) -> tuple[Buffer, str]:
+        self._peer.push()
+        try:
+            return self.allocate(nbytes), cuda.Context.get_device().pci_bus_id().lower()
+        finally:
+            cuda.Context.pop()
 
     def order(self, first: int, then: int) -> None:
         self._marker.record(self.queues[first])

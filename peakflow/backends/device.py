@@ -175,6 +175,21 @@ class Device(ABC):
     @abstractmethod
     def copy(self, target: Buffer, source: Buffer) -> None: ...
 
+    def image(self, source: Buffer, columns: int, rows: int) -> Buffer:
+        """A read-only 2D image of four unsigned 32-bit channels, with the buffer's bytes."""
+        return self._track(self._image(source, columns, rows))
+
+    @abstractmethod
+    def _image(self, source: Buffer, columns: int, rows: int) -> Buffer: ...
+
+    def allocate_on_peer(self, nbytes: int) -> tuple[Buffer, str]:
+        """A buffer on another GPU that this one's kernels and copies can reach, and that GPU's PCI address."""
+        raise Unsupported(f"{self.info.backend} has no direct copy between devices")
+
+    def dispatch_delay(self, launch: Launch) -> float:
+        """Seconds on the device's clock from queueing a launch until it starts."""
+        raise Unsupported(f"{self.info.backend} does not tell when a kernel was queued")
+
     def map(self, buffer: Buffer, access: str) -> Array:
         """Wait until the host may `read` the buffer's bytes, or `write` all of them."""
         raise self._lacks("map")

@@ -1,7 +1,6 @@
 """The OpenCL back end, through PyOpenCL."""
 
 import shutil
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -171,16 +170,33 @@ class OpenclDevice(Device):
             queue.finish()
         self.events.clear()
 
-    def _profiles(self, enqueue: Callable[[], object]) -> list[Any]:
-        self.finish()
+    def mark(self, queue: int) -> None:
+        """Make this moment count for `elapsed`, around commands that a library enqueues."""
+        self.events.append(cl.enqueue_marker(self.queues[queue]))
+
+    def _profiles(self, enqueue: Launch) -> tuple[Any, Any]:
+        first = len(self.events)
         enqueue()
-        events = [self.events[0], self.events[-1]]
-        self.finish()
-        return [event.profile for event in events]
+        self.queues[0].finish()
+        return self.events[first].profile, self.events[-1].profile
 
     def elapsed(self, enqueue: Launch) -> float:
         first, last = self._profiles(enqueue)
         return float(last.end - first.start) * 1e-9
+
+    def dispatch_delay(self, launch: Launch) -> float:
+        profile, _ = self._profiles(launch)
+        self.finish()
+        return float(profile.start - profile.queued) * 1e-9
+
+    def _image(self, source: Buffer, columns: int, rows: int) -> Buffer:
+        device = self._context.devices[0]
+        if columns > device.image2d_max_width or rows > device.image2d_max_height:
+            raise Unsupported(f"an image of {columns} by {rows} is larger than the device allows")
+        layout = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
+        image = cl.create_image(self._context, cl.mem_flags.READ_ONLY, layout, (columns, rows))
+        self._enqueue_copy(0, image, source.handle, offset=0, origin=(0, 0), region=(columns, rows))
+        return Buffer(image, source.nbytes, image.release)
 
 
 def _rect_options(rect: Rect) -> dict[str, Any]:

@@ -94,6 +94,11 @@ def fitting(info: DeviceInfo, wanted: int, bytes_each: int = 1) -> int:
     return wanted
 
 
+def past_the_caches(least: int) -> Callable[[DeviceInfo], int]:
+    """A default size: the same on most devices, so that they compare, and more where a cache is huge."""
+    return lambda info: fitting(info, max(least, 1 << (4 * info.cache_bytes - 1).bit_length()))
+
+
 WIDTH = choice("width", (1, 2, 4, 8, 16), lambda info: 16 if info.is_cpu else 4)
 # Every benchmark has this axis. It keeps the load up for so many seconds, and records a trace.
 DURATION = count("duration", None, most=3600)

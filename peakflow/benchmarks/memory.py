@@ -5,12 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from peakflow.backends.device import Argument, Buffer, Device
-from peakflow.backends.info import DeviceInfo
-from peakflow.benchmarks.axes import WIDTH, byte_size, fitting
+from peakflow.benchmarks.axes import WIDTH, byte_size, past_the_caches
 from peakflow.benchmarks.definition import Trial, benchmark, repeated
 from peakflow.benchmarks.pattern import Pattern
 from peakflow.devices import limits
-from peakflow.outcomes import WrongResult
 from peakflow.units import GIB, KIB, MIB
 
 # Up to here one launch makes all passes, as launches would cost more than the passes themselves.
@@ -19,11 +17,7 @@ LOOPED_BYTES = 128 * MIB
 WRITE_PERIOD, WRITE_MIXER = 2**14, 0x9E3779B1
 
 
-def past_the_caches(info: DeviceInfo) -> int:
-    return fitting(info, max(2 * GIB, 1 << (4 * info.cache_bytes - 1).bit_length()))
-
-
-AXES = [WIDTH, byte_size("size", past_the_caches, least=4 * KIB)]
+AXES = [WIDTH, byte_size("size", past_the_caches(2 * GIB), least=4 * KIB)]
 
 
 class Stream:
@@ -87,9 +81,7 @@ def read(device: Device, width: int, size: int) -> Trial:
     sums = device.allocate(4 * stream.groups * stream.group_size)
 
     def check(repeats: int) -> None:
-        expected = pattern.word_sum(stream.array_bytes) * stream.passes_in_last_launch(repeats)
-        if int(device.get(sums, np.uint32).sum(dtype=np.uint32)) != expected % 2**32:
-            raise WrongResult("the sum of the words read differs from the reference")
+        pattern.check_sum(device, sums, stream.array_bytes, stream.passes_in_last_launch(repeats))
 
     data = pattern.buffer(device, stream.array_bytes)
     return stream.trial(sums, data, poison=lambda: pattern.fill(device, sums), check=check)

@@ -32,10 +32,13 @@ class Pattern:
         """The pattern that differs from this one in every bit."""
         return Pattern(~self._bytes)
 
-    def word_sum(self, nbytes: int) -> int:
+    def check_sum(self, device: Device, sums: Buffer, nbytes: int, passes: int = 1) -> None:
+        """Raise unless the partial sums add up to the words of so many bytes, read so many times."""
         words = self._bytes.view(np.uint32)
         repeats, rest = divmod(nbytes // 4, len(words))
-        return repeats * int(words.sum(dtype=np.uint64)) + int(words[:rest].sum(dtype=np.uint64))
+        expected = repeats * int(words.sum(dtype=np.uint64)) + int(words[:rest].sum(dtype=np.uint64))
+        if int(device.get(sums, np.uint32).sum(dtype=np.uint32)) != passes * expected % 2**32:
+            raise WrongResult("the sum of the words read differs from the reference")
 
     def buffer(self, device: Device, nbytes: int) -> Buffer:
         buffer = device.allocate(nbytes)

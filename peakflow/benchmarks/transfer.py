@@ -166,6 +166,15 @@ def device_to_device(device: Device, size: int) -> Trial:
     return replace(trial, limit=bus and bus / 2)
 
 
+@benchmark("transfer.peer", "GB/s", [SIZE])
+def peer(device: Device, size: int) -> Trial:
+    """From this GPU straight to the next one that it can reach, over NVLink or PCIe. Counts the bytes once."""
+    device.require_room(size)
+    (target, address), pattern = device.allocate_on_peer(size), Pattern.random()
+    trial = _into_buffer(device, target, pattern, repeated(partial(device.copy, target, pattern.buffer(device, size))))
+    return replace(trial, shape=f"to {address}")
+
+
 def _mapping(device: Device, size: int, timed: str) -> Trial:
     """A cycle of map and unmap that moves data the way in which the timed half is used."""
     device.require("map")

@@ -9,7 +9,17 @@ from peakflow.backends.info import DeviceInfo
 _MULTIPLY_ADDS: dict[str, dict[int, int]] = {
     "fp32": {60: 64, 61: 128, 70: 64, 75: 64, 80: 64, 86: 128, 89: 128, 90: 128, 100: 128, 120: 128},
     "fp64": {60: 32, 61: 4, 70: 32, 75: 2, 80: 32, 86: 2, 89: 2, 90: 64, 100: 64, 120: 2},
+    "fp16": {60: 128, 70: 128, 75: 128, 80: 256, 90: 256},
+    "bf16": {90: 256},
+    "int32": {70: 64, 75: 64, 80: 64, 86: 64, 89: 64, 90: 64},
+    "int8_dot": {70: 256, 75: 256, 80: 256, 86: 256, 89: 256, 90: 256},
+    "matrix.fp64": {80: 64, 90: 128},
+    "matrix.tf32": {80: 512, 86: 256, 89: 256, 90: 1024},
+    "matrix.fp16": {75: 512, 80: 1024, 86: 512, 89: 512, 90: 2048},
+    "matrix.fp8": {89: 1024, 90: 4096},
+    "matrix.int8": {75: 1024, 80: 2048, 86: 1024, 89: 1024, 90: 4096},
 }
+_MULTIPLY_ADDS |= {"mixed": _MULTIPLY_ADDS["fp32"], "matrix.bf16": _MULTIPLY_ADDS["matrix.fp16"]}
 # GB/s of one lane in one direction, after line coding.
 _PCIE_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
 
@@ -22,6 +32,11 @@ def _per_clock(info: DeviceInfo, amount: int | None) -> float | None:
 def arithmetic(info: DeviceInfo, kind: str) -> float | None:
     """Billions of operations a second."""
     return _per_clock(info, 2 * _MULTIPLY_ADDS.get(kind, {}).get(info.compute_capability, 0))
+
+
+def local_memory(info: DeviceInfo) -> float | None:
+    """GB/s: 32 banks of 4 bytes, since Maxwell."""
+    return _per_clock(info, 128 if 50 <= info.compute_capability <= 120 else None)
 
 
 def memory_bus(info: DeviceInfo, footprint: int) -> float | None:

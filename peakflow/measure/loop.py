@@ -46,7 +46,9 @@ class Loop:
         start = time.perf_counter()
         if self.timer == "device":
             seconds = self.device.elapsed(enqueue)
-            return Sample(seconds, time.perf_counter() - start)
+            sample = Sample(seconds, time.perf_counter() - start)
+            self.device.finish()
+            return sample
         enqueue()
         self.device.finish()
         seconds = time.perf_counter() - start

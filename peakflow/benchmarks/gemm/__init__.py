@@ -1,53 +1,48 @@
 """Matrix products: alone, and with the journey of their matrices from the host and back."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from peakflow.backends.device import Array, Device
-from peakflow.benchmarks.axes import Params, choice, count, scalar
-from peakflow.benchmarks.definition import Trial, benchmark
+from peakflow.benchmarks.axes import choice
+from peakflow.benchmarks.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.gemm import roundtrip as trips
+from peakflow.benchmarks.gemm.axes import AXES, resolve
 from peakflow.benchmarks.gemm.builtin import Builtin
+from peakflow.benchmarks.gemm.clblast import Clblast
+from peakflow.benchmarks.gemm.cublas import Cublas
+from peakflow.benchmarks.gemm.library import Library
 from peakflow.benchmarks.gemm.operands import Operands
-from peakflow.benchmarks.gemm.problem import BLAS_PRECISIONS, Gemm, stored_shape
-from peakflow.benchmarks.gemm.roundtrip import MODES
+from peakflow.benchmarks.gemm.pipeline import PipelinedTrip
+from peakflow.benchmarks.gemm.problem import BLAS_PRECISIONS, PRECISIONS, Gemm
 from peakflow.devices import limits
 
-MAX_SIDE = 2**24
 PAGE = 4096
-
-AXES = [
-    count("size", 1024, most=MAX_SIDE),
-    *(count(name, None, most=MAX_SIDE) for name in "mnk"),
-    choice("order", ("column", "row"), "column"),
-    *(choice(f"trans_{name}", "ntc", "n") for name in "ab"),
-    count("pad", None, least=0, most=MAX_SIDE),
-    *(count(f"ld{name}", None, most=2 * MAX_SIDE) for name in "abc"),
-    *(count(f"offset_{name}", 0, least=0) for name in "abc"),
-    scalar("alpha", 1.0),
-    scalar("beta", 0.0),
-    choice("library", ("builtin",), "builtin"),
-]
+LIBRARIES: dict[str, Callable[[Device], Library]] = {"builtin": Builtin, "cublas": Cublas, "clblast": Clblast}
+MODES: dict[str, type[trips.RoundTrip]] = {
+    "copy": trips.RoundTrip,
+    "rect": trips.RectTrip,
+    "alloc_host_ptr": trips.AllocHostPtrTrip,
+    "use_host_ptr": trips.UseHostPtrTrip,
+    "copy_host_ptr": trips.CopyHostPtrTrip,
+    "pinned": trips.PinnedTrip,
+    "pipelined": PipelinedTrip,
+}
+LIBRARY = choice("library", list(LIBRARIES), None)
 
 
-def resolve(given: Params) -> Params:
-    """Spell `size` as m, n and k, and `pad` as leading dimensions, so that one product is one series."""
-    axes: Params = dict.fromkeys("mnk", given["size"]) | given
-    del axes["size"]
-    pad = axes.pop("pad", 0)
-    for name in "abc":
-        tight, _ = stored_shape(axes, name)
-        if axes.setdefault(f"ld{name}", tight + pad) < tight:
-            raise ValueError(
-                f"ld{name} must be at least {tight}, the length of a stored {axes['order']} of {name.upper()}"
-            )
-    if not axes["precision"].startswith("complex"):
-        if axes["alpha"].imag or axes["beta"].imag:
-            raise ValueError("alpha and beta can be complex only in a complex precision")
-        axes |= {name: "t" for name in ("trans_a", "trans_b") if axes[name] == "c"}
-    if not axes["alpha"]:
-        raise ValueError("alpha cannot be 0, since a library may then skip the product")
-    return axes
+def _open(device: Device, library: str, gemm: Gemm) -> Library:
+    if gemm.real == np.float64:
+        device.require("fp64")
+    return LIBRARIES[library](device)
+
+
+def _limit(device: Device, library: str, gemm: Gemm) -> float | None:
+    kind = PRECISIONS[gemm.precision].limit
+    # cuBLAS does fp64 on the tensor cores.
+    return limits.arithmetic(device.info, "matrix.fp64" if (kind, library) == ("fp64", "cublas") else kind)
 
 
 def _host_matrices(device: Device, kind: str, gemm: Gemm) -> list[Array]:
@@ -58,32 +53,67 @@ def _host_matrices(device: Device, kind: str, gemm: Gemm) -> list[Array]:
 
 
 @benchmark(
+    "gemm.kernel",
+    "GFLOP/s",
+    [choice("precision", list(PRECISIONS), "fp32"), LIBRARY, *AXES],
+    kernels=["gemm.cl"],
+    resolve=resolve,
+)
+def kernel(device: Device, library: str, **axes: Any) -> Trial:
+    """A product of matrices that are on the device, any packing included. Counts 2mnk operations, complex 8mnk."""
+    gemm = Gemm.from_axes(axes)
+    blas = _open(device, library, gemm)
+    device.require_room(*(matrix.nbytes for matrix in gemm.matrices), host_bytes=gemm.c.nbytes)
+    multiply, operands = blas.plan(gemm, 0), Operands(gemm)
+    a, b, c = (pattern.buffer(device, x.nbytes) for pattern, x in zip(operands.patterns, gemm.matrices, strict=True))
+
+    def check(_: int) -> None:
+        result = device.host_memory("pinned", c.nbytes)
+        device.download(result, c)
+        device.finish()
+        operands.check(result)
+
+    return Trial(
+        run=repeated(multiply(a, b, c)),
+        work=gemm.operations,
+        poison=lambda: operands.c.fill(device, c),
+        check=check,
+        limit=_limit(device, library, gemm),
+        shape=blas.shape,
+        max_repeats=300,
+        in_place=bool(gemm.beta),
+        blas_version=blas.version,
+    )
+
+
+@benchmark(
     "gemm.roundtrip",
     "GFLOP/s",
-    [choice("precision", BLAS_PRECISIONS, "fp32"), choice("memory", list(MODES), "rect"), *AXES],
+    [choice("precision", BLAS_PRECISIONS, "fp32"), choice("memory", list(MODES), "rect"), LIBRARY, *AXES],
     kernels=["gemm.cl"],
     timer="host",
     resolve=resolve,
 )
-def roundtrip(device: Device, memory: str, library: str, **axes: Any) -> Trial:
+def round_trip(device: Device, memory: str, library: str, **axes: Any) -> Trial:
     """A product of host matrices, from the first upload until C is back. Counts 2mnk operations, complex 8mnk."""
     gemm, mode = Gemm.from_axes(axes), MODES[memory]
+    blas = _open(device, library, gemm)
     device.require_room(
         *(matrix.nbytes for matrix in mode.layout(gemm).matrices),
         host_bytes=sum(matrix.nbytes for matrix in gemm.matrices),
     )
-    blas = Builtin(device, gemm.precision)
-    operands, matrices = Operands(gemm), _host_matrices(device, "pageable", gemm)
+    operands, matrices = Operands(gemm), _host_matrices(device, mode.host_memory, gemm)
     for pattern, matrix in zip(operands.patterns, matrices, strict=True):
         pattern.fill_host(matrix)
-    steps = mode(device, blas, gemm, matrices).steps()
+    trip = mode(device, blas, gemm, matrices)
     return Trial(
-        run=lambda _: [step() for step in steps.values()],
+        run=lambda _: trip.run(),
         work=gemm.operations,
         poison=lambda: operands.c.fill_host(matrices[2]),
         check=lambda _: operands.check(matrices[2]),
-        limit=limits.arithmetic(device.info, "fp32"),
-        shape=blas.shape,
+        limit=_limit(device, library, gemm),
+        shape=trip.shape,
         in_place=True,
-        phases=steps,
+        phases=trip.steps(),
+        blas_version=blas.version,
     )

@@ -7,9 +7,8 @@ import numpy as np
 from peakflow.backends.device import Buffer, Device, Launch
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import kernel_text
-from peakflow.benchmarks.gemm.library import Multiply
-from peakflow.benchmarks.gemm.problem import BLAS_PRECISIONS, Gemm, Matrix
-from peakflow.benchmarks.pattern import Pattern
+from peakflow.benchmarks.gemm.library import Multiply, scratch_matrices
+from peakflow.benchmarks.gemm.problem import Gemm, Matrix
 from peakflow.benchmarks.search import fastest
 from peakflow.outcomes import Unsupported
 
@@ -88,12 +87,7 @@ def _round_up(number: int, step: int) -> int:
 class Builtin:
     version: str | None = None
 
-    def __init__(self, device: Device, precision: str) -> None:
-        if precision not in BLAS_PRECISIONS:
-            raise Unsupported(f"only cuBLAS has {precision}")
-        self.real: Any = np.float64 if precision in ("fp64", "complex128") else np.float32
-        if self.real == np.float64:
-            device.require("fp64")
+    def __init__(self, device: Device) -> None:
         self.device = device
         self.shape: str | None = None
         # For the packed operands. Kept from product to product, as any library keeps its workspace.
@@ -107,7 +101,7 @@ class Builtin:
 
     def _choose(self, gemm: Gemm) -> Tile:
         info = self.device.info
-        if not (candidates := tiles(info, self.real().itemsize)):
+        if not (candidates := tiles(info, gemm.real().itemsize)):
             raise Unsupported("the device's groups or local memory are too small for any tile")
         m, n, k = (CPU_SEARCH_SIZE,) * 3 if info.is_cpu else (gemm.m, gemm.n, min(gemm.k, SEARCH_DEPTH))
         dtype = gemm.c.dtype
@@ -123,14 +117,12 @@ class Builtin:
         )
 
         def prepare(tile: Tile) -> Launch:
-            values = Pattern(np.random.default_rng().random(4096).astype(self.real))
-            buffers = [values.buffer(self.device, matrix.nbytes) for matrix in trial.matrices]
-            return Builtin(self.device, gemm.precision).plan_with(tile, trial, 0)(*buffers)
+            return Builtin(self.device).plan_with(tile, trial, 0)(*scratch_matrices(self.device, trial))
 
         return fastest(self.device, (trial, kernel_text("gemm.cl")), candidates, prepare)
 
     def plan_with(self, tile: Tile, gemm: Gemm, queue: int) -> Multiply:
-        info, real = self.device.info, self.real
+        info, real = self.device.info, gemm.real
         definitions = defines(info, tile, real, gemm.is_complex)
         parts = 2 if gemm.is_complex else 1
         m, n, k = parts * gemm.m, gemm.n, parts * gemm.k

@@ -2,8 +2,10 @@
 
 from typing import Protocol
 
-from peakflow.backends.device import Buffer, Launch
+from peakflow.backends.device import Buffer, Device, Launch
+from peakflow.benchmarks.gemm.operands import random_values
 from peakflow.benchmarks.gemm.problem import Gemm
+from peakflow.benchmarks.pattern import Pattern
 
 
 class Multiply(Protocol):
@@ -16,3 +18,9 @@ class Library(Protocol):
 
     def plan(self, gemm: Gemm, queue: int) -> Multiply:
         """Do all that need not be timed, such as compiling and choosing tiles."""
+
+
+def scratch_matrices(device: Device, gemm: Gemm) -> list[Buffer]:
+    """Random A, B and C for a search, which on zeros would draw less power and rank differently."""
+    device.require_room(*(matrix.nbytes for matrix in gemm.matrices))
+    return [Pattern(random_values(x.dtype, 4096)).buffer(device, x.nbytes) for x in gemm.matrices]

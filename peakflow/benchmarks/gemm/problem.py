@@ -11,23 +11,23 @@ from peakflow.benchmarks.axes import Params
 
 
 class Precision(NamedTuple):
-    operand: Any  # the type of A and B
-    result: Any  # of C
+    dtypes: tuple[Any, Any, Any]  # of A, B and C
     roundoff: float  # of one addition to a sum
+    limit: str  # the arithmetic that bounds it
 
 
 PRECISIONS = {
-    "fp32": Precision(np.float32, np.float32, 2**-24),
-    "fp64": Precision(np.float64, np.float64, 2**-53),
-    "complex64": Precision(np.complex64, np.complex64, 2**-23),
-    "complex128": Precision(np.complex128, np.complex128, 2**-52),
+    "fp32": Precision((np.float32,) * 3, 2**-24, "fp32"),
+    "fp64": Precision((np.float64,) * 3, 2**-53, "fp64"),
+    "complex64": Precision((np.complex64,) * 3, 2**-23, "fp32"),
+    "complex128": Precision((np.complex128,) * 3, 2**-52, "fp64"),
     # Tensor cores cut sums short where others round them, and keep fewer bits of fp8's.
-    "tf32": Precision(np.float32, np.float32, 2**-22),
-    "fp16": Precision(np.float16, np.float32, 2**-22),
-    "bf16": Precision(bfloat16, np.float32, 2**-22),
-    "fp8": Precision(float8_e4m3fn, np.float32, 2**-13),
-    "fp8_e5m2": Precision(float8_e5m2, np.float32, 2**-13),
-    "int8": Precision(np.int8, np.int32, 0),
+    "tf32": Precision((np.float32,) * 3, 2**-22, "matrix.tf32"),
+    "fp16": Precision((np.float16, np.float16, np.float32), 2**-22, "matrix.fp16"),
+    "bf16": Precision((bfloat16, bfloat16, np.float32), 2**-22, "matrix.bf16"),
+    "fp8": Precision((float8_e4m3fn, float8_e4m3fn, np.float32), 2**-13, "matrix.fp8"),
+    "fp8_e5m2": Precision((float8_e5m2, float8_e4m3fn, np.float32), 2**-13, "matrix.fp8"),  # cuBLAS allows only one
+    "int8": Precision((np.int8, np.int8, np.int32), 0, "matrix.int8"),
 }
 BLAS_PRECISIONS = ("fp32", "fp64", "complex64", "complex128")
 
@@ -84,10 +84,9 @@ class Gemm:
 
     @classmethod
     def from_axes(cls, axes: Params) -> "Gemm":
-        precision = PRECISIONS[axes["precision"]]
         a, b, c = (
             Matrix(*stored_shape(axes, name), axes[f"ld{name}"], axes[f"offset_{name}"], np.dtype(dtype))
-            for name, dtype in zip("abc", (precision.operand, precision.operand, precision.result), strict=True)
+            for name, dtype in zip("abc", PRECISIONS[axes["precision"]].dtypes, strict=True)
         )
         trans_a, trans_b = axes["trans_a"], axes["trans_b"]
         if axes["order"] == "row":  # read as column-major, the same bytes say C' = B'A'
@@ -115,15 +114,20 @@ class Gemm:
         return self.c.dtype.kind == "c"
 
     @property
+    def real(self) -> Any:
+        """The type of a sum, or of each of its two parts."""
+        return type(self.c.dtype.type(0).real)
+
+    @property
     def operations(self) -> int:
         return (8 if self.is_complex else 2) * self.m * self.n * self.k
 
     def packed(self) -> "Gemm":
         return replace(self, a=self.a.packed(), b=self.b.packed(), c=self.c.packed())
 
-    def part(self, rows: range, columns: range, depth: range | None = None) -> "Gemm":
+    def part(self, rows: range, columns: range) -> "Gemm":
         """The product that gives one block of C."""
-        depth = depth or range(self.k)
+        depth = range(self.k)
         return replace(
             self,
             a=self.a.block(rows, depth) if self.trans_a == "n" else self.a.block(depth, rows),

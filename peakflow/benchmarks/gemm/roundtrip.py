@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from peakflow.backends.device import Array, Buffer, Device, Launch
+from peakflow.backends.device import Array, Buffer, Device, Launch, Rect
 from peakflow.benchmarks.gemm.library import Library
 from peakflow.benchmarks.gemm.problem import Gemm
 
@@ -12,13 +12,14 @@ Steps = dict[str, Launch]
 class RoundTrip:
     """Whole padded matrices, moved by plain copies between buffers that are made for each trip."""
 
-    placement = "device"
+    placement, host_memory = "device", "pageable"
 
     def __init__(self, device: Device, library: Library, gemm: Gemm, memory: Sequence[Array]) -> None:
         self.device, self.on_host, self.memory = device, gemm, memory
         self.on_device = self.layout(gemm)
         self.bind = library.plan(self.on_device, 0)
         self.buffers: list[Buffer] = []
+        self.shape = library.shape
 
     @staticmethod
     def layout(gemm: Gemm) -> Gemm:
@@ -32,6 +33,10 @@ class RoundTrip:
             "download": self.download,
             "release": self.release,
         }
+
+    def run(self) -> None:
+        for step in self.steps().values():
+            step()
 
     def allocate(self) -> None:
         self.buffers = [self.device.allocate(x.nbytes, self.placement) for x in self.on_device.matrices]
@@ -57,6 +62,39 @@ class RoundTrip:
             self.device.release(buffer)
 
 
+class AllocHostPtrTrip(RoundTrip):
+    placement = "alloc_host_ptr"
+
+
+class CopyHostPtrTrip(RoundTrip):
+    """Making the buffers is the upload."""
+
+    placement = "copy_host_ptr"
+
+    def allocate(self) -> None:
+        self.buffers = [
+            self.device.allocate(len(memory), self.placement, memory)
+            if index in self.inputs()
+            else self.device.allocate(len(memory))
+            for index, memory in enumerate(self.memory)
+        ]
+
+    def upload(self) -> None:
+        pass
+
+
+class UseHostPtrTrip(CopyHostPtrTrip):
+    """The buffers are the host's matrices, and the driver moves what it must."""
+
+    placement = "use_host_ptr"
+
+    def inputs(self) -> range:
+        return range(3)
+
+    def download(self) -> None:
+        self.device.unmap(self.device.map(self.buffers[2], "read"))  # only a map brings the host's copy up to date
+
+
 class RectTrip(RoundTrip):
     """Packed buffers and rect copies, so that padding never travels."""
 
@@ -66,11 +104,26 @@ class RectTrip(RoundTrip):
 
     def upload(self) -> None:
         for index in self.inputs():
-            rect = self.on_host.matrices[index].rect(self.on_device.matrices[index])
-            self.device.upload_rect(self.buffers[index], self.memory[index], rect)
+            self.device.upload_rect(self.buffers[index], self.memory[index], rect(self.on_host, self.on_device, index))
 
     def download(self) -> None:
-        self.device.download_rect(self.memory[2], self.buffers[2], self.on_host.c.rect(self.on_device.c))
+        self.device.download_rect(self.memory[2], self.buffers[2], rect(self.on_host, self.on_device, 2))
 
 
-MODES: dict[str, type[RoundTrip]] = {"rect": RectTrip}
+class PinnedTrip(RectTrip):
+    """Rect copies from pinned matrices into buffers that are kept."""
+
+    host_memory = "pinned"
+
+    def __init__(self, device: Device, library: Library, gemm: Gemm, memory: Sequence[Array]) -> None:
+        super().__init__(device, library, gemm, memory)
+        self.allocate()
+        self.launch = self.bind(*self.buffers)
+
+    def steps(self) -> Steps:
+        return {"upload": self.upload, "multiply": self.launch, "download": self.download}
+
+
+def rect(on_host: Gemm, on_device: Gemm, index: int) -> Rect:
+    """The copy of A, B or C."""
+    return on_host.matrices[index].rect(on_device.matrices[index])

@@ -1,0 +1,53 @@
+"""Runs points and test code on a real device, in one child that is kept for the session."""
+
+import atexit
+from contextlib import ExitStack
+from functools import cache
+
+from peakflow.benchmarks import catalogue
+from peakflow.isolation import Child, ChildError
+from peakflow.measure import child
+from peakflow.sweeps.points import Point
+
+_children = ExitStack()
+atexit.register(_children.close)
+
+
+@cache
+def _child(info):
+    process = _children.enter_context(Child({"OPENBLAS_NUM_THREADS": "1", **dict(info.environment)}))
+    process.call(child.open_bench, info, seconds=60)
+    return process
+
+
+def _call(info, function, *arguments):
+    try:
+        return _child(info).call(function, *arguments, seconds=120)
+    except ChildError:
+        _child.cache_clear()
+        raise
+
+
+def _in_scope(function, *arguments):
+    device = child._bench.device
+    with device.scope():
+        return function(device, *arguments)
+
+
+def on_device(info, function, *arguments):
+    """The result of `function(device, *arguments)`."""
+    return _call(info, _in_scope, function, *arguments)
+
+
+def point(info, name, **axes):
+    return Point(catalogue()[name], axes).completed(info)
+
+
+def measure(info, name, prepare=None, timer=None, **axes):
+    """The outcome of a point. `prepare` stands in for the benchmark's own."""
+    found = point(info, name, **axes)
+    params = dict(found.params)
+    duration = params.pop("duration", None)
+    timer = timer or found.benchmark.timer(params)
+    job = child.Job(prepare or found.benchmark.prepare, params, found.benchmark.unit, timer, duration)
+    return _call(info, child.measure, job)

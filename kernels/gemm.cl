@@ -141,9 +141,12 @@ FUNCTION void copy_async(LOCAL Vec *target, GLOBAL const Vec *source) {
     FOR_MY_SHARE(B_VECTORS) b_tile[stage][MINE] = b_held[s];
 #endif
 
-#define READ_STEP(slot, stage, step)                                                                            \
-    UNROLL for (int v = 0; v < VECTORS_M; v++) a_step[slot][v] = a_tile[stage][((step) * VECTORS_M + v) * ITEMS_M + item_m]; \
-    UNROLL for (int v = 0; v < COLUMNS / LANES; v++) b_step[slot][v] = b_tile[stage][((step) * (COLUMNS / LANES) + v) * ITEMS_N + item_n];
+// The item's place is added to a pointer first, so that the rest of each address is a constant.
+#define READ_STEP(slot, stage, step)                                                    \
+    UNROLL for (int v = 0; v < VECTORS_M; v++)                                          \
+        a_step[slot][v] = (a_tile[stage] + item_m)[((step) * VECTORS_M + v) * ITEMS_M]; \
+    UNROLL for (int v = 0; v < COLUMNS / LANES; v++)                                    \
+        b_step[slot][v] = (b_tile[stage] + item_n)[((step) * (COLUMNS / LANES) + v) * ITEMS_N];
 
 MULTIPLY {
     LOCAL_ARRAY Vec a_tile[2][A_VECTORS], b_tile[2][B_VECTORS];

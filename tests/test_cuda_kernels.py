@@ -68,7 +68,9 @@ def search_by_compiling_every_candidate(monkeypatch):
 
 def test_every_kernel_compiles_for_hopper(cpu):
     device = CompileOnly(cpu, 90)
-    compile_points(device, [*POINTS, ("gemm.kernel", {"size": 8, "precision": "complex128"})])
+    pipelined = {"size": 512, "precision": "complex128", "memory": "pipelined", "beta": 1.0}
+    compile_points(device, [*POINTS, ("gemm.roundtrip", pipelined)])
+    device.kernel("hold.cu", "hold", {})
     text = "".join(path.read_text() for path in source.KERNELS.iterdir() if path.suffix in (".cl", ".cu"))
     declared = set(re.findall(r"(?:KERNEL\(\w+\)|, 1\))\s+(\w+)\(", text)) - {"name"} | {"pack_a", "pack_b"}
     assert set(device.compiled) == declared
@@ -89,4 +91,6 @@ def test_a_compile_error_carries_the_compilers_log():
 
 def test_a_benchmark_names_its_kernels_so_that_its_method_covers_them():
     named = {file for benchmark in catalogue().values() for file in benchmark.kernels}
-    assert named | {"pattern.cl"} == {path.name for path in source.KERNELS.iterdir() if path.suffix in (".cl", ".cu")}
+    assert named | {"pattern.cl", "hold.cu"} == {
+        path.name for path in source.KERNELS.iterdir() if path.suffix in (".cl", ".cu")
+    }

@@ -122,7 +122,7 @@ def test_every_tile_gives_numpys_product(info, axes, data):
 @given(axes=products(["fp32", "complex128"]), mode=st.sampled_from(["copy", "pipelined"]))
 def test_the_vendors_library_gives_numpys_product(info, axes, mode):
     axes, library = resolved(axes), "cublas" if info.backend == "cuda" else "clblast"
-    outcome = on_device(info, round_trip, axes, mode, library, pipeline.CUTS[1])
+    outcome = on_device(info, round_trip, axes, mode, library, pipeline.CUTS[-1])
     if isinstance(outcome, str) and "not installed" in outcome:
         pytest.skip(outcome)
     assert_is_the_product(axes, outcome)
@@ -136,15 +136,12 @@ def test_narrow_precisions_run_through_cublas_alone(info, precision):
     )
 
 
-@given(m=st.integers(1, 9000), n=st.integers(1, 9000), cut=st.sampled_from(pipeline.CUTS))
-def test_blocks_cover_c_once_and_only_grow_the_corner(m, n, cut):
-    height = width = 0
-    for rows, columns in pipeline.blocks(m, n, cut):
-        assert len(rows) and len(columns)
-        assert (rows.start, columns.start) in ((height, 0), (0, width))
-        height, width, area = rows.stop, columns.stop, height * width + len(rows) * len(columns)
-        assert height * width == area
-    assert (height, width) == (m, n)
+@given(length=st.integers(1, 9000), cut=st.sampled_from(pipeline.CUTS))
+def test_pieces_cover_a_side_once(length, cut):
+    for cuts in cut:
+        found = pipeline.pieces(length, cuts)
+        assert all(found)
+        assert [index for piece in found for index in piece] == list(range(length))
 
 
 @settings(max_examples=60)

@@ -16,6 +16,7 @@ from peakflow.outcomes import Unsupported
 
 _FEATURES_SINCE = {"fp64": 0, "image": 0, "fp16": 53, "int8_dot": 61, "bf16": 80}
 _STREAM_NON_BLOCKING = 1
+_HOLD_NANOSECONDS = 200_000
 
 
 def list_devices() -> list[DeviceInfo | str]:
@@ -169,7 +170,12 @@ class CudaDevice(Device):
         for stream in self.queues.values():
             stream.synchronize()
 
+    @cached_property
+    def _hold(self) -> Launch:
+        return self.kernel("hold.cu", "hold", {}).bind(1, 1, np.uint32(_HOLD_NANOSECONDS))
+
     def elapsed(self, enqueue: Launch) -> float:
+        self._hold()
         self._start.record(self.queues[0])
         enqueue()
         self._end.record(self.queues[0])

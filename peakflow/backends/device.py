@@ -6,7 +6,7 @@ Copies and launches are only enqueued; `finish` waits for them. Each numbered qu
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -210,5 +210,9 @@ class Device(ABC):
 
 
 def _pageable(nbytes: int) -> Array:
-    pages = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE)
-    return np.frombuffer(pages, np.uint8)
+    pages = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    with suppress(OSError):  # as NumPy asks for its own arrays
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    array = np.frombuffer(pages, np.uint8)
+    array[:: mmap.PAGESIZE] = 1
+    return array

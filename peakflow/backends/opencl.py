@@ -49,8 +49,7 @@ def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo | str:
     capability, pci_address = 0, None
     if "cl_nv_device_attribute_query" in extensions:
         capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
-        slot, function = divmod(device.pci_slot_id_nv, 8)
-        pci_address = f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{slot:02x}.{function}"
+        pci_address = f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{device.pci_slot_id_nv:02x}.0"
     elif "cl_amd_device_attribute_query" in extensions and kind == "gpu":
         name, place = device.board_name_amd or name, device.topology_amd
         pci_address = f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function}"

@@ -50,7 +50,7 @@ def chain_shape(info: DeviceInfo, lane_bytes: int, width: int) -> tuple[int, int
         # Twelve registers hide the latency of two pipes, and leave AVX2 room for the operands.
         return max(12 // max(width * lane_bytes // info.simd_bytes, 1), 1), 15
     # Every instruction takes a GPU's issue slot, so a trip is long enough for the loop's own not to show.
-    chains = max(8 // width, 1)
+    chains = 16 // width  # with fewer values in flight, fp64 and packed halves lose a tenth or more
     return chains, 1024 // (chains * width) - 1
 
 

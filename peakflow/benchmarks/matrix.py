@@ -67,6 +67,9 @@ class Instruction:
         self.pair_registers = 1 if total.ptx == "f16" else 2
         self.k = 4 * self.b_registers * max(4 // np.dtype(operand.dtype).itemsize, 1)
         self.columns, self.slices, self.steps = (256, 4, 8) if self.is_wgmma else (32, 2, 16)
+        if operand.ptx in ("e4m3", "e5m2") and not self.is_wgmma and 90 <= capability < 120:
+            # Here the compiler emulates fp8 by fp16 products and additions, and would do a repeated product only once.
+            self.slices = self.steps = 4
         self.group_size = 384 if self.is_wgmma else 512
 
     @property

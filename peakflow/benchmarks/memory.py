@@ -32,10 +32,11 @@ class Stream:
         self.group_size = info.group_size
         if info.is_cpu:
             self.depth, self.groups = 16, 32 * info.compute_units
+        elif name != "read" and size > LOOPED_BYTES:  # short groups that start in order keep writes close together
+            self.depth = max(4 // width, 1)
+            self.groups = -(-self.count // (self.depth * self.group_size))
         else:
-            self.depth, self.groups = max(16 // width, 1), 8 * info.compute_units
-            if name != "read" and size > LOOPED_BYTES:  # groups that start in order keep writes close together
-                self.groups = -(-self.count // (self.depth * self.group_size))
+            self.depth, self.groups = min(16 // width, 8), (8 if width <= 4 else 32) * info.compute_units
         defines = {"WIDTH": width, "DEPTH": self.depth, "GROUP_SIZE": self.group_size}
         self.kernel = device.kernel(
             "memory.cl",

@@ -69,9 +69,9 @@ class Pattern:
             piece[:] = self._bytes[: len(piece)]
 
     def check_host(self, array: Array) -> None:
+        expected = self._bytes.tobytes()
         for start, piece in self._pieces(array):
-            # Copied first: write-combined memory is slow to read in any other way.
-            if piece.tobytes() != self._bytes[: len(piece)].tobytes():
+            if not expected.startswith(piece.data):  # a bare memcmp
                 first = start + int(np.argmax(piece != self._bytes[: len(piece)]))
                 raise WrongResult(f"byte {first:,} in host memory differs from the reference")
 

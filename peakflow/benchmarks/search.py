@@ -12,8 +12,13 @@ T = TypeVar("T")
 SECONDS_EACH = 0.02
 
 
-def fastest(device: Device, job: object, candidates: Sequence[T], prepare: Callable[[T], Launch]) -> T:
-    """`job` and the candidates are told apart by their `repr`. Buffers made by `prepare` are released."""
+def fastest(
+    device: Device, job: object, candidates: Sequence[T], prepare: Callable[[T], Launch], before: Launch = lambda: None
+) -> T:
+    """`job` and the candidates are told apart by their `repr`. Buffers made by `prepare` are released.
+
+    `before` is called once, and only if there is a search to do.
+    """
 
     def seconds(candidate: T) -> float:
         with device.scope():
@@ -29,6 +34,7 @@ def fastest(device: Device, job: object, candidates: Sequence[T], prepare: Calla
         return min(times)
 
     def search() -> bytes:
+        before()
         return str(candidates.index(min(candidates, key=seconds))).encode()
 
     if len(candidates) == 1:

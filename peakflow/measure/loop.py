@@ -12,7 +12,7 @@ from peakflow.lake.schema import Row
 from peakflow.outcomes import Implausible, Unsupported
 from peakflow.units import reading
 
-SAMPLE_SECONDS = 0.004  # a CPU's are longer, since waking its threads takes a while
+SAMPLE_SECONDS = 0.003  # a CPU's are longer, since waking its threads takes a while
 CPU_SAMPLE_SECONDS = 0.010
 BUDGET_IN_SAMPLES = 40  # of that length
 FEWEST_SAMPLES = 5
@@ -137,7 +137,7 @@ class Loop:
         ratio = median(sample.seconds / sample.host_seconds for sample in self.samples)
         host_seconds = median(sample.host_seconds for sample in self.samples)
         # The host also waits for the launch and its own waking. A long run hides those, but not a wrong clock.
-        for seconds in (0.02, 0.1, 0.5, 1.0, None):
+        for seconds in (0.012, 0.1, 0.5, 1.0, None):
             if 0.97 < ratio < 1.01:
                 return
             if seconds:

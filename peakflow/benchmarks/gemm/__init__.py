@@ -90,7 +90,7 @@ def kernel(device: Device, library: str, **axes: Any) -> Trial:
     "gemm.roundtrip",
     "GFLOP/s",
     [choice("precision", BLAS_PRECISIONS, "fp32"), choice("memory", list(MODES), "rect"), LIBRARY, *AXES],
-    kernels=["gemm.cl"],
+    kernels=["gemm.cl", "gemm_add.cl"],
     timer="host",
     resolve=resolve,
 )

@@ -1,6 +1,6 @@
 """Our own GEMM: the tiles of gemm.cl, the search among them, and its launches."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,15 +44,9 @@ def tiles(info: DeviceInfo, real_bytes: int) -> list[Tile]:
         return [Tile(1, 1, vectors, columns, lanes, 4) for vectors, columns in shapes]
     lanes = 16 // real_bytes
     if real_bytes == 4:
-        gpu_shapes = [
-            (16, 8, 2, 16, 8),
-            (16, 16, 2, 8, 16),
-            (8, 16, 3, 8, 16),
-            (8, 16, 2, 8, 16),
-            (8, 8, 2, 4, 16),
-        ]
+        gpu_shapes = [(16, 16, 2, 16, 8), (8, 16, 3, 8, 16), (8, 16, 2, 8, 16), (8, 8, 2, 4, 16)]
     else:
-        gpu_shapes = [(16, 8, 4, 8, 8), (8, 16, 4, 4, 8), (8, 8, 2, 4, 8)]
+        gpu_shapes = [(8, 8, 4, 8, 8), (8, 16, 4, 4, 16), (8, 8, 2, 4, 8)]
     found = [Tile(*shape[:4], lanes, shape[4]) for shape in gpu_shapes]
     return [
         tile
@@ -62,10 +56,10 @@ def tiles(info: DeviceInfo, real_bytes: int) -> list[Tile]:
     ]
 
 
-def defines(info: DeviceInfo, tile: Tile, real: Any, is_complex: bool) -> dict[str, int | str]:
+def defines(info: DeviceInfo, tile: Tile, gemm: Gemm) -> dict[str, int | str]:
     return {
-        "TYPE": "float" if real == np.float32 else "double",
-        "COMPLEX": is_complex,
+        "TYPE": gemm.c_type,
+        "COMPLEX": gemm.is_complex,
         "ITEMS_M": tile.items_m,
         "ITEMS_N": tile.items_n,
         "VECTORS_M": tile.vectors_m,
@@ -123,7 +117,7 @@ class Builtin:
 
     def plan_with(self, tile: Tile, gemm: Gemm, queue: int) -> Multiply:
         info, real = self.device.info, gemm.real
-        definitions = defines(info, tile, real, gemm.is_complex)
+        definitions = defines(info, tile, gemm)
         parts = 2 if gemm.is_complex else 1
         m, n, k = parts * gemm.m, gemm.n, parts * gemm.k
         depth = _round_up(k, tile.depth)

@@ -1,12 +1,12 @@
 """NVIDIA's GEMM, through cuBLASLt: the one interface of cuBLAS that has every precision."""
 
 import ctypes
+import math
 import os
 from ctypes import byref, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
-
-import numpy as np
 
 from peakflow.backends.device import Buffer, Device, Launch
 from peakflow.benchmarks.gemm.library import Multiply, scratch_matrices
@@ -99,7 +99,8 @@ class Cublas:
             for x in matrices
         ]
         offsets = [x.offset * x.dtype.itemsize for x in matrices]
-        found = self._heuristics(operation, layouts, offsets)
+        alignments = [math.gcd(offset, 256) for offset in offsets]
+        found = self._heuristics(operation, layouts, alignments)
         alpha, beta = (ctypes.create_string_buffer(gemm.c.dtype.type(x).tobytes()) for x in (gemm.alpha, gemm.beta))
         workspace = c_void_p(self._workspace(queue).handle), c_size_t(WORKSPACE_BYTES)
 
@@ -112,21 +113,22 @@ class Cublas:
             stream = c_void_p(self.device.queues[queue].handle)
             return lambda: _require(self._library.cublasLtMatmul(*arguments, *workspace, stream))
 
+        shapes = [replace(x, offset=0) for x in gemm.matrices]  # the panels of one product share a search
         choice = fastest(
             self.device,
-            (self.version, gemm),
+            (self.version, gemm.precision, gemm.trans_a, gemm.trans_b, bool(gemm.beta), shapes, alignments),
             range(len(found)),
             lambda candidate: bind(candidate, *scratch_matrices(self.device, gemm)),
         )
         self.shape = f"algorithm {choice + 1} of the {len(found)} that cuBLASLt proposes"
         return partial(bind, choice)
 
-    def _heuristics(self, operation: c_void_p, layouts: list[c_void_p], offsets: list[int]) -> list[_Heuristic]:
+    def _heuristics(self, operation: c_void_p, layouts: list[c_void_p], alignments: list[int]) -> list[_Heuristic]:
         preference = self._create("MatmulPreference")
         self._set("MatmulPreference", preference, _MAX_WORKSPACE, c_uint64(WORKSPACE_BYTES))
         self._set("MatmulPreference", preference, _IMPLEMENTATION_MASK, c_uint64(~_GAUSSIAN))
-        for index, offset in enumerate(offsets):
-            self._set("MatmulPreference", preference, _MIN_ALIGNMENT_A + index, c_uint32(int(np.gcd(offset, 256))))
+        for index, alignment in enumerate(alignments):
+            self._set("MatmulPreference", preference, _MIN_ALIGNMENT_A + index, c_uint32(alignment))
         results, count = (_Heuristic * CANDIDATES)(), c_int()
         status = self._library.cublasLtMatmulAlgoGetHeuristic(
             self._handle, operation, *layouts, preference, CANDIDATES, results, byref(count)

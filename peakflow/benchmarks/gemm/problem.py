@@ -119,15 +119,19 @@ class Gemm:
         return type(self.c.dtype.type(0).real)
 
     @property
+    def c_type(self) -> str:
+        return "float" if self.real == np.float32 else "double"
+
+    @property
     def operations(self) -> int:
         return (8 if self.is_complex else 2) * self.m * self.n * self.k
 
     def packed(self) -> "Gemm":
         return replace(self, a=self.a.packed(), b=self.b.packed(), c=self.c.packed())
 
-    def part(self, rows: range, columns: range) -> "Gemm":
-        """The product that gives one block of C."""
-        depth = range(self.k)
+    def part(self, depth: range, columns: range) -> "Gemm":
+        """The product over a slice of k, for some columns of C."""
+        rows = range(self.m)
         return replace(
             self,
             a=self.a.block(rows, depth) if self.trans_a == "n" else self.a.block(depth, rows),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,9 @@ class Lake:
         """The lake of that name, else the one in `PEAKFLOW_LAKE`, else the user's own."""
         text = os.fspath(name or os.environ.get("PEAKFLOW_LAKE") or folders.default_lake())
         text = text.removeprefix("file://")
+        if re.search(r"://[^/:@]*:[^/]*@", text):
+            # It would spread to messages, spools and the parameters that Prefect shows.
+            raise UsageError("a lake's URL cannot hold a password: put it in fsspec's settings (docs/lake.md)")
         if "://" in text:
             return cls(text if text.endswith("://") else text.rstrip("/"))
         # Links stay unresolved: the spool must name the share, not what stands in for it today.

@@ -16,6 +16,7 @@ from peakflow.lake.connection import open_duckdb, quote
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, SERIES_COLUMNS, Row
 from peakflow.lake.spool import Spool, spool_paths
+from peakflow.units import MIB
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,13 @@ def _publish_rows(lake: Lake, run_id: str, rows: list[Row]) -> None:
 
 def _as_table(rows: list[Row], path: Path) -> str:
     # A driver's message may hold bytes that are not UTF-8, which DuckDB would refuse for ever.
-    lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    path.write_text("".join(lines), encoding="utf-8", errors="replace")
+    lines = [json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n" for row in rows]
+    path.write_bytes(b"".join(lines))
+    longest = max(16 * MIB, *map(len, lines))  # The samples of a long soak pass DuckDB's default.
     columns = ", ".join(f"{quote(name)}: {quote(kind)}" for name, kind in COLUMNS.items())
     return (
         f"read_json({quote(str(path))}, format = 'newline_delimited', hive_partitioning = false,"
-        f" columns = {{{columns}}})"
+        f" maximum_object_size = {longest}, columns = {{{columns}}})"
     )
 
 

@@ -14,6 +14,12 @@ from peakflow.lake.spool import Spool
 NOW = datetime.now(UTC)
 _runs = count()
 
+GEMM = {
+    "alpha": "1", "beta": "0", "k": "1024", "lda": "1024", "ldb": "1024", "ldc": "1024", "library": "builtin",
+    "m": "1024", "memory": "rect", "n": "1024", "offset_a": "0", "offset_b": "0", "offset_c": "0",
+    "order": "column", "precision": "fp32", "trans_a": "n", "trans_b": "n",
+}  # fmt: skip
+
 
 def row(value=100.0, *, machine="gpu01", days_ago=0, **fields):
     """A good measurement, or with `value` a status, a point that ended that way."""

@@ -8,16 +8,10 @@ from contextlib import redirect_stdout
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lake_rows import new_lake, peakflow, publish, row
+from lake_rows import GEMM, new_lake, peakflow, publish, row
 
 from peakflow.cli.options import Format
 from peakflow.cli.output import describe_point, format_value, print_rows
-
-GEMM = {
-    "alpha": "1", "beta": "0", "k": "1024", "lda": "1024", "ldb": "1024", "ldc": "1024", "library": "builtin",
-    "m": "1024", "memory": "rect", "n": "1024", "offset_a": "0", "offset_b": "0", "offset_c": "0",
-    "order": "column", "precision": "fp32", "trans_a": "n", "trans_b": "n",
-}  # fmt: skip
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 

@@ -16,7 +16,7 @@ def sql(
 ) -> None:
     """Run a DuckDB query over the lake's views.
 
-    The views are results, latest, standing and best; comparison() is a table macro.
+    The views are results, latest, standing, best and round_trips; comparison() is a table macro.
     """
     import duckdb
 

@@ -14,7 +14,7 @@ from peakflow.lake.schema import COLUMNS, DISCOVERY_BENCHMARK, FORMAT_KEY, FORMA
 SQL_FOLDER = Path(__file__).parent.parent / "sql"
 
 # The files of sql/, each after those that it uses.
-VIEWS = ("results", "latest", "standing", "best", "comparison")
+VIEWS = ("results", "latest", "standing", "best", "comparison", "round_trips")
 
 
 def quote(text: str) -> str:

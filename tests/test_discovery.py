@@ -94,6 +94,12 @@ def test_one_gpu_under_two_back_ends_is_one_device(gpu, has_nvml):
     ]
 
 
+def test_a_mig_instance_is_not_its_card_under_either_back_end(gpu):
+    boards = {ADDRESSES[number]: Board(uuid=f"GPU-{number}") for number in range(2)}
+    devices = identify(Probed([gpu(0, "cuda", uuid="MIG-a"), gpu(0), gpu(1)], boards=boards), "node").devices
+    assert [device.device_id for device in devices] == ["MIG-a", "MIG-a", "GPU-1"]
+
+
 def test_the_bundled_pocl_stands_in_only_where_nothing_drives_the_cpu(cpu, gpu):
     bundled = replace(cpu, driver="bundled", platform="another")
     assert [d.driver for d in identify(Probed([cpu], [bundled]), "node").devices] == [cpu.driver]

@@ -83,7 +83,6 @@ def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
     return replace(
         device,
         board=board,
-        uuid=device.uuid or board.uuid,  # under MIG, NVML's names the parent card and CUDA's the instance
         driver=device.driver or board.driver or bus.nvidia_driver_version(),
         numa_node=bus.numa_node(device.pci_address),
     )
@@ -97,7 +96,8 @@ def _with_identities(devices: list[DeviceInfo], machine: str) -> list[DeviceInfo
         model = (device.environment, device.locator[:-1], device.name)
         place = device.pci_address or f"{device.name}/{seen[model]}"
         seen[model] += 1
-        device_id = device.uuid or uuids.get(device.pci_address) or f"{machine}/{place}"
+        # CUDA's UUID comes first: under MIG it names the instance, and NVML's the whole card.
+        device_id = device.uuid or uuids.get(device.pci_address) or device.board.uuid or f"{machine}/{place}"
         # One driver is often registered twice.
         unique.setdefault((device_id, device.backend, device.platform), replace(device, device_id=device_id))
     return list(unique.values())

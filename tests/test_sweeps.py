@@ -62,7 +62,8 @@ def test_a_command_and_its_flow_see_the_same_sweep(load):
         (H2D + "size = '1.024'", "not a whole number"),
         (H2D + "size = 0", "size cannot be 0"),
         (H2D + "size = true", "size cannot be True"),
-        (H2D + "size = 3KiB", "line 3"),
+        (H2D + "size = 3KiB", "line 3, column 9) in 'size = 3KiB'"),
+        (H2D + "size =\xa03", r"in 'size =\xa03'"),
         (H2D.encode("utf-16"), "save the file as UTF-8"),
         (GEMM + "size = 64\nlda = 63", "lda must be at least 64"),
         (GEMM + "".join(f"{side} = {list(range(1, 101))}\n" for side in "mnk"), f"the limit is {MAX_POINTS:,}"),
@@ -73,6 +74,11 @@ def test_a_command_and_its_flow_see_the_same_sweep(load):
 def test_a_mistake_is_named_with_its_place(load, content, message):
     with pytest.raises(UsageError, match=rf"my\.toml.*{re.escape(message)}"):
         load(content)
+
+
+def test_the_home_of_an_unknown_user_is_a_missing_file():
+    with pytest.raises(UsageError, match="neither a file"):
+        load_sweep("~no-such-user/my.toml")
 
 
 @given(st.integers(1, 2**40))

@@ -1,6 +1,8 @@
 """Reads a sweep file, and refuses a wrong one before anything runs."""
 
 import math
+import os
+import re
 import tomllib
 from collections.abc import Iterator
 from itertools import product
@@ -23,7 +25,7 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.tom
 @once
 def load_sweep(name: str) -> Sweep:
     """A built-in sweep by its name, or a TOML file by its path."""
-    path = BUILT_IN.get(name.lower()) or Path(name).expanduser()
+    path = BUILT_IN.get(name.lower()) or Path(os.path.expanduser(name))  # noqa: PTH111 (Path's may raise)
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -34,9 +36,18 @@ def load_sweep(name: str) -> Sweep:
         raise UsageError(f"{name!r} is neither a file nor a built-in sweep; {suggest(name, BUILT_IN)}") from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{name}: save the file as UTF-8 ({error})") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{name}: {error}{_quoted_line(content, str(error))}") from None
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{name}: {error}") from None
     return Sweep(name.lower() if name.lower() in BUILT_IN else path.name, list(_requests(document, name)))
+
+
+def _quoted_line(content: bytes, message: str) -> str:
+    """The line that a syntax error names, with invisible characters spelt out."""
+    place = re.search(r"at line (\d+), column \d+\)$", message)
+    lines = re.split(r"\r?\n", content.decode("utf-8-sig"))
+    return f" in {lines[int(place[1]) - 1][:80]!r}" if place else ""
 
 
 def _requests(document: dict[str, Any], file: str) -> Iterator[Point]:

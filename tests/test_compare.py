@@ -111,7 +111,7 @@ def test_a_baseline_is_a_machine_device_or_back_end(lake, baseline):
 
 def test_a_filter_that_matches_nothing_is_wrong_use(lake):
     publish(lake, row(), row(benchmark="memory.read"), row(benchmark="transfer.h2d"))
-    assert len(compared(lake, "benchmark", "--only", "mem*", "--only", "*.fp32")) == 2
+    assert len(compared(lake, "benchmark", "--only", "MEM*", "--only", "*.fp32")) == 2
     with pytest.raises(UsageError, match=r"did you mean 'compute\.fp32'"):
         compare(lake, "--only", "compute")
     result = peakflow("compare", "--lake", lake.url, "--baseline", "nosuch")

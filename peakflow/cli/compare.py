@@ -22,7 +22,7 @@ _COLUMNS = (
 _QUERY = f"""
     select {", ".join(_COLUMNS)}
     from compared
-    where $only = [] or len(list_filter($only::varchar[], lambda pattern: benchmark glob pattern)) > 0
+    where $only = [] or len(list_filter($only::varchar[], lambda pattern: lower(benchmark) glob pattern)) > 0
     order by
         benchmark,
         [(axis.key, try_cast(axis.value as double), axis.value) for axis in map_entries(params)],
@@ -49,13 +49,14 @@ def compare(
     from peakflow.cli import compare_table
     from peakflow.cli.output import print_lines, print_rows
 
+    patterns = [pattern.lower() for pattern in only or []]
     with connect(lake) as connection:
         try:
             connection.execute("create temp table compared as from comparison(baseline := ?)", [baseline])
         except duckdb.Error as error:
             raise PeakflowError(f"cannot read the lake: {str(error).splitlines()[0]}") from error
-        _refuse_unmatched(connection, only or [], baseline)
-        rows = connection.execute(_QUERY, {"only": only or []}).fetchall()
+        _refuse_unmatched(connection, patterns, baseline)
+        rows = connection.execute(_QUERY, {"only": patterns}).fetchall()
 
     if not rows:
         typer.echo("The lake has no results yet. `peakflow run` measures this machine.", err=True)
@@ -76,7 +77,7 @@ def _refuse_unmatched(connection: DuckDBPyConnection, only: list[str], baseline:
 
     benchmarks = names("benchmark")
     for pattern in only:
-        if benchmarks and not names("benchmark", "benchmark glob ?", pattern):
+        if benchmarks and not names("benchmark", "lower(benchmark) glob ?", pattern):
             raise UsageError(f"--only {pattern!r} matches nothing in the lake: {suggest(pattern, benchmarks)}")
     if baseline is not None and not names("series", "in_baseline"):
         examples = [*names("machine")[:3], *names("device")[:3], *names("backend")]

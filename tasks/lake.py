@@ -20,7 +20,8 @@ def ingest_spools() -> list[Publication]:
     return publications
 
 
-@task(name="table", cache_policy=NO_CACHE, retries=2, retry_delay_seconds=2)
+# No retries: Prefect's client has its own, and a lost server would be waited for several times over.
+@task(name="table", cache_policy=NO_CACHE)
 def leave_table(run: Run) -> None:
     table = [{name: _cell(row.get(name)) for name in _SHOWN} for row in run.rows]
     create_table_artifact(table, key="sweep", description=f"Run {run.run_id}")

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from processes import RunCommand, wait_until
 
-from peakflow.cli.prefect_api import NO_ANALYTICS
 from peakflow.devices.discovery import discover
+from peakflow.flows import NO_ANALYTICS
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

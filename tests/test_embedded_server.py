@@ -3,14 +3,18 @@
 import os
 import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 from faulty import write_sweep
 from lake_rows import query
+from processes import wait_until
 
 from peakflow import folders
 from peakflow.lake.location import Lake
+from peakflow.lake.spool import spool_paths
 
 SERVER = "peakflow.cli.embedded_server"
 
@@ -22,11 +26,14 @@ def test_a_killed_first_start_is_mended_and_a_dying_server_costs_no_point(start_
     sweep = write_sweep(tmp_path, "none")
 
     run = start_run(sweep, **users)
-    run.wait_until(lambda: sum(path.stat().st_size for path in database.parent.glob("prefect.db-wal")) > 10**6)
+    run.wait_until(lambda: run.children(SERVER))
     run.children(SERVER)[0].kill()
     assert run.finish() == 1
     assert "embedded server did not start" in run.errors
+    assert f"created the lake {folders.default_lake()}" in run.errors
 
+    with closing(sqlite3.connect(database)) as connection:
+        connection.execute("create table if not exists flow (id)")  # as a killed migration leaves it
     run = start_run(sweep, **users)
     assert run.finish() == 0
     assert "test.count" in run.output
@@ -40,7 +47,13 @@ def test_a_killed_first_start_is_mended_and_a_dying_server_costs_no_point(start_
     run.wait_for_first_point()
     run.children(SERVER)[0].send_signal(signal.SIGKILL)
     run.children("peakflow.isolation")[0].kill()  # ends the hang
-    assert run.finish() == 1
-    assert "lost the Prefect server" in run.errors
+    wait_until(lambda: not spool_paths())
+    assert run.stop(signal.SIGINT) == 130  # Prefect's client would go on retrying for a while
     counts = query(Lake.named(None), "select status, count(*) from results group by all order by all")
     assert counts == [("failed", 1), ("ok", 3)]
+
+
+def test_a_lost_server_is_reported_in_words():
+    code = "import httpx, peakflow.cli.prefect_api as api\nwith api.prefect_api(): raise httpx.ConnectError('refused')"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "PeakflowError: lost the Prefect server" in result.stderr

@@ -13,15 +13,9 @@ from typing import Self
 
 from peakflow import folders, isolation
 from peakflow.errors import PeakflowError
+from peakflow.flows import NO_ANALYTICS
 
 START_SECONDS, STOP_SECONDS = 180, 3
-
-NO_ANALYTICS = {
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
-}
 
 
 @contextmanager

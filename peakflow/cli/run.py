@@ -83,7 +83,9 @@ def _ready_flow(machine: str | None, patterns: list[str], lake: "Lake") -> Itera
             for problem in discovery.result().select(patterns).problems:
                 notify(str(problem))
             try:
-                lake.create()
+                if not lake.exists():
+                    lake.create()
+                    notify(f"created the lake {lake.url}")  # it may be a typing slip, or an unmounted share
             except UsageError:
                 raise
             except PeakflowError as error:

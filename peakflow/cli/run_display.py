@@ -1,5 +1,6 @@
 """What `peakflow run` shows: a progress bar, then the result."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,7 +92,8 @@ def _print_results(rows: list[Row], format: Format) -> None:
         causes: dict[str, list[Row]] = {}
         for row in points:
             if row["status"] != Status.OK:
-                causes.setdefault(f"{row['status']}: {row['reason']}", []).append(row)
+                reason = re.sub(r" at 0x[0-9a-f]+>", ">", row["reason"])  # an object's address is no new cause
+                causes.setdefault(f"{row['status']}: {reason}", []).append(row)
         for cause, affected in causes.items():
             names = dict.fromkeys(row["benchmark"] for row in affected)
             what = _label(affected[0]) if len(affected) == 1 else f"{len(affected)} points of {', '.join(names)}"

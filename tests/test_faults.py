@@ -6,7 +6,8 @@ from faulty import registered, write_sweep
 from lake_rows import new_lake, query
 
 from peakflow.benchmarks import catalogue
-from peakflow.devices.discovery import DeadGpu, Inventory
+from peakflow.devices import probes
+from peakflow.devices.discovery import DeadGpu, Inventory, discover
 from peakflow.errors import PeakflowError
 from peakflow.lake.publish import publish_spools
 from peakflow.measure.run import Run
@@ -15,7 +16,7 @@ from peakflow.sweeps.reader import load_sweep
 
 @pytest.fixture
 def measure(tmp_path, cpu):
-    def measure(*faults, dead=(), deadline=60):
+    def measure(*faults, dead=(), deadline=60, cpu=cpu):
         lake = new_lake(tmp_path / "lake")
         with registered():
             run = Run(load_sweep(write_sweep(tmp_path, *faults)), Inventory("node", [cpu], list(dead), []))
@@ -53,6 +54,13 @@ def test_a_dead_gpu_is_a_failed_row_though_the_cpu_works(measure):
     assert [row[:2] for row in rows] == [("ok", None), ("failed", "no driver")]
     with pytest.raises(PeakflowError, match="1 failed"):
         require_success()
+
+
+@pytest.mark.skipif(not probes.bundled_drivers(), reason="the bundled PoCL is for x86-64 only")
+def test_a_machine_without_any_driver_measures_its_cpu(measure, monkeypatch):
+    monkeypatch.setattr(probes, "installed_drivers", list)
+    rows, _ = measure("none", cpu=discover().select(["cpu"]).devices[0])
+    assert [row[:2] for row in rows] == [("ok", None)]
 
 
 def test_the_faulty_benchmark_stays_out_of_the_catalogue():

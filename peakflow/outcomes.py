@@ -7,6 +7,12 @@ class PointError(Exception):
     status = Status.FAILED
 
 
+class CompileError(PointError):
+    def __init__(self, log: str) -> None:
+        first = next((line for line in log.splitlines() if "error" in line), "")
+        super().__init__(f"the kernel does not compile: {first.strip()}\n{log}")
+
+
 class Unsupported(PointError):
     """The device or its API lacks what the point needs, tonight and every night."""
 

@@ -29,7 +29,7 @@ def _describe(ordinal: int) -> DeviceInfo | str:
     major, minor = device.compute_capability()
     capability = 10 * major + minor
     if not nvrtc.supports(capability):
-        return f"{nvrtc.version()} cannot compile for the {device.name()}; install an NVRTC with sm_{capability}"
+        return f"{nvrtc.version()} cannot compile for the {device.name()} (sm_{capability}); OpenCL measures it"
     return DeviceInfo(
         backend="cuda",
         platform="CUDA",

@@ -80,6 +80,10 @@ class Device(ABC):
             self._kernels[key] = self._build(*key)
         return self._kernels[key]
 
+    def begin_point(self, timer: str) -> None:
+        """Ready the queues for a point that this clock times."""
+        self.queues.clear()
+
     def require(self, feature: str) -> None:
         if feature not in self.info.features:
             raise self._lacks(feature)

@@ -7,7 +7,7 @@ from cuda.bindings import nvrtc
 
 from peakflow.backends.source import BUILD_OPTIONS
 from peakflow.cache import cached
-from peakflow.outcomes import PointError
+from peakflow.outcomes import CompileError, PointError
 
 
 def unwrap(returned: tuple[Any, ...]) -> Any:
@@ -41,7 +41,7 @@ def _compile(program: str, options: list[str]) -> bytes:
         if status != 0:
             log = bytearray(unwrap(nvrtc.nvrtcGetProgramLogSize(handle)))
             unwrap(nvrtc.nvrtcGetProgramLog(handle, log))
-            raise PointError(f"the kernel does not compile:\n{log[:-1].decode(errors='replace')}")
+            raise CompileError(log[:-1].decode(errors="replace"))
         code = bytearray(unwrap(nvrtc.nvrtcGetCUBINSize(handle)))
         unwrap(nvrtc.nvrtcGetCUBIN(handle, code))
         return bytes(code)

@@ -1,6 +1,7 @@
 """The OpenCL back end, through PyOpenCL."""
 
 import shutil
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from peakflow import host
 from peakflow.backends.device import Argument, Array, Buffer, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import BUILD_OPTIONS
-from peakflow.outcomes import Unsupported
+from peakflow.devices.bundled_pocl import name_unknown_cpu
+from peakflow.outcomes import CompileError, Unsupported
 
 _FEATURES = {"cl_khr_fp64": "fp64", "cl_khr_fp16": "fp16", "cl_khr_integer_dot_product": "int8_dot"}
 _PLACEMENTS = {
@@ -104,17 +106,29 @@ class OpenclDevice(Device):
         super().__init__(info)
         platform_index, device_index = info.locator
         device = cl.get_platforms()[platform_index].get_devices()[device_index]
+        name_unknown_cpu(device)
         self.compiler_version = " ".join(device.platform.version.split())
         self._context = cl.Context([device])
-        profiling = cl.command_queue_properties.PROFILING_ENABLE
-        self.queues = Queues(lambda: cl.CommandQueue(self._context, properties=profiling))
+        # Profiling adds microseconds to each command, which a program that does not ask for it never pays.
+        self._queues_by_timer = {
+            timer: Queues(partial(cl.CommandQueue, self._context, properties=properties))
+            for timer, properties in (("device", cl.command_queue_properties.PROFILING_ENABLE), ("host", 0))
+        }
+        self.begin_point("device")
         self._programs: dict[str, Any] = {}
         # Dropping a copy's event blocks until the copy ends, so all are kept until `finish`.
         self.events: list[Any] = []
 
+    def begin_point(self, timer: str) -> None:
+        self.queues = self._queues_by_timer[timer]
+        super().begin_point(timer)
+
     def _build(self, program: str, name: str) -> Kernel:
         if program not in self._programs:
-            self._programs[program] = cl.Program(self._context, program).build(BUILD_OPTIONS["opencl"])
+            try:
+                self._programs[program] = cl.Program(self._context, program).build(BUILD_OPTIONS["opencl"])
+            except cl.Error as error:
+                raise CompileError(str(error)) from None
         return OpenclKernel(self, cl.Kernel(self._programs[program], name))
 
     def _allocate(self, nbytes: int, placement: str, source: Array | None) -> Buffer:

@@ -16,7 +16,6 @@ from peakflow.devices import limits
 from peakflow.outcomes import Unsupported
 
 MAX_TRIPS = 2**17
-LARGEST_OPERAND = 3
 TILES = 4  # of A, each with its negative
 
 
@@ -66,11 +65,11 @@ class Instruction:
         self.a_registers = self.rows // 8 * self.b_registers
         self.pair_registers = 1 if total.ptx == "f16" else 2
         self.k = 4 * self.b_registers * max(4 // np.dtype(operand.dtype).itemsize, 1)
-        self.columns, self.slices, self.steps = (256, 4, 8) if self.is_wgmma else (32, 2, 16)
+        self.columns, self.slices, self.steps = (256, 4, 32) if self.is_wgmma else (32, 2, 16)
         if operand.ptx in ("e4m3", "e5m2") and not self.is_wgmma and 90 <= capability < 120:
             # Here the compiler emulates fp8 by fp16 products and additions, and would do a repeated product only once.
             self.slices = self.steps = 4
-        self.group_size = 384 if self.is_wgmma else 512
+        self.group_size = 256 if self.is_wgmma else 512
 
     @property
     def name(self) -> str:
@@ -133,7 +132,8 @@ def matrix(kind: str, device: Device, accumulate: str, instruction: str, format:
     shape = Instruction(operand, total, info.compute_capability, allow_wgmma=instruction == "fastest")
     kernel = device.kernel("matrix.cu", "products", shape.defines())
 
-    draw = partial(np.random.default_rng().integers, -LARGEST_OPERAND, LARGEST_OPERAND + 1)
+    largest = 1 if accumulate == "fp16" else 3  # fp16 holds whole numbers only up to 2048
+    draw = partial(np.random.default_rng().integers, -largest, largest + 1)
     tiles, b, picks = draw((TILES, shape.rows, shape.k)), draw((shape.slices, shape.columns, shape.k)), draw_picks()
     a = np.concatenate([tiles, -tiles])
     inputs = [device.put(a.astype(operand.dtype)), device.put(b.astype(operand.dtype)), device.put(picks)]

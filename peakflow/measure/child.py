@@ -40,7 +40,7 @@ class Bench:
 
     def measure(self, job: Job) -> Row:
         row: Row = {"compiler_version": self.device.compiler_version}
-        self.device.queues.clear()
+        self.device.begin_point(job.timer)
         try:
             with self.device.scope():
                 self._fill_in(row, job)

@@ -111,11 +111,19 @@ class Loop:
         while time.perf_counter() - start < seconds:
             first, end = len(self.samples), time.perf_counter() + SOAK_TRACE_SECONDS
             while time.perf_counter() < end:
-                self.samples.append(self._sample())
+                self.samples.append(self._soak_sample())
             values = self.values(first)
             value = median(values) if values else None
             trace.append({"elapsed_s": time.perf_counter() - start, "value": value, **read_sensors()})
         return trace
+
+    def _soak_sample(self) -> Sample:
+        """Brief samples are taken in batches, of which the median is kept: an hour would give millions."""
+        end = time.perf_counter() + SOAK_SAMPLE_SECONDS / 2
+        batch = [self._sample()]
+        while time.perf_counter() < end:
+            batch.append(self._sample())
+        return sorted(batch)[len(batch) // 2]
 
     def values(self, first: int = 0) -> list[float]:
         work = self.trial.work * self.repeats

@@ -1,0 +1,226 @@
+"""Runs clpeak 2 and nvbandwidth beside `peakflow run peak` on one device, and prints the ratios."""
+
+import argparse
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import constant_data
+import httpx
+from running import Row, peakflow, table, timed, values
+
+from peakflow.backends.info import DeviceInfo
+from peakflow.benchmarks import catalogue
+from peakflow.cli.prefect_api import NO_ANALYTICS
+from peakflow.devices.discovery import discover
+from peakflow.measure.child import Job
+from peakflow.measure.supervisor import measure_jobs
+from peakflow.sweeps.points import Point
+
+RUNS = 5
+CLPEAK_GEMM_SIZE = 16384  # on GPUs of 56 multiprocessors and 26 GB or more
+
+# clpeak's test, or its test and metric; then our benchmark and axes.
+COUNTERPARTS = {
+    "single_precision_compute": "compute.fp32",
+    "double_precision_compute": "compute.fp64",
+    "half_precision_compute": "compute.fp16",
+    "bfloat16_compute": "compute.bf16",
+    "mixed_precision_compute": "compute.mixed",
+    "integer_compute": "compute.int32",
+    "integer_compute_fast": "compute.int24",
+    "integer_compute_short": "compute.int16",
+    "integer_compute_char": "compute.int8",
+    "integer_compute_int8_dp": "compute.int8_dot",
+    "wmma_fp64": "matrix.fp64",
+    "wmma_tf32": "matrix.tf32",
+    "wmma_fp16": "matrix.fp16 accumulate=fp32",
+    "wmma_fp16_f16": "matrix.fp16 accumulate=fp16",
+    "wmma_bf16": "matrix.bf16",
+    "wmma_fp8_e4m3": "matrix.fp8 format=e4m3",
+    "wmma_fp8_e5m2": "matrix.fp8 format=e5m2",
+    "wmma_int8": "matrix.int8",
+    "wmma_int8_k32": "matrix.int8",
+    "global_memory_bandwidth": "memory.read",
+    "local_memory_bandwidth": "memory.local",
+    "image_memory_bandwidth": "memory.image",
+    "h2d_pinned": "transfer.h2d memory=pinned",
+    "d2h_pinned": "transfer.d2h memory=pinned",
+    "enqueuewritebuffer": "transfer.h2d memory=pinned blocking=true",
+    "enqueuereadbuffer": "transfer.d2h memory=pinned blocking=true",
+    "enqueuewritebuffer_nonblocking": "transfer.h2d memory=pinned blocking=false",
+    "enqueuereadbuffer_nonblocking": "transfer.d2h memory=pinned blocking=false",
+    "memcpy_to_mapped_ptr": "transfer.h2d access=mapped",
+    "memcpy_from_mapped_ptr": "transfer.d2h access=mapped",
+    "dispatch": "launch.dispatch",
+    "roundtrip": "launch.roundtrip",
+    **{name: f"gemm.kernel precision={name}" for name in ("fp32", "fp64", "tf32", "fp16", "bf16", "int8", "fp8_e5m2")},
+    "fp8_e4m3": "gemm.kernel precision=fp8",
+}
+NVBANDWIDTH = {
+    "host_to_device_memcpy_ce": "transfer.h2d",
+    "device_to_host_memcpy_ce": "transfer.d2h",
+    "device_local_copy": "transfer.d2d",
+}
+
+Readings = dict[tuple[str, str], list[float]]  # by counterpart and back end
+
+
+def run_clpeak(path: Path, devices: list[DeviceInfo], folder: Path) -> tuple[float, Readings]:
+    """With only the driver and the device that peakflow measures."""
+    flags, environment = [], {}
+    for device in devices:
+        selector = "--cuda-device" if device.backend == "cuda" else "--cl-device"
+        flags += [f"--{device.backend}", selector, str(device.locator[-1])]
+        environment |= {name: value for name, value in device.environment if value}
+    seconds, _ = timed([path, *flags, "--json-file", folder / "clpeak.json"], environment)
+    readings: Readings = defaultdict(list)
+    for entry in json.loads((folder / "clpeak.json").read_text())["entries"]:
+        name = COUNTERPARTS.get(entry["test"]) or COUNTERPARTS.get(entry["metric"])
+        if name and entry.get("value"):
+            readings[name, entry["backend"].lower()].append(entry["value"] * (1000 if entry["unit"][0] == "t" else 1))
+    return seconds, readings
+
+
+def measure(device: DeviceInfo, name: str, prepare: object = None, **axes: object) -> float:
+    point = Point(catalogue()[name], axes).completed(device)
+    job = Job(prepare or point.benchmark.prepare, point.params, point.benchmark.unit, "device", None)
+    (row,) = measure_jobs(device, [job])
+    return row.get("value", float("nan"))
+
+
+def ours(runs: list[list[Row]], counterpart: str, backend: str) -> float:
+    """The median over the runs of each one's best width."""
+    benchmark, *axes = counterpart.split()
+    found = [values(rows, benchmark, backend, **dict(axis.split("=") for axis in axes)) for rows in runs]
+    return median(max(each, default=float("nan")) for each in found)
+
+
+def compare_with_clpeak(runs: list[list[Row]], readings: Readings) -> None:
+    found = [(*key, max(theirs), ours(runs, *key)) for key, theirs in sorted(readings.items())]
+    table(
+        "Best of the widths (launch.* are times)",
+        ["reading", "back end", "clpeak", "peakflow", "ratio"],
+        ([*row, row[-1] / row[-2]] for row in found),
+    )
+
+
+def compare_on_constant_data(device: DeviceInfo, readings: Readings) -> None:
+    rows = []
+    for (counterpart, _), (theirs, *_) in readings.items():
+        if counterpart.startswith("gemm."):
+            precision = counterpart.partition("=")[2]
+            axes = {"precision": precision, "library": "cublas", "trans_a": "n" if precision == "fp32" else "t"}
+            value = measure(device, "gemm.kernel", constant_data.kernel, size=CLPEAK_GEMM_SIZE, **axes)
+            rows.append([precision, theirs, value, value / theirs])
+    table("cuBLASLt on clpeak's shape and data", ["precision", "clpeak", "peakflow", "ratio"], rows)
+
+
+def compare_with_nvbandwidth(path: Path, devices: list[DeviceInfo]) -> None:
+    """By turns and best of three, since other users of the host's memory come and go."""
+    rounds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for _ in range(3):
+        _, output = timed([path, "--json", "-t", *NVBANDWIDTH], {"CUDA_VISIBLE_DEVICES": devices[0].device_id})
+        for case in json.loads(output)["nvbandwidth"]["testcases"]:
+            name = NVBANDWIDTH[case["name"]]
+            rounds[name, "theirs"].append(case["sum"])
+            for device in devices:
+                rounds[name, device.backend].append(measure(device, name))
+    best = {key: max(found) for key, found in rounds.items()}
+    table(
+        "Pinned and device copies, GB/s",
+        ["reading", "back end", "nvbandwidth", "peakflow", "ratio"],
+        (
+            [*key, best[key[0], "theirs"], x, x / best[key[0], "theirs"]]
+            for key, x in best.items()
+            if "theirs" not in key
+        ),
+    )
+
+
+def show_repeatability(runs: list[list[Row]]) -> None:
+    spreads: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    for same in zip(*runs, strict=True):
+        if all(row["status"] == "ok" for row in same):
+            found, row = [row["value"] for row in same], same[0]
+            point = " ".join([row["benchmark"], row["backend"], *row["params"].values()])
+            spreads[row["benchmark"].partition(".")[0]].append((100 * (max(found) / min(found) - 1), point))
+    table(
+        f"Highest over lowest of {len(runs)} runs in a row, %",
+        ["family", "median point", "worst point", "which"],
+        ([family, median(pct for pct, _ in found), *max(found)] for family, found in spreads.items()),
+    )
+
+
+@contextmanager
+def prefect_server(folder: Path) -> Iterator[dict[str, str]]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url, password = f"http://127.0.0.1:{port}/api", f"bench:{secrets.token_hex()}"
+    settings = {**NO_ANALYTICS, "PREFECT_HOME": str(folder), "PREFECT_SERVER_API_AUTH_STRING": password}
+    command = [sys.executable, "-m", "prefect", "server", "start", "--no-ui", "--host=127.0.0.1", f"--port={port}"]
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
+        try:
+            with httpx.Client(transport=httpx.HTTPTransport(retries=7), trust_env=False) as client:
+                client.get(f"{url}/health")
+            time.sleep(2)
+            yield {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
+        finally:
+            server.terminate()
+
+
+def main(folder: Path) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clpeak", type=Path, required=True)
+    parser.add_argument("--nvbandwidth", type=Path)
+    parser.add_argument("--device", default="0", help="as for `peakflow run`")
+    parser.add_argument("--lake", default=folder / "lake", help="to keep peakflow's results")
+    parser.add_argument("--cold", action="store_true", help="begin with empty caches, and time that run too")
+    options = parser.parse_args()
+    if options.cold:
+        os.environ.update(
+            {name: str(folder / name) for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME", "CUDA_CACHE_PATH")}
+        )
+    devices = discover().select([options.device]).devices
+    print(*(f"{device.name}, {device.platform} {device.driver}" for device in devices), sep="\n")
+
+    command = ("run", "peak", "--device", options.device, "--lake", options.lake)
+    first_seconds, _ = peakflow(*command)
+    embedded = [peakflow(*command) for _ in range(2)]
+    with prefect_server(folder / "server") as settings:
+        served = [peakflow(*command, **settings) for _ in range(RUNS - len(embedded))]
+    runs = [rows for _, rows in embedded + served]
+    show_repeatability(runs)
+    clpeak_seconds, readings = run_clpeak(options.clpeak, devices, folder)
+    times = {
+        "clpeak": clpeak_seconds,
+        "peakflow, cold" if options.cold else "peakflow, first run": first_seconds,
+        "peakflow, embedded server": median(seconds for seconds, _ in embedded),
+        "peakflow, running server": median(seconds for seconds, _ in served),
+    }
+    table(
+        "Whole process",
+        ["run", "seconds", "of clpeak's"],
+        ([*item, item[1] / clpeak_seconds] for item in times.items()),
+    )
+    compare_with_clpeak(runs, readings)
+    if options.nvbandwidth:
+        compare_with_nvbandwidth(options.nvbandwidth, devices)
+    for device in devices:
+        if device.backend == "cuda":
+            compare_on_constant_data(device, readings)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))

@@ -78,11 +78,14 @@ Readings = dict[tuple[str, str], list[float]]  # by counterpart and back end
 
 def run_clpeak(path: Path, devices: list[DeviceInfo], folder: Path) -> tuple[float, Readings]:
     """With only the driver and the device that peakflow measures."""
-    flags, environment = [], {}
+    flags, vendors = [], folder / "vendors"
+    vendors.mkdir()
     for device in devices:
         selector = "--cuda-device" if device.backend == "cuda" else "--cl-device"
         flags += [f"--{device.backend}", selector, str(device.locator[-1])]
-        environment |= {name: value for name, value in device.environment if value}
+        if driver := dict(device.environment).get("OCL_ICD_VENDORS"):
+            (vendors / "only.icd").write_text(Path(driver).read_text() if driver.endswith(".icd") else driver + "\n")
+    environment = {"OCL_ICD_VENDORS": f"{vendors}/", "OCL_ICD_FILENAMES": ""}
     seconds, _ = timed([path, *flags, "--json-file", folder / "clpeak.json"], environment)
     readings: Readings = defaultdict(list)
     for entry in json.loads((folder / "clpeak.json").read_text())["entries"]:

@@ -3,7 +3,8 @@
 import os
 import platform
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -27,6 +28,21 @@ def cpus_near(numa_node: int | None) -> set[int]:
     allowed = os.sched_getaffinity(0)
     on_node = {int(cpu.name[3:]) for cpu in Path(f"/sys/devices/system/node/node{numa_node}").glob("cpu[0-9]*")}
     return allowed & on_node or allowed
+
+
+@contextmanager
+def spreading_new_threads() -> Iterator[None]:
+    """If the block starts a thread for each of the job's CPUs, give each its own.
+
+    Linux can leave fresh threads on one CPU for a second, which halves a reading.
+    """
+    tasks = Path("/proc/self/task")
+    before = set(tasks.iterdir())
+    yield
+    started, cpus = set(tasks.iterdir()) - before, os.sched_getaffinity(0)
+    if len(started) == len(cpus):
+        for thread, cpu in zip(started, cpus, strict=True):
+            os.sched_setaffinity(int(thread.name), {cpu})
 
 
 def free_memory() -> int:

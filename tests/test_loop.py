@@ -1,10 +1,12 @@
 """The timing loop doubts what it measures: clocks that lie, work that does not grow, and impossible rates."""
 
+import os
 from dataclasses import replace
 from functools import partial
 
+import psutil
 import pytest
-from bench import measure
+from bench import measure, on_device
 
 from peakflow.benchmarks import catalogue, definition
 from peakflow.benchmarks.compute import compute
@@ -87,3 +89,12 @@ def test_both_back_ends_see_one_gpu_with_its_limit(info, inventory):
     row = measure(info, "compute.fp32")
     assert 0 < row["value"] <= 1.02 * row["hardware_limit"]
     assert row["clock_mhz"] > 0
+
+
+def thread_affinities(_):
+    return [os.sched_getaffinity(thread.id) for thread in psutil.Process().threads()]
+
+
+def test_each_cpu_has_one_of_the_drivers_threads_to_itself(cpu):
+    found = on_device(cpu, thread_affinities)
+    assert all({number} in found for number in os.sched_getaffinity(0))

@@ -3,6 +3,7 @@
 import gc
 import os
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from statistics import median
 
@@ -34,7 +35,8 @@ class Bench:
     def __init__(self, info: DeviceInfo) -> None:
         # Before the driver starts threads or touches memory, so that both stay on the GPU's NUMA node.
         os.sched_setaffinity(0, host.cpus_near(info.numa_node))
-        self.device = backends.open_device(info)
+        with host.spreading_new_threads() if info.is_cpu else nullcontext():
+            self.device = backends.open_device(info)
         self.sensors = Sensors(info.board.uuid) if info.board.uuid else None
         self.last_busy = -REST_SECONDS
 

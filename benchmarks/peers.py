@@ -160,8 +160,11 @@ def show_repeatability(runs: list[list[Row]]) -> None:
             spreads[row["benchmark"].partition(".")[0]].append((100 * (max(found) / min(found) - 1), point))
     table(
         f"Highest over lowest of {len(runs)} runs in a row, %",
-        ["family", "median point", "worst point", "which"],
-        ([family, median(pct for pct, _ in found), *max(found)] for family, found in spreads.items()),
+        ["family", "points", "under 0.5", "median point", "worst point", "which"],
+        (
+            [family, len(found), sum(pct < 0.5 for pct, _ in found), median(pct for pct, _ in found), *max(found)]
+            for family, found in spreads.items()
+        ),
     )
 
 

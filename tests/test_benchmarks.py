@@ -82,7 +82,7 @@ def verdicts(device, prepare, params):
     try:
         trial = prepare(device, **params)
         trial.poison()
-        trial.run(1)
+        trial.stopwatch() if trial.stopwatch else trial.run(1)
     except Unsupported as error:
         return str(error)
     repeats = 1 if trial.in_place else 3

@@ -171,9 +171,11 @@ class OpenclDevice(Device):
         self.events.append(mapping.release(self.queues[0]))
 
     def order(self, first: int, then: int) -> None:
-        marker = cl.enqueue_marker(self.queues[first])
-        self.queues[first].flush()  # a queue may wait only for commands that were flushed
-        cl.enqueue_barrier(self.queues[then], wait_for=[marker])
+        # Not a marker: on NVIDIA's driver one holds up the kernels of all queues.
+        queue = self.queues[first]
+        if last := next((event for event in reversed(self.events) if event.command_queue == queue), None):
+            queue.flush()  # a queue may wait only for commands that were flushed
+            self.events.append(cl.enqueue_barrier(self.queues[then], wait_for=[last]))
 
     def finish(self) -> None:
         if len(self.queues) > 1:

@@ -28,6 +28,7 @@ class Trial:
     limit: float | None = None  # of the hardware, in the benchmark's unit
     shape: str | None = None
     max_repeats: int = 10_000
+    max_samples: int = 200
     in_place: bool = False  # a run changes its own input, so each sample is one repeat after `poison`
     stopwatch: Callable[[], float] | None = None  # does one repeat, and gives the seconds of the part that counts
     stopwatch_timer: str = "host"

@@ -153,6 +153,7 @@ def matrix(kind: str, device: Device, accumulate: str, instruction: str, format:
         limit=limits.arithmetic(info, f"matrix.{kind}"),
         shape=f"{info.compute_units} groups of {shape.group_size}, {shape.name}",
         max_repeats=MAX_TRIPS,
+        max_samples=7,  # any longer and the power cap makes it a sustained rate
     )
 
 

@@ -16,8 +16,8 @@ from peakflow.lake.schema import Row, Status
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.outcomes import PointError
 
-# A device that has rested this long may have dropped its clocks, and gets this long to raise them.
-REST_SECONDS, WAKE_SECONDS = 1.0, 0.1
+# A device that has rested this long may have dropped its clocks, and gets this long to raise and settle them.
+REST_SECONDS, WAKE_SECONDS = 1.0, 0.6
 
 
 @dataclass(frozen=True)

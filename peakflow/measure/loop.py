@@ -18,7 +18,8 @@ BUDGET_IN_SAMPLES = 40  # of that length
 FEWEST_SAMPLES = 5
 FEWEST_SLOW_SAMPLES, SLOW_SECONDS = 3, 0.1
 TIGHT_PCT = 0.15  # the median's standard error at which sampling stops
-LIMIT_SLACK = 1.02
+LIMIT_SLACK, LIMIT_TRIES, LIMIT_REST_SECONDS = 1.02, 3, 0.3
+CLOCK_CHECK_SECONDS = (0.012, 0.1, 0.5, 1.0)
 SOAK_SAMPLE_SECONDS, SOAK_TRACE_SECONDS = 0.1, 1.0
 
 
@@ -89,17 +90,27 @@ class Loop:
             self.repeats = min(math.ceil(self.repeats * min(target / took, 200)), self.trial.max_repeats)
 
     def sample(self) -> None:
-        if not self.trial.in_place:
-            self._poison()
-        start = time.perf_counter()
-        while not self._is_enough(time.perf_counter() - start):
-            self.samples.append(self._sample())
+        # When a heavy load ends, a GPU's clock overshoots its nominal highest for a moment.
+        for tries in range(LIMIT_TRIES):
+            if tries:
+                self.warm_up(LIMIT_REST_SECONDS, soak=False)
+            if not self.trial.in_place:
+                self._poison()
+            self.samples, start = [], time.perf_counter()
+            while not self._is_enough(time.perf_counter() - start):
+                self.samples.append(self._sample())
+            if not self._is_above_limit():
+                return
+
+    def _is_above_limit(self) -> bool:
+        values, limit = self.values(), self.trial.limit
+        return bool(values and limit and median(values) > LIMIT_SLACK * limit)
 
     def _is_enough(self, spent: float) -> bool:
         count = len(self.samples)
         if count < FEWEST_SAMPLES:
             return count >= FEWEST_SLOW_SAMPLES and self.samples[-1].host_seconds > SLOW_SECONDS
-        if spent > BUDGET_IN_SAMPLES * self.sample_seconds or count >= 5 * BUDGET_IN_SAMPLES:
+        if spent > BUDGET_IN_SAMPLES * self.sample_seconds or count >= self.trial.max_samples:
             return True
         is_brief = spent < 0.75 * FEWEST_SAMPLES * self.sample_seconds  # a few microseconds agree by chance
         return not is_brief and 1.25 * noise_pct([s.seconds for s in self.samples]) / count**0.5 < TIGHT_PCT
@@ -137,21 +148,20 @@ class Loop:
         if self.timer == "device":
             self._verify_clock()
         self._verify_growth()
-        value, limit = median(self.values()), self.trial.limit
-        if limit and value > LIMIT_SLACK * limit:
+        if self._is_above_limit():
+            value, limit = median(self.values()), self.trial.limit
             raise Implausible(f"{value:,.1f} {self.unit} is above the hardware's limit of {limit:,.1f}")
 
     def _verify_clock(self) -> None:
         ratio = median(sample.seconds / sample.host_seconds for sample in self.samples)
         host_seconds = median(sample.host_seconds for sample in self.samples)
         # The host also waits for the launch and its own waking. A long run hides those, but not a wrong clock.
-        for seconds in (0.012, 0.1, 0.5, 1.0, None):
-            if 0.97 < ratio < 1.01:
-                return
-            if seconds:
-                runs = math.ceil(seconds / host_seconds)
+        for seconds in CLOCK_CHECK_SECONDS:
+            if (runs := math.ceil(seconds / host_seconds)) > 1:
                 sample = self._time(lambda: [self.trial.run(self.repeats) for _ in range(runs)])  # noqa: B023
                 ratio = sample.seconds / sample.host_seconds
+            if 0.97 < ratio < 1.01:
+                return
         raise Implausible(f"the device's clock gives {ratio:.3g} times the host's time; try --timer host")
 
     def _verify_growth(self) -> None:

@@ -25,3 +25,11 @@ class WrongResult(PointError):
 
 class Implausible(PointError):
     status = Status.IMPLAUSIBLE
+
+
+class Busy(PointError):
+    status = Status.BUSY
+
+
+class Disturbed(PointError):
+    status = Status.DISTURBED

@@ -2,7 +2,7 @@
 
 import atexit
 from contextlib import ExitStack
-from functools import cache
+from functools import lru_cache
 
 from peakflow.benchmarks import catalogue
 from peakflow.isolation import Child, ChildError
@@ -13,8 +13,14 @@ _children = ExitStack()
 atexit.register(_children.close)
 
 
-@cache
+def close():
+    _child.cache_clear()
+    _children.close()
+
+
+@lru_cache(1)
 def _child(info):
+    _children.close()  # on a GPU, the other back end's child would count as someone else's job
     process = _children.enter_context(Child({"OPENBLAS_NUM_THREADS": "1", **dict(info.environment)}))
     process.call(child.open_bench, info, seconds=60)
     return process
@@ -24,7 +30,7 @@ def _call(info, function, *arguments):
     try:
         return _child(info).call(function, *arguments, seconds=120)
     except ChildError:
-        _child.cache_clear()
+        close()
         raise
 
 

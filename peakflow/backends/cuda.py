@@ -1,5 +1,6 @@
 """The CUDA back end, through PyCUDA. `cuda.bindings` fills in the calls that PyCUDA lacks."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
@@ -10,9 +11,10 @@ from cuda.bindings import driver
 
 from peakflow.backends import nvrtc
 from peakflow.backends.device import Argument, Array, Buffer, Device, Kernel, Launch, Queues, Rect
-from peakflow.backends.info import DeviceInfo
+from peakflow.backends.info import Board, DeviceInfo
+from peakflow.backends.nvml import Sensors
 from peakflow.backends.nvrtc import unwrap
-from peakflow.outcomes import Unsupported
+from peakflow.outcomes import Busy, Unsupported
 
 _FEATURES_SINCE = {"fp64": 0, "image": 0, "fp16": 53, "int8_dot": 61, "bf16": 80}
 _STREAM_NON_BLOCKING = 1
@@ -48,8 +50,12 @@ def _describe(ordinal: int) -> DeviceInfo | str:
         features=frozenset(feature for feature, since in _FEATURES_SINCE.items() if capability >= since),
         compute_capability=capability,
         pci_address=device.pci_bus_id().lower(),
-        uuid=f"GPU-{UUID(bytes=bytes(unwrap(driver.cuDeviceGetUuid(ordinal)).bytes))}",
+        uuid=_uuid(ordinal),
     )
+
+
+def _uuid(ordinal: int) -> str:
+    return f"GPU-{UUID(bytes=bytes(unwrap(driver.cuDeviceGetUuid(ordinal)).bytes))}"
 
 
 def open_device(info: DeviceInfo) -> Device:
@@ -148,8 +154,10 @@ class CudaDevice(Device):
         """The context of the next GPU that this one can reach."""
         (ordinal,), count = self.info.locator, cuda.Device.count()
         for step in range(1, count):
-            other = cuda.Device((ordinal + step) % count)
+            other = cuda.Device(other_ordinal := (ordinal + step) % count)
             if self._context.get_device().can_access_peer(other):
+                if self.info.board.uuid and Sensors(replace(self.info, board=Board(_uuid(other_ordinal)))).jobs():
+                    raise Busy(f"another process is computing on the peer, {other.pci_bus_id().lower()}")
                 context = other.retain_primary_context()
                 cuda.Context.enable_peer_access(context)
                 return context

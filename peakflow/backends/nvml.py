@@ -5,7 +5,7 @@ from typing import Any
 
 import pynvml as nvml
 
-from peakflow.backends.info import Board
+from peakflow.backends.info import Board, DeviceInfo
 from peakflow.lake.schema import Row
 
 # Bits of the clock event reasons. Idleness is left out: it holds nothing back.
@@ -60,9 +60,30 @@ def _describe(card: Any) -> Board:
 class Sensors:
     """A card's present state, as columns of a row."""
 
-    def __init__(self, uuid: str) -> None:
+    def __init__(self, info: DeviceInfo) -> None:
         nvml.nvmlInit()
-        self._card = nvml.nvmlDeviceGetHandleByUUID(uuid)
+        self._card = self._share = nvml.nvmlDeviceGetHandleByUUID(info.board.uuid)
+        if info.board.mig:  # jobs on the card's other instances are no concern of this one
+            self._share = _ask(nvml.nvmlDeviceGetHandleByUUID, f"MIG-{(info.uuid or '')[4:]}")
+
+    @classmethod
+    def of(cls, info: DeviceInfo) -> "Sensors | None":
+        return cls(info) if info.board.uuid else None
+
+    def jobs(self) -> int | None:
+        """How many processes compute here, ours included. Those that also draw are a desktop's, and are left out."""
+        computing, drawing = (
+            self._share and _ask(query, self._share)
+            for query in (nvml.nvmlDeviceGetComputeRunningProcesses, nvml.nvmlDeviceGetGraphicsRunningProcesses)
+        )
+        desktop = {process.pid for process in drawing or []}
+        return None if computing is None else sum(process.pid not in desktop for process in computing)
+
+    def utilization(self) -> int | None:
+        percent: int | None = self._share and _ask(
+            nvml.nvmlDeviceGetUtilizationRates, self._share, then=lambda r: r.gpu
+        )
+        return percent
 
     def load(self) -> Row:
         card = self._card
@@ -83,8 +104,4 @@ class Sensors:
             "memory_clock_mhz": _ask(nvml.nvmlDeviceGetClockInfo, card, nvml.NVML_CLOCK_MEM),
             "pcie_generation": _ask(nvml.nvmlDeviceGetCurrPcieLinkGeneration, card),
             "pcie_width": _ask(nvml.nvmlDeviceGetCurrPcieLinkWidth, card),
-            # Counted, not matched by id: in a container NVML gives the host's process ids.
-            "other_processes": _ask(
-                nvml.nvmlDeviceGetComputeRunningProcesses, card, then=lambda found: max(len(found) - 1, 0)
-            ),
         }

@@ -37,9 +37,18 @@ def _nvidia_fact(pci_address: str, name: str) -> str | None:
     return match[1] if match else None
 
 
+def _number(pci_address: str | None, name: str) -> int | None:
+    text = read_text(_folder(pci_address) / name) if pci_address else ""
+    return int(text) if text.isdigit() else None
+
+
 def numa_node(pci_address: str | None) -> int | None:
-    node = read_text(_folder(pci_address) / "numa_node") if pci_address else ""
-    return int(node) if node.isdigit() else None
+    return _number(pci_address, "numa_node")
+
+
+def busy_percent(pci_address: str | None) -> int | None:
+    """The load of a GPU whose kernel driver tells it, as AMD's does."""
+    return _number(pci_address, "gpu_busy_percent")
 
 
 def nvidia_driver_version() -> str:

@@ -14,7 +14,8 @@ from peakflow.benchmarks.axes import Params
 from peakflow.benchmarks.definition import Prepare
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.loop import Loop, noise_pct
-from peakflow.outcomes import PointError
+from peakflow.measure.neighbours import describe_jobs
+from peakflow.outcomes import Disturbed, Implausible, PointError
 
 # A device that has rested this long may have dropped its clocks, and gets this long to raise and settle them.
 REST_SECONDS, WAKE_SECONDS = 1.0, 0.6
@@ -37,7 +38,7 @@ class Bench:
         os.sched_setaffinity(0, host.cpus_near(info.numa_node))
         with host.spreading_new_threads() if info.is_cpu else nullcontext():
             self.device = backends.open_device(info)
-        self.sensors = Sensors(info.board.uuid) if info.board.uuid else None
+        self.sensors = Sensors.of(info)
         self.last_busy = -REST_SECONDS
 
     def measure(self, job: Job) -> Row:
@@ -51,13 +52,15 @@ class Bench:
         return row | {"status": Status.OK, "value": median(row["samples"])}
 
     def _fill_in(self, row: Row, job: Job) -> None:
+        self._require_solitude(row)
         trial = job.prepare(self.device, **job.params)
         row.update(hardware_limit=trial.limit, launch_shape=trial.shape, blas_version=trial.blas_version)
         loop = Loop(self.device, trial, job.unit, job.timer)
         rested = time.monotonic() - self.last_busy > REST_SECONDS
         loop.warm_up(WAKE_SECONDS if rested else 0, soak=bool(job.duration))
+        self._require_solitude(row)
         if job.duration:
-            row["trace"] = loop.soak(job.duration, self.sensors.load if self.sensors else dict)
+            row["trace"] = loop.soak(job.duration, lambda: self._load(row))
         else:
             loop.sample()
         if self.sensors:
@@ -65,9 +68,26 @@ class Bench:
         self.last_busy = time.monotonic()
         if values := loop.values():
             row.update(samples=values, noise_pct=noise_pct(values))
-        loop.verify()
+        self._require_solitude(row)
+        try:
+            loop.verify()
+        except Implausible:
+            self._require_solitude(row)  # a newcomer's work upsets the check of the clock
+            raise
         if trial.phases:
             row["phases_us"] = loop.phases_us()
+            self._require_solitude(row)
+
+    def _load(self, row: Row) -> Row:
+        self._require_solitude(row)
+        return self.sensors.load() if self.sensors else {}
+
+    def _require_solitude(self, row: Row) -> None:
+        # Counted, not matched by id: in a container NVML gives the host's process ids.
+        if self.sensors and (jobs := self.sensors.jobs()):
+            row["other_processes"] = jobs - 1
+            if jobs > 1:
+                raise Disturbed(describe_jobs(jobs - 1))
 
 
 _bench: Bench

@@ -158,7 +158,7 @@ class Loop:
         # The host also waits for the launch and its own waking. A long run hides those, but not a wrong clock.
         for seconds in CLOCK_CHECK_SECONDS:
             if (runs := math.ceil(seconds / host_seconds)) > 1:
-                sample = self._time(lambda: [self.trial.run(self.repeats) for _ in range(runs)])  # noqa: B023
+                sample = self._time(lambda: [self.trial.run(self.repeats) for _ in range(runs)])
                 ratio = sample.seconds / sample.host_seconds
             if 0.97 < ratio < 1.01:
                 return

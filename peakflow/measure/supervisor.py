@@ -1,4 +1,4 @@
-"""Feeds a device's points to a child, and replaces the child when a point breaks it."""
+"""Feeds a device's points to a child, and replaces the child when a point breaks it or the GPU is taken."""
 
 import os
 import time
@@ -10,9 +10,13 @@ import psutil
 from peakflow.backends.info import DeviceInfo
 from peakflow.isolation import Child, ChildError
 from peakflow.lake.schema import Row, Status
-from peakflow.measure import child
+from peakflow.measure import child, progress
+from peakflow.measure.neighbours import await_turn
+from peakflow.outcomes import Busy, PointError
 
 DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
+PATIENCE_SECONDS = 60.0  # for others to leave a GPU, over all of its points under one back end
+LINGER_SECONDS = 1.0  # our own last child takes a moment to leave it
 SETTLE_SECONDS = 2.0
 
 # Idle BLAS threads spin, and would do so through the next timed region.
@@ -21,24 +25,44 @@ _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYOPENCL_C
 
 def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float = DEADLINE_SECONDS) -> Iterator[Row]:
     """One outcome for each job, in order. The child rests while the caller handles each."""
-    waiting = deque(jobs)
+    waiting, patience = deque(jobs), PATIENCE_SECONDS
+    disturbed: Row | None = None  # the first try of the job that is next
     while waiting:
         with Child(_ENVIRONMENT | dict(device.environment)) as process:
             try:
+                patience -= _wait_for_others(process, device, patience)
                 process.call(child.open_bench, device, seconds=max(deadline, DEADLINE_SECONDS))
-            except ChildError as error:
-                yield from ({"status": error.status, "reason": f"cannot open the device: {error}"} for _ in waiting)
+            except PointError as error:
+                reason = str(error) if isinstance(error, Busy) else f"cannot open the device: {error}"
+                yield disturbed or {"status": error.status, "reason": reason}
+                yield from ({"status": error.status, "reason": reason} for _ in range(len(waiting) - 1))
                 return
             _settle(device)
             while waiting:
-                job = waiting.popleft()
                 try:
-                    outcome = process.call(child.measure, job, seconds=deadline + (job.duration or 0))
+                    outcome = process.call(child.measure, waiting[0], seconds=deadline + (waiting[0].duration or 0))
                 except ChildError as error:
                     outcome = {"status": error.status, "reason": str(error)}
-                yield outcome
-                if outcome["status"] in (Status.FAILED, Status.TIMEOUT):  # the context may be lost
+                if outcome["status"] == Status.DISTURBED and not disturbed:
+                    disturbed = outcome
                     break
+                disturbed = None
+                waiting.popleft()
+                yield outcome
+                if outcome["status"] in (Status.FAILED, Status.TIMEOUT, Status.DISTURBED):  # the context may be lost
+                    break
+
+
+def _wait_for_others(process: Child, device: DeviceInfo, patience: float) -> float:
+    """The seconds spent waiting for the GPU."""
+    occupant = process.call(await_turn, device, LINGER_SECONDS, seconds=DEADLINE_SECONDS)
+    start = time.monotonic()
+    if occupant and patience > 0:
+        progress.listener.get().on_notice(f"device {device.index}: {occupant}; waiting up to {patience:.0f} s")
+        occupant = process.call(await_turn, device, patience, seconds=patience + DEADLINE_SECONDS)
+    if occupant:
+        raise Busy(f"{occupant}, and a wait of {PATIENCE_SECONDS:g} s did not free it")
+    return time.monotonic() - start
 
 
 def _settle(device: DeviceInfo) -> None:

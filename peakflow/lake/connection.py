@@ -3,6 +3,7 @@
 import glob
 import os
 import tempfile
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import duckdb
@@ -40,10 +41,18 @@ def open_views(lake: Lake) -> duckdb.DuckDBPyConnection:
     if not lake.exists() and not lake.is_default:
         raise UsageError(f"there is no lake at {lake.url} (it has no runs/ folder): check --lake or PEAKFLOW_LAKE")
     connection = open_duckdb()
-    if not lake.is_local:
+    pattern = f"{glob.escape(lake.runs)}/*/*.parquet"
+    setting_up: AbstractContextManager[None] = nullcontext()
+    if lake.is_s3:
+        from peakflow.lake.s3 import RunCopies
+
+        copies = RunCopies(lake.bucket())
+        connection.register_filesystem(copies)
+        pattern = f"{copies.protocol}://{pattern.partition('://')[2]}"
+        setting_up = copies.listed_once()
+    elif not lake.is_local:
         connection.register_filesystem(lake.filesystem())
     columns = ", ".join(f'"{name}" {kind}' for name, kind in COLUMNS.items())
-    pattern = f"{glob.escape(lake.runs)}/*/*.parquet"
     # What the files of sql/ need to know of this lake and of schema.py.
     connection.execute(f"""
         set global parquet_metadata_cache = true;
@@ -53,9 +62,10 @@ def open_views(lake: Lake) -> duckdb.DuckDBPyConnection:
         create macro lake.discovery_benchmark() as {quote(DISCOVERY_BENCHMARK)};
     """)
     try:
-        _refuse_newer_formats(connection)
-        for name in VIEWS:
-            connection.execute((SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8"))
+        with setting_up:
+            _refuse_newer_formats(connection)
+            for name in VIEWS:
+                connection.execute((SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8"))
     except duckdb.Error as error:
         raise PeakflowError(f"cannot read the lake {lake.url}: {str(error).splitlines()[0]}") from error
     return connection

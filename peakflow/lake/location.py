@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from peakflow import folders
 from peakflow.errors import PeakflowError, UsageError
+
+if TYPE_CHECKING:
+    from peakflow.lake.s3 import Bucket
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,9 @@ class Lake:
         """The lake of that name, else the one in `PEAKFLOW_LAKE`, else the user's own."""
         text = os.fspath(name or os.environ.get("PEAKFLOW_LAKE") or folders.default_lake())
         text = text.removeprefix("file://")
+        # Stricter than the next check, since a secret key may hold a slash.
+        if re.search(r"(?i)(^|::)s3a?://", text) and not re.fullmatch(r"s3a?://[\w.-]+(/[^?#@]*)?", text):
+            raise UsageError("a lake on S3 is named s3://BUCKET/PREFIX, with no keys, port or options (docs/lake.md)")
         if re.search(r"://[^/:@]*:[^/]*@", text):
             # It would spread to messages, spools and the parameters that Prefect shows.
             raise UsageError("a lake's URL cannot hold a password: put it in fsspec's settings (docs/lake.md)")
@@ -38,6 +44,10 @@ class Lake:
     @property
     def is_local(self) -> bool:
         return "://" not in self.url
+
+    @property
+    def is_s3(self) -> bool:
+        return self.url.startswith(("s3://", "s3a://"))
 
     @property
     def is_default(self) -> bool:
@@ -55,8 +65,17 @@ class Lake:
         except (ImportError, ValueError) as error:
             raise UsageError(f"cannot open the lake {self.url}: {error}") from error
 
+    def bucket(self) -> Bucket:
+        try:
+            from peakflow.lake.s3 import Bucket
+        except ImportError as error:
+            raise UsageError(f"the lake {self.url} needs s3fs: install peakflow with its `s3` extra") from error
+        return Bucket(self.url)
+
     def exists(self) -> bool:
         with self._explaining("read"):
+            if self.is_s3:
+                return self.bucket().has_runs()
             return Path(self.runs).is_dir() if self.is_local else bool(self.filesystem().isdir(self.runs))
 
     def create(self) -> None:
@@ -65,6 +84,8 @@ class Lake:
         with self._explaining("create"):
             if self.is_local:
                 Path(self.runs).mkdir(parents=True, exist_ok=True)
+            elif self.is_s3:
+                self.bucket().write(".keep", b"")
             else:
                 self.filesystem().makedirs(self.runs, exist_ok=True)
                 # An object store has no empty folders.
@@ -74,6 +95,8 @@ class Lake:
         """The file `runs/<name>`, or None if there is none."""
         url = f"{self.runs}/{name}"
         with self._explaining("read"), suppress(FileNotFoundError):
+            if self.is_s3:
+                return self.bucket().read(name)
             return Path(url).read_bytes() if self.is_local else bytes(self.filesystem().cat_file(url))
         return None
 
@@ -91,6 +114,8 @@ class Lake:
                     file.flush()
                     os.fsync(file.fileno())
                 rename_durably(Path(draft), Path(url))
+            elif self.is_s3:
+                self.bucket().write(name, content)
             else:
                 filesystem = self.filesystem()
                 filesystem.makedirs(url.rpartition("/")[0], exist_ok=True)

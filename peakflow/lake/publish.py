@@ -2,9 +2,10 @@
 
 import fcntl
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,7 +47,8 @@ def publish_spools() -> list[Publication]:
     with (folders.node_state() / "publish.lock").open("a") as lock:
         # Publishers queue, so that on return an ended run is in its lake even if a rival took its spool.
         fcntl.flock(lock, fcntl.LOCK_EX)
-        return [publication for path in spool_paths() if (publication := _publish_spool(path))]
+        absence = cache(_absence)  # A server that is away costs one wait, however many spools name it.
+        return [publication for path in spool_paths() if (publication := _publish_spool(path, absence))]
 
 
 def write_run(connection: duckdb.DuckDBPyConnection, source: str, path: Path) -> None:
@@ -69,7 +71,7 @@ def write_run(connection: duckdb.DuckDBPyConnection, source: str, path: Path) ->
     """)
 
 
-def _publish_spool(path: Path) -> Publication | None:
+def _publish_spool(path: Path, absence: Callable[[Lake], str | None]) -> Publication | None:
     lake, rows = "", []
     try:
         with Spool.claim(path) as spool:
@@ -77,6 +79,8 @@ def _publish_spool(path: Path) -> Publication | None:
                 return None
             lake, rows = spool.lake.url, spool.rows()
             if rows:
+                if reason := absence(spool.lake):
+                    raise PeakflowError(reason)
                 _publish_rows(spool.lake, spool.run_id, rows)
             path.unlink()
     except PeakflowError as error:
@@ -86,11 +90,20 @@ def _publish_spool(path: Path) -> Publication | None:
     return Publication(path.stem, lake, len(rows))
 
 
+def _absence(lake: Lake) -> str | None:
+    """Why nothing can be published to the lake now, if that is so."""
+    try:
+        if lake.is_default:
+            lake.create()
+        elif not lake.exists():
+            advice = "`peakflow run` creates it" if lake.is_s3 else "is it mounted?"
+            return f"there is no lake at {lake.url} (it has no runs/ folder): {advice}"
+    except PeakflowError as error:
+        return str(error)
+    return None
+
+
 def _publish_rows(lake: Lake, run_id: str, rows: list[Row]) -> None:
-    if lake.is_default:
-        lake.create()
-    elif not lake.exists():
-        raise PeakflowError(f"there is no lake at {lake.url} (it has no runs/ folder): is it mounted?")
     name = f"{datetime.fromisoformat(rows[0]['measured_at']):%Y-%m}/{run_id}.parquet"
     with TemporaryDirectory(prefix="peakflow-") as scratch, open_duckdb() as connection:
         ours, stored = Path(scratch, "ours.parquet"), Path(scratch, "stored.parquet")

@@ -6,6 +6,9 @@
 #define UNROLL _Pragma("unroll")
 #define KEEP_LOOP _Pragma("unroll 1")
 
+// A CPU loads two vectors a cycle, and an addition can take two cycles, so one running sum would hold loads back.
+#define SUMS (ON_CPU ? 8 : 1)
+
 typedef unsigned int u32;
 typedef unsigned long u64;
 

@@ -7,13 +7,13 @@ KERNEL(GROUP_SIZE) read_local(GLOBAL Words *RESTRICT sums, GLOBAL const Words *R
     LOCAL_ARRAY Words tile[LENGTH];
     for (u32 i = ITEM; i < LENGTH; i += GROUP_SIZE) tile[i] = values[i];
     BARRIER();
-    Words even = SPLAT(Words, 0), odd = even;
+    Words parts[SUMS], sum = SPLAT(Words, 0);
+    UNROLL for (int part = 0; part < SUMS; part++) parts[part] = sum;
     KEEP_LOOP for (u32 trip = 0; trip < trips; trip++) {
         LOCAL const Words *window = tile + ITEM + trip % WINDOWS * STRIDE;
-        UNROLL for (int step = 0; step < STEPS; step += 2) {
-            even = even + window[step * STRIDE];
-            odd = odd + window[(step + 1) * STRIDE];
-        }
+        UNROLL for (int step = 0; step < STEPS; step++)
+            parts[step % SUMS] = parts[step % SUMS] + window[step * STRIDE];
     }
-    sums[GROUP * GROUP_SIZE + ITEM] = even + odd;
+    UNROLL for (int part = 0; part < SUMS; part++) sum = sum + parts[part];
+    sums[GROUP * GROUP_SIZE + ITEM] = sum;
 }

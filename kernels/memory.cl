@@ -5,8 +5,10 @@ typedef VECTOR(uint, WIDTH) Words;
 typedef VECTOR(float, WIDTH) Floats;
 
 KERNEL(GROUP_SIZE) stream_read(u64 count, u32 passes, GLOBAL u32 *RESTRICT sums, GLOBAL const Words *RESTRICT a) {
-    Words sum = SPLAT(Words, 0);
-    STREAM(count, passes, sum = sum + a[i])
+    Words parts[SUMS], sum = SPLAT(Words, 0);
+    UNROLL for (int part = 0; part < SUMS; part++) parts[part] = sum;
+    STREAM(count, passes, parts[depth % SUMS] = parts[depth % SUMS] + a[i])
+    UNROLL for (int part = 0; part < SUMS; part++) sum = sum + parts[part];
     u32 total = 0;
     UNROLL for (int lane = 0; lane < WIDTH; lane++) total += ((u32 *)&sum)[lane];
     sums[GROUP * GROUP_SIZE + ITEM] = total;

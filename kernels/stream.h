@@ -1,4 +1,5 @@
-// Walks an array of `count` elements `passes` times. STREAM runs its statement with the index `i`.
+// Walks an array of `count` elements `passes` times. STREAM runs its statement with the index `i`,
+// and with `depth`, a constant that tells apart the accesses in flight.
 //
 // The array is cut into chunks of DEPTH elements per item, whose accesses are in flight together.
 // On a GPU neighbouring groups take neighbouring chunks; on a CPU each group takes one long run,
@@ -30,6 +31,7 @@
                 statement;                                                                 \
             }                                                                              \
         } else {                                                                           \
+            const int depth = 0;                                                           \
             KEEP_LOOP for (u64 i = start + ITEM; i < count; i += GROUP_SIZE) statement;    \
         }                                                                                  \
         chunk += stride;                                                                   \

@@ -36,6 +36,7 @@ def _call(info, function, *arguments):
 
 def _in_scope(function, *arguments):
     device = child._bench.device
+    device.begin_point("device")
     with device.scope():
         return function(device, *arguments)
 

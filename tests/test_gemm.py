@@ -1,5 +1,7 @@
 """GEMM on real devices against NumPy, and the cheap check against planted faults."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from bench import measure, on_device, point
@@ -182,6 +184,22 @@ def test_the_check_notices(large, fault):
         operands.check(result.view(np.uint8))
 
 
+def skipping_uploads(device, **axes):
+    """After its first run, the trip leaves A and B as they are on the device."""
+    trial = benchmarks.round_trip(device, **axes)
+    trial.run(1)
+    return replace(trial, run=lambda _: [trial.phases[step]() for step in ("multiply", "download")])
+
+
+@pytest.mark.parametrize("mode", ["pinned", "pipelined"])
+def test_what_a_kept_buffer_held_before_does_not_pass_for_an_upload(info, mode):
+    assert measure(info, "gemm.roundtrip", skipping_uploads, memory=mode, size=100)["status"] == "wrong"
+
+
+def test_a_long_sum_over_repeating_operands_is_right(info):
+    assert measure(info, "gemm.kernel", m=8, n=8, k=1024, lda=65521, ldb=65521, trans_b="t")["status"] == "ok"
+
+
 def test_a_round_trip_records_its_phases(info):
     row = measure(info, "gemm.roundtrip", size=100, pad=4)
     assert list(row["phases_us"]) == ["allocate", "upload", "multiply", "download", "release"]
@@ -204,6 +222,7 @@ def test_size_and_pad_are_spelt_as_what_they_mean():
         ({"m": 8, "k": 9, "lda": 8, "order": "row"}, "lda must be at least 9"),
         ({"ldc": 1023}, "ldc must be at least 1024"),
         ({"alpha": 0.0}, "alpha cannot be 0"),
+        ({"alpha": 0.001, "beta": 10.0}, "at most 1,000 times alpha"),
         ({"beta": 1j}, "only in a complex precision"),
         ({"precision": "fp16", "library": "builtin"}, "only the library cublas"),
     ],

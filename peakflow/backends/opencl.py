@@ -138,6 +138,7 @@ class OpenclDevice(Device):
     def _pin(self, memory: str, nbytes: int) -> Array:
         if memory != "pinned":
             raise Unsupported("OpenCL has no write-combined host memory")
+        self.require_room(nbytes)
         # Drivers pin what they allocate for the host. It stays mapped for as long as the array lives.
         return self.map(self._allocate(nbytes, "alloc_host_ptr", None), "write")
 

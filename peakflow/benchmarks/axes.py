@@ -55,7 +55,7 @@ def count(name: str, default: Default, least: int = 1, most: int = MAX_SIZE) -> 
             raise ValueError(f"write a whole number from {least:,} to {most:,}")
         return number
 
-    return Axis(name, f"{least} or more", default, parse)
+    return Axis(name, f"{least} to {most:,}", default, parse)
 
 
 def byte_size(name: str, default: Default, least: int = 1) -> Axis:

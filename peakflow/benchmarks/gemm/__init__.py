@@ -17,9 +17,11 @@ from peakflow.benchmarks.gemm.library import Library
 from peakflow.benchmarks.gemm.operands import Operands
 from peakflow.benchmarks.gemm.pipeline import PipelinedTrip
 from peakflow.benchmarks.gemm.problem import BLAS_PRECISIONS, PRECISIONS, Gemm
+from peakflow.benchmarks.pattern import Pattern
 from peakflow.devices import limits
 
 PAGE = 4096
+NANS = Pattern(np.full(4096, 0xFFFFFFFF, np.uint32))
 LIBRARIES: dict[str, Callable[[Device], Library]] = {"builtin": Builtin, "cublas": Cublas, "clblast": Clblast}
 MODES: dict[str, type[trips.RoundTrip]] = {
     "copy": trips.RoundTrip,
@@ -106,10 +108,16 @@ def round_trip(device: Device, memory: str, library: str, **axes: Any) -> Trial:
     for pattern, matrix in zip(operands.patterns, matrices, strict=True):
         pattern.fill_host(matrix)
     trip = mode(device, blas, gemm, matrices)
+
+    def poison() -> None:
+        operands.c.fill_host(matrices[2])
+        for buffer in trip.kept_buffers():
+            NANS.fill(device, buffer)
+
     return Trial(
         run=lambda _: trip.run(),
         work=gemm.operations,
-        poison=lambda: operands.c.fill_host(matrices[2]),
+        poison=poison,
         check=lambda _: operands.check(matrices[2]),
         limit=_limit(device, library, gemm),
         shape=trip.shape,

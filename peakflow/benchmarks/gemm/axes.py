@@ -5,6 +5,7 @@ from peakflow.benchmarks.gemm.problem import BLAS_PRECISIONS, stored_shape
 
 MAX_SIDE = 2**24
 SCALES = 1e-6, 1e6  # of alpha and beta, so that no sum leaves the range of fp32
+MAX_BETA_RATIO = 1000
 
 AXES = [
     count("size", 1024, most=MAX_SIDE),
@@ -51,3 +52,5 @@ def _check_scales(precision: str, alpha: complex, beta: complex) -> None:
         raise ValueError("int8 needs alpha 1, and beta 0 or 1")
     if any(scale and not SCALES[0] <= abs(scale) <= SCALES[1] for scale in (alpha, beta)):
         raise ValueError(f"the size of alpha, and of a beta other than 0, must be from {SCALES[0]:g} to {SCALES[1]:g}")
+    if abs(beta) > MAX_BETA_RATIO * abs(alpha):
+        raise ValueError(f"beta may be at most {MAX_BETA_RATIO:,} times alpha, or beta C would hide a wrong product")

@@ -125,7 +125,7 @@ class Builtin:
         pack_slices, pack_items = -(-depth // int(definitions["PACK_DEPTH"])), int(definitions["PACK_ITEMS"])
         for side, width in (("a", panels_m * tile.m), ("b", panels_n * tile.n)):
             self._needed[queue, side] = max(self._needed.get((queue, side), 0), width * depth * real().itemsize)
-        self.device.require_room(*self._needed.values())
+        self.device.require_room(*self._needed.values(), *(matrix.nbytes for matrix in gemm.matrices))
 
         def packing(matrix: Matrix, trans: str, is_across: bool, count: int, scale: complex) -> list[np.generic]:
             strides = (1, matrix.ld) if is_across else (matrix.ld, 1)

@@ -16,6 +16,7 @@ from peakflow.outcomes import WrongResult
 
 # In roundoffs of a typical sum. Honest rounding stays under a fifth of it.
 TOLERANCE = 8
+PERIODS = PERIOD, 65_519, PERIOD  # were those of A and B equal, the terms of a long sum would repeat
 _ELEMENTS_AT_ONCE = 2**17
 
 
@@ -37,7 +38,10 @@ def as_tf32(values: Array) -> Array:
 class Operands:
     def __init__(self, gemm: Gemm) -> None:
         self.gemm = gemm
-        a, b, c = (random_values(x.dtype, PERIOD * max(4 // x.dtype.itemsize, 1)) for x in gemm.matrices)
+        a, b, c = (
+            random_values(x.dtype, period * max(4 // x.dtype.itemsize, 1))
+            for x, period in zip(gemm.matrices, PERIODS, strict=True)
+        )
         if gemm.precision == "tf32":
             a, b = as_tf32(a), as_tf32(b)
         if not gemm.beta and c.dtype.kind != "i":

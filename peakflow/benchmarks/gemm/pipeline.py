@@ -63,11 +63,14 @@ class PipelinedTrip(PinnedTrip):
 
         job = (library.version, gemm)
         slices, panels = fastest(device, job, ways, lambda way: partial(_enqueue, plans[way]), before=plan_all)
-        self._commands = list(self._plan(slices, panels))
+        self._commands, self._is_sliced = list(self._plan(slices, panels)), len(slices) > 1
         self.shape = f"{len(slices)} slices of k, the last in {len(panels)} panels"
 
     def run(self) -> None:
         _enqueue(self._commands)
+
+    def kept_buffers(self) -> list[Buffer]:
+        return [*self.buffers, self._sums] if self._is_sliced else self.buffers
 
     @cached_property
     def _sums(self) -> Buffer:

@@ -38,6 +38,10 @@ class RoundTrip:
         for step in self.steps().values():
             step()
 
+    def kept_buffers(self) -> list[Buffer]:
+        """Those that outlast a trip, and would let the next one pass its check on stale data."""
+        return []
+
     def allocate(self) -> None:
         self.buffers = [self.device.allocate(x.nbytes, self.placement) for x in self.on_device.matrices]
 
@@ -119,6 +123,9 @@ class PinnedTrip(RectTrip):
         super().__init__(device, library, gemm, memory)
         self.allocate()
         self.launch = self.bind(*self.buffers)
+
+    def kept_buffers(self) -> list[Buffer]:
+        return self.buffers
 
     def steps(self) -> Steps:
         return {"upload": self.upload, "multiply": self.launch, "download": self.download}

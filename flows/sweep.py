@@ -1,13 +1,14 @@
 """The pipeline: discover this machine's devices, measure a sweep on each, and publish the rows."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from prefect import flow
+from prefect.client.schemas.objects import State
 
 from peakflow.lake.location import Lake
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run
-from peakflow.sweeps.reader import load_sweep
+from peakflow.tasks.deployed import announce, find_sweep, listed, skip_if_missed
 from peakflow.tasks.devices import discover_devices, measure_device
 from peakflow.tasks.lake import ingest_spools, leave_table
 
@@ -16,15 +17,19 @@ from peakflow.tasks.lake import ingest_spools, leave_table
 def sweep(
     sweep: str = "quick",
     lake: str | None = None,
-    only: list[str] | None = None,
-    device: list[str] | None = None,
+    only: list[str] | str | None = None,
+    device: list[str | int] | str | int | None = None,
     machine: str | None = None,
     timer: Literal["auto", "host"] = "auto",
-) -> str:
+    gpus: int = 0,
+) -> str | State[Any]:
     """Measure a sweep on this machine, and return the run's id."""
-    points, target = load_sweep(sweep).only(only or []), Lake.named(lake)
+    points, target = find_sweep(sweep).only(listed(only)), Lake.named(lake)
     with machine_lock():
-        run = Run(points, discover_devices(machine, device or []), timer)
+        if skipped := skip_if_missed():
+            return skipped
+        run = Run(points, discover_devices(machine, listed(device), gpus), timer)
+        announce(run.run_id)
         try:
             with run.spooled(target):
                 for found in run.devices:

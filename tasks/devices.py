@@ -10,8 +10,8 @@ from peakflow.measure.run import Run
 
 
 @task(name="discover", cache_policy=NO_CACHE)
-def discover_devices(machine: str | None, patterns: list[str]) -> Inventory:
-    inventory = discover(machine).select(patterns)
+def discover_devices(machine: str | None, patterns: list[str], gpus: int) -> Inventory:
+    inventory = discover(machine).expecting(gpus).select(patterns)
     for problem in inventory.problems:
         get_run_logger().warning("%s", problem)
     return inventory

@@ -21,7 +21,9 @@ START_SECONDS, STOP_SECONDS = 180, 3
 @contextmanager
 def prefect_api() -> Iterator[Callable[[], None]]:
     """Enter before Prefect is imported. Call what it yields to wait for the server, once other work is done."""
-    home = _configure()
+    home = folders.node_state() / "prefect"
+    configure(home)
+    os.environ["PREFECT_LOGGING_CONFIG_PATH"] = str(Path(__file__).with_name("prefect_logging.yml"))
     with ExitStack() as stack:
         # Started on spec: reading the user's profile takes Prefect's import, which the server's own can overlap.
         server = None if os.environ.get("PREFECT_API_URL") else stack.enter_context(_EmbeddedServer(home))
@@ -68,7 +70,7 @@ class _EmbeddedServer:
             self._process = isolation.spawn("peakflow.cli.embedded_server", listener.fileno(), environment, self._log)
 
     def wait(self) -> None:
-        os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.getenv("no_proxy") or os.getenv("NO_PROXY")]))
+        bypass_proxy("127.0.0.1")
         end = time.monotonic() + START_SECONDS
         while self._process.poll() is None and time.monotonic() < end:
             with suppress(PeakflowError):
@@ -97,18 +99,19 @@ def _send_logs_and_events() -> None:
     EventsWorker.drain_all(timeout=STOP_SECONDS)
 
 
-def _configure() -> Path:
-    """Read the user's Prefect settings, but write nothing among them."""
-    home = folders.node_state() / "prefect"
+def configure(home: Path) -> None:
+    """Read the user's Prefect settings, but write nothing among them. Call before Prefect is imported."""
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise PeakflowError(f"cannot keep state in {home}, which XDG_STATE_HOME can move: {error}") from error
     users_home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     os.environ.setdefault("PREFECT_PROFILES_PATH", str(users_home / "profiles.toml"))
-    logging = str(Path(__file__).with_name("prefect_logging.yml"))
-    os.environ.update(NO_ANALYTICS, PREFECT_HOME=str(home), PREFECT_LOGGING_CONFIG_PATH=logging)
-    return home
+    os.environ.update(NO_ANALYTICS, PREFECT_HOME=str(home))
+
+
+def bypass_proxy(host: str) -> None:
+    os.environ["no_proxy"] = ",".join(filter(None, [host, os.getenv("no_proxy") or os.getenv("NO_PROXY")]))
 
 
 def _require_answer() -> None:

@@ -32,6 +32,7 @@ def run(
     only: OnlyOption = None,
     device: DeviceOption = None,
     machine: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the host name.")] = None,
+    gpus: Annotated[int, typer.Option(metavar="N", min=0, help="Fail if fewer GPUs than this work.")] = 0,
     lake: LakeOption = None,
     timer: Annotated[
         Timer, typer.Option(help="'host' times all by the host's clock, for drivers whose own is wrong.")
@@ -51,12 +52,12 @@ def run(
     with remembering():
         points, target = load_sweep(sweep).only(only or []), Lake.named(lake)
         if dry_run:
-            print_plan(Run(points, discover(machine).select(device or []), timer).rows, format)
+            print_plan(Run(points, discover(machine).expecting(gpus).select(device or []), timer).rows, format)
             return
         display = Display()
         try:
             with display.showing(), _ready_flow(machine, device or [], target) as flow, unwinding_on_signals():
-                flow(sweep, target.url, only, device, machine, timer.value)
+                flow(sweep, target.url, only, device, machine, timer.value, gpus)
         except Interrupted:
             display.on_published(publish_spools())  # in case the signal fell on the flow's own publishing
             raise
@@ -65,7 +66,7 @@ def run(
 
 
 @contextmanager
-def _ready_flow(machine: str | None, patterns: list[str], lake: "Lake") -> Iterator[Callable[..., str]]:
+def _ready_flow(machine: str | None, patterns: list[str], lake: "Lake") -> Iterator[Callable[..., object]]:
     """The sweep flow, once the machine is ours, its devices are known, and Prefect's server answers."""
     from peakflow.cli.prefect_api import prefect_api
     from peakflow.devices.discovery import discover

@@ -34,13 +34,19 @@ class Inventory:
     devices: list[DeviceInfo]
     dead: list[DeadGpu]
     problems: list[Problem]
+    shortfall: str | None = None  # in words, if fewer GPUs work than were expected
+
+    def expecting(self, gpus: int) -> "Inventory":
+        found = len({device.device_id for device in self.devices if not device.is_cpu})
+        return replace(self, shortfall=f"found {found} of {gpus} expected GPUs" if found < gpus else None)
 
     def select(self, patterns: Sequence[str] = ()) -> "Inventory":
-        """The devices that match any pattern. With none: every GPU, or the CPU where no GPU works."""
+        """The devices that match any pattern. With none: every GPU, or the CPU where none works or is expected."""
         if not self.devices and not self.dead:
             raise PeakflowError("\n".join([NO_DEVICE, *map(str, self.problems)]))
         if not patterns:
-            return replace(self, devices=[device for device in self.devices if not device.is_cpu] or self.devices)
+            gpus = [device for device in self.devices if not device.is_cpu]
+            return replace(self, devices=gpus if gpus or self.shortfall else self.devices)
         everything: list[DeviceInfo | DeadGpu] = [*self.devices, *self.dead]
         for pattern in patterns:
             if not any(_matches(device, [pattern]) for device in everything):

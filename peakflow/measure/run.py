@@ -28,6 +28,7 @@ class Run:
         now = datetime.now(UTC)
         self.run_id = f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
         self.devices = inventory.devices
+        self._shortfall = inventory.shortfall
         shared = {
             "run_id": self.run_id,
             "measured_at": now.isoformat(),
@@ -76,11 +77,14 @@ class Run:
 
     def require_success(self, publications: list[Publication]) -> None:
         """Raise unless the run is in its lake, has a value, and met no trouble."""
+        faults = [self._shortfall] if self._shortfall else []
         if any(publication.error and publication.run_id == self.run_id for publication in publications):
-            raise PeakflowError("the results are not in the lake yet; they wait in the spool")
+            faults.append("the results are not in the lake yet; they wait in the spool")
         statuses = Counter(row["status"] for row in self.rows)
         if troubles := [f"{number} {status}" for status, number in statuses.items() if status in TROUBLE]:
-            raise PeakflowError(f"of {len(self.rows)} points: {', '.join(troubles)}")
+            faults.append(f"of {len(self.rows)} points: {', '.join(troubles)}")
+        if faults:
+            raise PeakflowError("; ".join(faults))
         if not statuses[Status.OK]:
             raise PeakflowError("nothing was measured: every point is unsupported here")
 

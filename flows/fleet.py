@@ -1,0 +1,30 @@
+"""Measures all nodes at once, and says which gave no result and why."""
+
+from typing import Any
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Failed
+
+from peakflow.cluster.lab import DEADLINE_MINUTES
+from peakflow.lake.location import Lake
+from peakflow.tasks.deployed import listed, skip_if_missed
+from peakflow.tasks.fleet import compare_nodes, start_nodes, wait_for_nodes
+
+
+@flow(name="fleet", persist_result=False)
+def fleet(
+    sweep: str | None = None,
+    nodes: list[str] | str | None = None,
+    only: list[str] | str | None = None,
+    deadline_minutes: float = DEADLINE_MINUTES,
+    lake: str | None = None,
+) -> State[Any]:
+    """Run each node's sweep. Ends as Completed, Partial or Failed."""
+    if skipped := skip_if_missed():
+        return skipped
+    started = start_nodes(listed(nodes), {"sweep": sweep, "only": listed(only)})
+    outcome = compare_nodes(Lake.named(lake), wait_for_nodes(started, deadline_minutes))
+    # Partial is of the type Failed, so that `--watch` and alerts on failure notice it.
+    end = Completed if outcome.verdict == "Completed" else Failed
+    return end(name=outcome.verdict, message="; ".join(outcome.summary()))

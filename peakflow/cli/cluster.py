@@ -1,0 +1,87 @@
+"""`peakflow server`, `peakflow deploy` and `peakflow worker`. Each sets Prefect up before it imports it."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from peakflow import folders
+from peakflow.cli.output import print_lines, printable
+from peakflow.errors import UsageError
+
+# Flow runs inherit these from their worker.
+_WORKER_DEFAULTS = {
+    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # crash detection counts on it
+    "PREFECT_CLIENT_MAX_RETRIES": "8",  # a run waits about 8 minutes for a server that restarts
+}
+_FLEET_DEFAULTS = _WORKER_DEFAULTS | {"PREFECT_WORKER_QUERY_SECONDS": "2"}  # one worker can afford to ask often
+
+
+def server(
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 4200,
+) -> None:
+    """Run the lab's Prefect server and UI, with a password, and the worker for fleet runs."""
+    from peakflow.cli.prefect_api import configure
+    from peakflow.cluster.access import server_home
+
+    configure(server_home())
+    os.environ.update(_FLEET_DEFAULTS | dict(os.environ))
+    from peakflow.cli.lab_server import serve
+
+    serve(host, port)
+
+
+def deploy(
+    file: Annotated[str, typer.Argument(metavar="LAB.toml", help="The lab file.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
+) -> None:
+    """Make the Prefect server match a lab file, and say what changed."""
+    from peakflow.cli.prefect_api import configure
+    from peakflow.cluster.lab import load_lab
+
+    lab = load_lab(file)
+    configure(folders.node_state() / "prefect")
+    from peakflow.cli.lab_client import lab_client
+    from peakflow.cli.lab_deploy import changes
+
+    with lab_client() as client:
+        needed = changes(client, lab)
+        for description, make in needed:
+            if not dry_run:
+                make()
+            print_lines([printable(description)])
+    if not needed:
+        print_lines(["nothing changed"])
+    elif dry_run:
+        print_lines(["this was a dry run: none of it was done"])
+
+
+def worker(
+    machine: Annotated[
+        str | None, typer.Option(metavar="NAME", help="This node's name in the lab file. Default: the host name.")
+    ] = None,
+    fleet: Annotated[
+        bool, typer.Option("--fleet", help="Run fleet flows instead, for a server that is not `peakflow server`.")
+    ] = False,
+) -> None:
+    """Join the lab as this node, and run its sweeps one at a time."""
+    from peakflow.cli.prefect_api import configure
+    from peakflow.cluster.lab import NODE_NAME
+
+    if fleet and machine is not None:
+        raise UsageError("--fleet measures no machine, so it does not go with --machine")
+    if machine is not None and not NODE_NAME.fullmatch(machine):
+        raise UsageError(f"{machine!r} is no node name: it may have letters, digits, '.', '_' and '-'")
+    configure(folders.node_state() / "prefect")
+    os.environ.update((_FLEET_DEFAULTS if fleet else _WORKER_DEFAULTS) | dict(os.environ))
+    from peakflow.cli.lab_client import lab_client
+    from peakflow.cli.lab_worker import work_as_node, work_for_fleet
+
+    with lab_client(wait=True) as client:
+        if fleet:
+            work_for_fleet(client)
+        else:
+            work_as_node(client, machine)

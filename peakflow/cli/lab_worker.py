@@ -1,0 +1,118 @@
+"""Prefect's process worker, as a node's worker or as the fleet's."""
+
+import asyncio
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import httpx
+import psutil
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import FlowRun
+from prefect.states import Scheduled
+from prefect.workers.process import ProcessWorker
+
+from peakflow.cli.lab_client import refuse_open_server
+from peakflow.cli.output import notify
+from peakflow.cluster import names
+from peakflow.errors import PeakflowError, suggest
+from peakflow.lake.publish import publish_spools
+from peakflow.lake.spool import spool_paths
+from peakflow.measure.lock import machine_lock
+from peakflow.tasks.deployed import lab_deployments, read_runs
+
+PUBLISH_SECONDS = 30
+FLEET_RUNS_AT_ONCE = 8  # they only wait, and those of different schedules may overlap
+
+
+class _Worker(ProcessWorker):
+    """Outlasts an absent server, where Prefect's own would exit after some minutes and end its run."""
+
+    @classmethod
+    def __dispatch_key__(cls) -> str:
+        return "peakflow"  # or it would replace Prefect's own in the registry of workers
+
+    async def sync_with_backend(self) -> None:
+        with suppress(httpx.TransportError):
+            await super().sync_with_backend()
+
+    async def get_and_submit_flow_runs(self) -> list[FlowRun]:
+        if not self.limiter.available_tokens:  # asking would only disturb the measurement
+            return []
+        try:
+            await asyncio.to_thread(refuse_open_server)  # it may have come back without its password
+            return await super().get_and_submit_flow_runs()
+        except (httpx.HTTPError, PeakflowError) as error:
+            self._logger.warning("Taking no runs for now: %s", str(error).partition("\n")[0] or type(error).__name__)
+            return []
+
+
+def work_as_node(client: SyncPrefectClient, machine: str | None) -> None:
+    deployed = lab_deployments(client, names.NODE_FLOW)
+    node = machine or _own_name(list(deployed))
+    if node not in deployed:
+        hint = f"; for --machine, {suggest(node, deployed)}" if deployed else ""
+        notify(f"the lab has no node {node!r}, so this worker idles until `peakflow deploy` adds it{hint}")
+    threading.Thread(target=_keep_publishing, daemon=True).start()
+    _work(_Worker(names.POOL, [names.node_queue(node)], name=node, limit=1))
+
+
+def work_for_fleet(client: SyncPrefectClient, handle_signals: bool = True) -> None:
+    _resume_fleet_runs(client)
+    name = f"fleet on {socket.gethostname()}"
+    _work(_Worker(names.POOL, [names.FLEET_QUEUE], name=name, limit=FLEET_RUNS_AT_ONCE), handle_signals)
+
+
+def _work(worker: _Worker, handle_signals: bool = True) -> None:
+    async def until_stopped() -> None:
+        working: asyncio.Task[Any] = asyncio.create_task(worker.start(printer=notify))
+        for number in (signal.SIGINT, signal.SIGTERM) if handle_signals else ():
+            asyncio.get_running_loop().add_signal_handler(number, working.cancel)
+        with suppress(asyncio.CancelledError):
+            await working
+
+    asyncio.run(until_stopped())
+
+
+def _own_name(deployed: list[str]) -> str:
+    """The host name as the lab file spells it: with its domain or, by default, without."""
+    host = socket.gethostname()
+    short = host.partition(".")[0]
+    spellings = {node.lower(): node for node in deployed}
+    return spellings.get(host.lower()) or spellings.get(short.lower()) or short
+
+
+def _keep_publishing() -> None:
+    """What a killed run or an absent lake left in the spool need not wait for the next night."""
+    told: set[str] = set()
+    while True:
+        try:
+            if spool_paths():
+                with machine_lock():  # never beside a measurement
+                    news = set(map(str, publish_spools()))
+            else:
+                news = set()
+        except (PeakflowError, OSError) as error:
+            news = {str(error)}
+        for text in sorted(news - told):
+            notify(text)
+        told = news
+        time.sleep(PUBLISH_SECONDS)
+
+
+def _resume_fleet_runs(client: SyncPrefectClient) -> None:
+    """Those that ended with this worker's predecessor. Their nodes have gone on, and are not started again."""
+    for deployment in lab_deployments(client, names.FLEET_FLOW).values():
+        under_way = {"type": {"any_": ["PENDING", "RUNNING"]}}
+        for run in read_runs(client, deployment_id={"any_": [deployment.id]}, state=under_way):
+            if not _has_process(run):
+                client.set_flow_run_state(run.id, Scheduled(message="resumed after a restart"), force=True)
+
+
+def _has_process(run: FlowRun) -> bool:
+    with suppress(psutil.Error, ValueError):
+        return psutil.Process(int(run.infrastructure_pid or "")).environ().get("PREFECT__FLOW_RUN_ID") == str(run.id)
+    return False

@@ -1,0 +1,44 @@
+"""The file in which `peakflow server` leaves its address and password, for its owner alone."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from peakflow import folders
+from peakflow.errors import PeakflowError
+
+URL, PASSWORD = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
+
+
+def server_home() -> Path:
+    return folders.node_state() / "server"
+
+
+def access_file() -> Path:
+    return server_home() / "client.env"
+
+
+def read_access() -> dict[str, str]:
+    """Nothing if no server has run here."""
+    path = access_file()
+    try:
+        if path.stat().st_mode & 0o077:
+            raise PeakflowError(f"others can read {path}: delete it to get a new password, or `chmod 600` it")
+        return dict(re.findall(rf"^({URL}|{PASSWORD})=(.+)$", path.read_text(), re.MULTILINE))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise PeakflowError(f"cannot read {path}: {error}") from error
+
+
+def write_access(settings: dict[str, str]) -> None:
+    """In a form that both a shell and systemd's `EnvironmentFile` read."""
+    try:
+        with tempfile.NamedTemporaryFile("w", dir=server_home(), delete=False) as file:  # made with mode 600
+            file.writelines(f"{name}={value}\n" for name, value in settings.items())
+            file.flush()
+            os.fsync(file.fileno())
+        Path(file.name).replace(access_file())
+    except OSError as error:
+        raise PeakflowError(f"cannot write {access_file()}: {error}") from error

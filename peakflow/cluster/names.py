@@ -1,0 +1,13 @@
+"""What a lab's parts are called on the server."""
+
+POOL = TAG = "peakflow"
+FLEET_FLOW, FLEET_DEPLOYMENT, FLEET_QUEUE = "fleet", "lab", "fleet"
+NODE_FLOW = "sweep"
+CRASH_AUTOMATION = "peakflow: mark silent runs as crashed"
+
+RUN_ID_LABEL = "peakflow.run-id"  # on a node's flow run: its run in the lake
+SWEEP_FILES = "x-peakflow-sweeps"  # in a deployment's parameter schema: the text of each of the lab's own sweeps
+
+
+def node_queue(node: str) -> str:
+    return f"node-{node}"

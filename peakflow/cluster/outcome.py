@@ -1,0 +1,92 @@
+"""What a fleet run came to: a verdict, and a table of its machines side by side."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import duckdb
+
+from peakflow.errors import PeakflowError
+from peakflow.lake.connection import open_views
+from peakflow.lake.location import Lake
+from peakflow.lake.schema import Row
+
+# One row per reading, back end, machine and model: a node's equal cards are a range.
+_CELLS = """
+    select
+        benchmark,
+        array_to_string([axis.key || '=' || axis.value for axis in map_entries(params)], ' '),
+        backend, unit, timer, machine, device,
+        min(value), max(value),
+        list_sort(list(distinct status) filter (where status <> 'ok'))
+    from best
+    where run_id in (select unnest(?::varchar[]))
+    group by benchmark, params, backend, unit, timer, machine, device
+    order by
+        benchmark,
+        [(axis.key, try_cast(axis.value as double), axis.value) for axis in map_entries(params)],
+        backend, unit, timer
+"""
+
+
+@dataclass(frozen=True)
+class NodeOutcome:
+    node: str
+    state: str
+    run_id: str | None = None
+    problem: str | None = None  # None if the node's run was completed
+
+
+@dataclass(frozen=True)
+class FleetOutcome:
+    nodes: list[NodeOutcome]
+    table: list[Row] = field(default_factory=list)
+    measured: frozenset[str] = frozenset()  # the nodes that have a value in the table
+    lake_error: str | None = None
+
+    def result_of(self, node: NodeOutcome) -> Literal["complete", "partial", "none"]:
+        return "complete" if not node.problem else "partial" if node.node in self.measured else "none"
+
+    @property
+    def verdict(self) -> Literal["Completed", "Partial", "Failed"]:
+        results = {self.result_of(node) for node in self.nodes}
+        if results <= {"none"}:
+            return "Failed"
+        return "Completed" if results == {"complete"} and not self.lake_error else "Partial"
+
+    def summary(self) -> list[str]:
+        """A line of counts, then a line for each cause with the nodes that share it."""
+        causes: dict[str, list[str]] = {}
+        for node in self.nodes:
+            if node.problem:
+                result = "no result" if self.result_of(node) == "none" else "a partial result"
+                causes.setdefault(f"gave {result}: {node.problem}", []).append(node.node)
+        return [
+            f"{sum(not node.problem for node in self.nodes)} of {len(self.nodes)} nodes are complete",
+            *(f"{', '.join(nodes)} {' '.join(cause.split())}" for cause, nodes in causes.items()),
+            *([f"there is no table: {self.lake_error}"] if self.lake_error else []),
+        ]
+
+
+def assess(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
+    """Set the values of these runs side by side. A node without one gets no column, whatever its history."""
+    try:
+        with open_views(lake) as connection:
+            cells = connection.execute(_CELLS, [[node.run_id for node in nodes if node.run_id]]).fetchall()
+    except (PeakflowError, duckdb.Error) as error:
+        return FleetOutcome(nodes, lake_error=str(error).splitlines()[0])
+    rows: dict[tuple[str, ...], Row] = {}
+    columns, measured = set(), set()
+    for benchmark, params, backend, unit, timer, machine, device, least, most, statuses in cells:
+        reading = {"benchmark": benchmark, "params": params, "backend": backend, "unit": unit}
+        values = " to ".join(dict.fromkeys(_rounded(value) for value in (least, most) if value is not None))
+        columns.add(column := f"{machine}: {device}")
+        row = rows.setdefault((*reading.values(), timer), reading)
+        row[column] = ", ".join(filter(None, [values, *(statuses or [])]))
+        if values:
+            measured.add(machine)
+    blank = dict.fromkeys(["benchmark", "params", "backend", "unit", *sorted(columns)], "")
+    return FleetOutcome(nodes, [blank | row for row in rows.values()], frozenset(measured))
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.0f}" if value >= 1000 else f"{value:.4g}"

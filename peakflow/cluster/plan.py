@@ -1,0 +1,123 @@
+"""The deployments that a lab comes to, as plain data."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from peakflow.benchmarks import catalogue
+from peakflow.cluster import names
+from peakflow.cluster.lab import MAX_DEADLINE_MINUTES, Lab, Node
+from peakflow.sweeps.reader import BUILT_IN
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True, order=True)
+class Schedule:
+    cron: str
+    timezone: str
+    nodes: list[str]
+
+    @property
+    def slug(self) -> str:
+        """Keeps the runs of two schedules apart when they fall on the same minute."""
+        return "cron-" + hashlib.sha256(f"{self.cron} {self.timezone}".encode()).hexdigest()[:8]
+
+    def __str__(self) -> str:
+        nodes = ", ".join(self.nodes) if len(self.nodes) <= 4 else f"{len(self.nodes)} nodes"
+        return f"{self.cron!r} ({self.timezone}) for {nodes}"
+
+
+@dataclass(frozen=True)
+class Deployment:
+    flow: str
+    name: str
+    queue: str
+    parameters: dict[str, Any]
+    schema: Schema
+    schedules: list[Schedule] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"{self.flow}/{self.name}"
+
+    @property
+    def entrypoint(self) -> str:
+        return f"peakflow.flows.{self.flow}.{self.flow}"  # a module path, so nodes need only the package
+
+    def changes_from(self, old: "Deployment") -> list[str]:
+        changes = [
+            f"{name} {old.parameters.get(name)!r} -> {self.parameters.get(name)!r}"
+            for name in old.parameters | self.parameters
+            if old.parameters.get(name) != self.parameters.get(name)
+        ]
+        changes += [f"no longer scheduled {schedule}" for schedule in old.schedules if schedule not in self.schedules]
+        changes += [f"scheduled {schedule}" for schedule in self.schedules if schedule not in old.schedules]
+        before, after = old.schema.get(names.SWEEP_FILES, {}), self.schema.get(names.SWEEP_FILES, {})
+        changes += [f"the sweep file {name}" for name in before | after if before.get(name) != after.get(name)]
+        if self.queue != old.queue:
+            changes.append(f"queue {self.queue}")
+        return changes or (["the parameters that it accepts"] if self.schema != old.schema else [])
+
+
+def plan_deployments(lab: Lab) -> list[Deployment]:
+    """Only the fleet has schedules, and each node is in at most one, so none is measured twice."""
+    due = defaultdict(list)
+    for node in lab.nodes:
+        if node.schedule:
+            due[node.schedule, node.timezone].append(node.name)
+    schema = _schema(
+        sweep=_sweep(lab) | {"description": "Left out, each node measures its own."},
+        nodes=_one_or_more({"type": "string", "enum": sorted(node.name for node in lab.nodes)}),
+        only=_only(),
+        deadline_minutes={"type": "number", "exclusiveMinimum": 0, "maximum": MAX_DEADLINE_MINUTES},
+        lake={"type": "string", "enum": [lab.lake.url]},
+    )
+    fleet = Deployment(
+        names.FLEET_FLOW,
+        names.FLEET_DEPLOYMENT,
+        names.FLEET_QUEUE,
+        {"lake": lab.lake.url, "deadline_minutes": lab.deadline_minutes},
+        schema,
+        sorted(Schedule(*when, sorted(nodes)) for when, nodes in due.items()),
+    )
+    return [*(_node_deployment(lab, node) for node in lab.nodes), fleet]
+
+
+def _node_deployment(lab: Lab, node: Node) -> Deployment:
+    schema = _schema(
+        sweep=_sweep(lab),
+        only=_only(),
+        device=_one_or_more({"type": "string", "minLength": 1}, {"type": "integer", "minimum": 0}),
+        timer={"type": "string", "enum": ["auto", "host"]},
+        gpus={"type": "integer", "minimum": 0},
+        lake={"type": "string", "enum": [lab.lake.url]},
+        machine={"type": "string", "enum": [node.name]},
+    )
+    parameters = {"sweep": node.sweep, "gpus": node.gpus, "lake": lab.lake.url, "machine": node.name}
+    # In the schema, the files reach the node without being copied into every run's parameters.
+    schema[names.SWEEP_FILES] = lab.sweep_files
+    return Deployment(names.NODE_FLOW, node.name, names.node_queue(node.name), parameters, schema)
+
+
+def _schema(**properties: Schema) -> Schema:
+    """What the server checks at submission. It is stricter than the flow's signature, since it knows the lab."""
+    return {
+        "title": "Parameters",
+        "type": "object",
+        "properties": {name: {"title": name, "position": n} | properties[name] for n, name in enumerate(properties)},
+        "additionalProperties": False,
+    }
+
+
+def _sweep(lab: Lab) -> Schema:
+    return {"type": "string", "enum": [*BUILT_IN, *sorted(lab.sweep_files)]}
+
+
+def _only() -> Schema:
+    return _one_or_more({"type": "string", "enum": sorted(catalogue())}, {"type": "string", "pattern": r"[*?\[]"})
+
+
+def _one_or_more(*kinds: Schema) -> Schema:
+    return {"anyOf": [*kinds, {"type": "array", "items": {"anyOf": list(kinds)}}]}

@@ -1,0 +1,108 @@
+"""What a run needs of the server when it comes from one of the lab's deployments."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import Any, TypeVar
+
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.sorting import DeploymentSort, FlowRunSort
+from prefect.context import FlowRunContext, SyncClientContext
+from prefect.states import Cancelled
+
+from peakflow.cluster import names
+from peakflow.sweeps.points import Sweep
+from peakflow.sweeps.reader import load_sweep, parse_sweep
+
+T = TypeVar("T")
+
+PAGE = 200  # the most that the API gives at once
+# A night's run must not start in the working day because the server was down.
+MISSED_AFTER = timedelta(hours=1)
+
+
+@contextmanager
+def run_client() -> Iterator[SyncPrefectClient]:
+    """The run's own client. It waits for a server that restarts, where a new one would give up at once."""
+    with SyncClientContext.get_or_create() as context:
+        yield context.client
+
+
+def lab_deployments(client: SyncPrefectClient, flow: str) -> dict[str, DeploymentResponse]:
+    """The deployments of a flow that `peakflow deploy` made, by name."""
+    found = pages(
+        client.read_deployments,
+        flow_filter=FlowFilter.model_validate({"name": {"any_": [flow]}}),
+        deployment_filter=DeploymentFilter.model_validate({"tags": {"all_": [names.TAG]}}),
+        sort=DeploymentSort.NAME_ASC,
+    )
+    return {deployment.name: deployment for deployment in found}
+
+
+def read_runs(client: SyncPrefectClient, **criteria: Any) -> list[FlowRun]:
+    matching = FlowRunFilter.model_validate(criteria)
+    return list(pages(client.read_flow_runs, flow_run_filter=matching, sort=FlowRunSort.ID_DESC))
+
+
+def skip_if_missed() -> State[Any] | None:
+    """The state to end in, if this run is too late or an equal, newer one is due. Those between them are cancelled."""
+    if not (run := _deployed_run()):
+        return None
+    now = datetime.now(UTC)
+    if run.auto_scheduled and run.run_count <= 1 and now - _due(run) > MISSED_AFTER:
+        return Cancelled(name="Missed", message="no worker took it within an hour of its time")
+    with run_client() as client:
+        waiting = read_runs(
+            client,
+            deployment_id={"any_": [run.deployment_id]},
+            state={"type": {"any_": ["SCHEDULED"]}},
+            expected_start_time={"before_": now},
+        )
+        *older, newest = sorted([run, *(other for other in waiting if other.parameters == run.parameters)], key=_due)
+        message = f"the newer run {newest.name} takes its place"
+        for other in older:
+            if other is not run:
+                client.set_flow_run_state(other.id, Cancelled(name="Missed", message=message))
+    return None if newest is run else Cancelled(name="Missed", message=message)
+
+
+def find_sweep(name: str) -> Sweep:
+    """A sweep that came with the deployment, or else one of this machine."""
+    if (run := _deployed_run()) and run.deployment_id:
+        with run_client() as client:
+            schema = client.read_deployment(run.deployment_id).parameter_openapi_schema or {}
+        if text := schema.get(names.SWEEP_FILES, {}).get(name):
+            return parse_sweep(name, text, place=name)
+    return load_sweep(name)
+
+
+def announce(run_id: str) -> None:
+    """Let the fleet find this run's rows in the lake."""
+    if run := _deployed_run():
+        with run_client() as client:
+            client.update_flow_run_labels(run.id, {names.RUN_ID_LABEL: run_id})
+
+
+def listed(given: Sequence[str | int] | str | int | None) -> list[str]:
+    """`-p only=gemm.kernel` gives a text and `-p device=0` a number, where a list is meant."""
+    return [str(given)] if isinstance(given, str | int) else [str(item) for item in given or []]
+
+
+def _deployed_run() -> FlowRun | None:
+    context = FlowRunContext.get()
+    return context.flow_run if context and context.flow_run and context.flow_run.deployment_id else None
+
+
+def _due(run: FlowRun) -> datetime:
+    return run.expected_start_time or datetime.now(UTC)
+
+
+def pages(read: Callable[..., list[T]], **query: Any) -> Iterator[T]:
+    for offset in count(0, PAGE):
+        yield from (page := read(**query, limit=PAGE, offset=offset))
+        if len(page) < PAGE:
+            return

@@ -1,0 +1,115 @@
+"""Starting a sweep on each node, waiting for them, and showing what came of it."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any, cast
+from uuid import UUID
+
+from httpx import HTTPError
+from prefect import get_run_logger, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import WorkerFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.deployments import run_deployment
+from prefect.runtime import flow_run
+from prefect.states import Cancelled
+
+from peakflow.cluster import names
+from peakflow.cluster.outcome import FleetOutcome, NodeOutcome, assess
+from peakflow.errors import UsageError
+from peakflow.lake.location import Lake
+from peakflow.tasks.deployed import lab_deployments, pages, read_runs, run_client
+
+POLL_SECONDS = 2
+# Time for a node to finish a reboot. After it, one dead node does not hold up the result until the deadline.
+OFFLINE_GRACE = timedelta(minutes=5)
+
+
+@task(name="start nodes", cache_policy=NO_CACHE)
+def start_nodes(nodes: list[str], overrides: dict[str, Any]) -> dict[str, UUID]:
+    """The flow run of each node. With no nodes named, of all."""
+    with run_client() as client:
+        deployed = lab_deployments(client, names.NODE_FLOW)
+    chosen = [node for node in deployed if node in nodes or not nodes]
+    if not chosen:
+        raise UsageError("none of these nodes is deployed: run `peakflow deploy` with the lab file")
+    parameters = {name: value for name, value in overrides.items() if value}
+    # With the key, a fleet run that is resumed finds its nodes' runs again and does not repeat them.
+    start = partial(run_deployment, parameters=parameters, timeout=0)
+    return {
+        node: cast(FlowRun, start(f"{names.NODE_FLOW}/{node}", idempotency_key=f"{flow_run.id}/{node}")).id
+        for node in chosen
+    }
+
+
+@task(name="wait for nodes", cache_policy=NO_CACHE)
+def wait_for_nodes(started: dict[str, UUID], deadline_minutes: float) -> list[NodeOutcome]:
+    """Runs that have not begun by then are cancelled. Those under way go on, and reach the lake later."""
+    with run_client() as client:
+        began = client.read_flow_run(flow_run.id).start_time or datetime.now(UTC)  # its first start, if resumed
+        while True:
+            waited = datetime.now(UTC) - began
+            is_over = waited >= timedelta(minutes=deadline_minutes)
+            try:
+                runs = _current(client, started)
+                if is_over or waited >= OFFLINE_GRACE:
+                    runs |= _give_up(client, runs, is_over)
+                if is_over or all(run.state and run.state.is_final() for run in runs.values()):
+                    return [_outcome(node, runs.get(node)) for node in started]
+            except HTTPError as error:
+                if is_over:
+                    raise
+                get_run_logger().warning("the server does not answer: %s", error)
+            time.sleep(POLL_SECONDS)
+
+
+@task(name="compare nodes", cache_policy=NO_CACHE)
+def compare_nodes(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
+    outcome = assess(lake, nodes)
+    summary = "\n".join(f"    {line}" for line in outcome.summary())  # indented, Markdown leaves it as it is
+    create_table_artifact(outcome.table, key="fleet", description=f"{outcome.verdict}\n\n{summary}")
+    results = [
+        {"node": n.node, "result": outcome.result_of(n), "state": n.state, "why": n.problem, "run_id": n.run_id}
+        for n in nodes
+    ]
+    create_table_artifact(results, key="fleet-nodes", description="What each node gave")
+    return outcome
+
+
+def _current(client: SyncPrefectClient, started: dict[str, UUID]) -> dict[str, FlowRun]:
+    runs = {run.id: run for run in read_runs(client, id={"any_": list(started.values())})}
+    return {node: runs[run_id] for node, run_id in started.items() if run_id in runs}
+
+
+def _give_up(client: SyncPrefectClient, runs: dict[str, FlowRun], is_over: bool) -> dict[str, FlowRun]:
+    """Cancel the runs that still wait: all at the deadline, and before it those of offline nodes."""
+    waiting = {node: run for node, run in runs.items() if run.state and run.state.is_scheduled()}
+    if not waiting:
+        return {}
+    is_online = WorkerFilter.model_validate({"status": {"any_": ["ONLINE"]}})
+    workers = pages(client.read_workers_for_work_pool, work_pool_name=names.POOL, worker_filter=is_online)
+    online = {worker.name for worker in workers}
+    cancelled = {}
+    for node, run in waiting.items():
+        if is_over or node not in online:
+            why = "its worker did not start the run by the deadline" if node in online else "its worker is offline"
+            client.set_flow_run_state(run.id, Cancelled(name="Missed", message=why))
+            cancelled[node] = run.id
+    return _current(client, cancelled) if cancelled else {}
+
+
+def _outcome(node: str, run: FlowRun | None) -> NodeOutcome:
+    if not run or not run.state:
+        return NodeOutcome(node, "Deleted", problem="its run was deleted")
+    state, run_id = run.state, str((run.labels or {}).get(names.RUN_ID_LABEL, "")) or None
+    if state.is_completed():
+        problem = None
+    elif state.is_final():
+        problem = re.sub(r"^Flow run encountered an exception: (\w+Error: )?", "", state.message or str(state.name))
+    else:
+        problem = "it was still running at the deadline"
+    return NodeOutcome(node, str(state.name), run_id, problem)

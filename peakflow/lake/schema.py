@@ -82,4 +82,8 @@ COLUMNS = {
     "mig": "boolean",
     "host_cpu": "varchar",
     "host_kernel": "varchar",
+    # Imported rows
+    "source_file": "varchar",
+    "machine_is_guess": "boolean",
+    "date_is_guess": "boolean",
 }

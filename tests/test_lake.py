@@ -13,11 +13,11 @@ from lake_rows import leave_spool, new_lake, publish, query, row
 
 from peakflow import connect, folders
 from peakflow.errors import PeakflowError, UsageError
-from peakflow.lake.connection import SQL_FOLDER, VIEWS
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY
 from peakflow.lake.spool import Spool, spool_paths
+from peakflow.lake.views import SQL_FOLDER, VIEWS
 
 RUN = "20270102T175046Z-1a2b3c4d"
 PLAN = [row(params={"width": str(width)}, status=None) | {"value": None} for width in (1, 2, 4)]

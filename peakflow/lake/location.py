@@ -9,13 +9,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peakflow import folders
 from peakflow.errors import PeakflowError, UsageError
 
 if TYPE_CHECKING:
     from peakflow.lake.s3 import Bucket
+
+
+class File(NamedTuple):
+    size: int
+    version: str = ""  # What a remote store says of the content.
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Lake:
             if self.is_local:
                 Path(self.runs).mkdir(parents=True, exist_ok=True)
             elif self.is_s3:
-                self.bucket().write(".keep", b"")
+                self.bucket().write("runs/.keep", b"")
             else:
                 self.filesystem().makedirs(self.runs, exist_ok=True)
                 # An object store has no empty folders.
@@ -93,21 +98,27 @@ class Lake:
 
     def read_run(self, name: str) -> bytes | None:
         """The file `runs/<name>`, or None if there is none."""
-        url = f"{self.runs}/{name}"
+        return self.read(f"runs/{name}")
+
+    def add_run(self, name: str, content: bytes) -> None:
+        # The same draft on every try, so that a retry clears what a killed writer left.
+        self.write(f"runs/{name}", content, draft_suffix=".tmp")
+
+    def read(self, name: str) -> bytes | None:
+        url = f"{self.url}/{name}"
         with self._explaining("read"), suppress(FileNotFoundError):
             if self.is_s3:
                 return self.bucket().read(name)
             return Path(url).read_bytes() if self.is_local else bytes(self.filesystem().cat_file(url))
         return None
 
-    def add_run(self, name: str, content: bytes) -> None:
-        """Make the file `runs/<name>` appear whole or not at all."""
-        url = f"{self.runs}/{name}"
-        # The same name on every try, so that a retry clears what a killed writer left.
-        draft = f"{url}.tmp"
+    def write(self, name: str, content: bytes, draft_suffix: str = "") -> None:
+        """Make the file appear whole or not at all."""
+        url = f"{self.url}/{name}"
+        draft = url + (draft_suffix or f".{os.urandom(4).hex()}.tmp")
         with self._explaining("write to"):
             if self.is_local:
-                _add_month(Path(url).parent)
+                self.add_folder(name.rpartition("/")[0])
                 Path(draft).unlink(missing_ok=True)
                 with Path(draft).open("xb") as file:
                     file.write(content)
@@ -121,6 +132,52 @@ class Lake:
                 filesystem.makedirs(url.rpartition("/")[0], exist_ok=True)
                 filesystem.pipe_file(draft, content)
                 filesystem.mv(draft, url)
+
+    def add_folder(self, name: str) -> None:
+        """In a local lake. Whoever may write to runs/ may write there, whatever the first writer's umask."""
+        mode = stat.S_IMODE(Path(self.runs).stat().st_mode)
+        folder = Path(self.url)
+        for part in Path(name).parts:
+            folder /= part
+            with suppress(FileExistsError):
+                folder.mkdir()
+                with suppress(PermissionError):
+                    folder.chmod(mode)
+                _sync_folder(folder.parent)
+
+    def remove(self, name: str) -> None:
+        with self._explaining("write to"), suppress(FileNotFoundError):
+            if self.is_local:
+                Path(self.url, name).unlink()
+            elif self.is_s3:
+                self.bucket().remove(name)
+            else:
+                self.filesystem().rm_file(f"{self.url}/{name}")
+
+    def files(self, folder: str) -> dict[str, File]:
+        """What lies in a folder of the lake and in its subfolders, by name from the lake's root."""
+        with self._explaining("read"):
+            if self.is_local:
+                return dict(_walk(self.url, folder))
+            if self.is_s3:
+                found = self.bucket().find(folder)
+            else:
+                found = self.filesystem().find(f"{self.url}/{folder}", detail=True)
+            root = self.url.partition("://")[2] if self.is_s3 else self.filesystem()._strip_protocol(self.url)
+        return {
+            path.removeprefix(root).lstrip("/"): File(
+                details["size"], str([details.get(key) for key in ("ETag", "mtime", "created")])
+            )
+            for path, details in found.items()
+        }
+
+    def download(self, targets: dict[str, Path]) -> None:
+        with self._explaining("read"):
+            if self.is_s3:
+                self.bucket().download(targets)
+            else:
+                for name, target in targets.items():
+                    self.filesystem().get_file(f"{self.url}/{name}", str(target))
 
     @contextmanager
     def _explaining(self, action: str) -> Iterator[None]:
@@ -137,13 +194,17 @@ def rename_durably(source: Path, target: Path) -> None:
     _sync_folder(target.parent)
 
 
-def _add_month(folder: Path) -> None:
-    with suppress(FileExistsError):
-        folder.mkdir()
-        # Whoever may write to runs/ must be able to write here, whatever the first writer's umask.
-        with suppress(PermissionError):
-            folder.chmod(stat.S_IMODE(folder.parent.stat().st_mode))
-        _sync_folder(folder.parent)
+def _walk(root: str, folder: str, deeper: bool = True) -> Iterator[tuple[str, File]]:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{root}/{folder}") as entries:
+        for entry in entries:
+            if not entry.is_dir():
+                try:
+                    size = entry.stat().st_size
+                except FileNotFoundError:  # A draft that was renamed meanwhile, or a dead link.
+                    size = 0
+                yield f"{folder}/{entry.name}", File(size)
+            elif deeper:
+                yield from _walk(root, f"{folder}/{entry.name}", deeper=False)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -13,10 +13,12 @@ import duckdb
 
 from peakflow import folders
 from peakflow.errors import PeakflowError
-from peakflow.lake.connection import open_duckdb, quote
+from peakflow.lake import packs
+from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.location import Lake
-from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, SERIES_COLUMNS, Row
+from peakflow.lake.schema import COLUMNS, SERIES_COLUMNS, Row
 from peakflow.lake.spool import Spool, spool_paths
+from peakflow.lake.views import quote
 from peakflow.units import MIB
 
 
@@ -48,7 +50,10 @@ def publish_spools() -> list[Publication]:
         # Publishers queue, so that on return an ended run is in its lake even if a rival took its spool.
         fcntl.flock(lock, fcntl.LOCK_EX)
         absence = cache(_absence)  # A server that is away costs one wait, however many spools name it.
-        return [publication for path in spool_paths() if (publication := _publish_spool(path, absence))]
+        publications = [publication for path in spool_paths() if (publication := _publish_spool(path, absence))]
+    for url in {publication.lake for publication in publications if publication.rows and not publication.error}:
+        packs.refresh(Lake(url))
+    return publications
 
 
 def write_run(connection: duckdb.DuckDBPyConnection, source: str, path: Path) -> None:
@@ -56,19 +61,18 @@ def write_run(connection: duckdb.DuckDBPyConnection, source: str, path: Path) ->
 
     Only here are `params` sorted and `series` computed, so that all writers agree on them.
     """
-    connection.execute(f"""
-        copy (
-            with sorted as (
-                select * replace (
-                    map_from_entries(list_sort(map_entries(coalesce(params, map {{}})))) as params
-                )
-                from {source}
-            )
-            select * replace (left(sha256(json_array({", ".join(SERIES_COLUMNS)})::varchar), 16) as series)
-            from sorted
-        ) to {quote(str(path))}
-        (format parquet, compression zstd, kv_metadata {{{FORMAT_KEY}: '{FORMAT_VERSION}'}})
-    """)
+    write_parquet(connection, with_series(source), path)
+
+
+def with_series(source: str) -> str:
+    return f"""
+        with sorted as (
+            select * replace (map_from_entries(list_sort(map_entries(coalesce(params, map {{}})))) as params)
+            from {source}
+        )
+        select * replace (left(sha256(json_array({", ".join(SERIES_COLUMNS)})::varchar), 16) as series)
+        from sorted
+    """
 
 
 def _publish_spool(path: Path, absence: Callable[[Lake], str | None]) -> Publication | None:

@@ -1,14 +1,10 @@
 """A lake's bucket, through s3fs. Importing this needs the `s3` extra."""
 
 import os
-import shutil
-import tempfile
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import fsspec
 from botocore import exceptions as boto
@@ -39,28 +35,29 @@ class Bucket:
     def read(self, name: str) -> bytes | None:
         with self._explaining("read"):
             try:
-                return bytes(self._s3.cat_file(f"{self._url}/runs/{name}", max_concurrency=1))
+                return bytes(self._s3.cat_file(f"{self._url}/{name}", max_concurrency=1))
             except FileNotFoundError:
                 return None
 
     def write(self, name: str, content: bytes) -> None:
         # An object appears whole or not at all, so it needs no draft. And no makedirs(), which makes buckets.
         with self._explaining("write to"):
-            self._s3.pipe_file(f"{self._url}/runs/{name}", content)
+            self._s3.pipe_file(f"{self._url}/{name}", content)
 
-    def run_files(self) -> dict[str, Any]:
-        """The details of each `runs/*/*.parquet`, by path."""
+    def remove(self, name: str) -> None:
+        with self._explaining("write to"):
+            self._s3.rm_file(f"{self._url}/{name}")
+
+    def find(self, folder: str) -> dict[str, Any]:
         with self._explaining("read"):
-            found = self._s3.find(f"{self._url}/runs", detail=True)  # One flat listing, not one per month.
-        depth = f"{self._name}/{self._runs}".count("/") + 1
-        return {path: file for path, file in found.items() if path.endswith(".parquet") and path.count("/") == depth}
+            return dict(self._s3.find(f"{self._url}/{folder}", detail=True))  # One flat listing, not one per month.
 
     def download(self, targets: dict[str, Path]) -> None:
-        async def fetch(path: str, target: Path) -> None:
-            target.write_bytes(await self._s3._cat_file(path, max_concurrency=1))
+        async def fetch(name: str, target: Path) -> None:
+            target.write_bytes(await self._s3._cat_file(f"{self._url}/{name}", max_concurrency=1))
 
         with self._explaining("read"):
-            fetches = [fetch(path, target) for path, target in targets.items()]
+            fetches = [fetch(name, target) for name, target in targets.items()]
             fsspec.asyn.sync(self._s3.loop, fsspec.asyn._run_coros_in_chunks, fetches, batch_size=10)
 
     @contextmanager
@@ -90,54 +87,3 @@ class Bucket:
         if isinstance(error, OSError) and error.errno:
             return os.strerror(error.errno)
         return f"the S3 client failed ({type(error).__name__}): check the keys, the profile and AWS_ENDPOINT_URL"
-
-
-class RunCopies(fsspec.AbstractFileSystem):  # type: ignore[misc]
-    """What DuckDB reads: a temporary copy of each run's file, fetched once.
-
-    Through s3fs itself, DuckDB makes several requests for every file, in turn, each time that a view is bound.
-    """
-
-    protocol = "peakflow"  # Leaves s3:// to whatever the user registers.
-    cachable = False
-
-    def __init__(self, bucket: Bucket) -> None:
-        super().__init__()
-        self._bucket = bucket
-        self._folder = Path(tempfile.mkdtemp(prefix="peakflow-s3-"))
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        self._files: dict[str, Any] = {}
-        self._held = False
-
-    @contextmanager
-    def listed_once(self) -> Iterator[None]:
-        self._refresh()
-        self._held = True
-        try:
-            yield
-        finally:
-            self._held = False
-
-    def glob(self, path: str, **_: Any) -> list[str]:
-        if not self._held:
-            self._refresh()
-        return sorted(self._files)
-
-    def info(self, path: str, **_: Any) -> Any:
-        return self._files[self._strip_protocol(path)]
-
-    def modified(self, path: str) -> datetime:
-        modified: datetime = self.info(path)["LastModified"]
-        return modified
-
-    def _open(self, path: str, *_: Any, **__: Any) -> BinaryIO:
-        return self._copy(self.info(path)).open("rb")
-
-    def _copy(self, file: dict[str, Any]) -> Path:
-        return Path(self._folder, fsspec.utils.tokenize(file["name"], file.get("ETag")))
-
-    def _refresh(self) -> None:
-        files = self._bucket.run_files()
-        known = {self._copy(file) for file in self._files.values()}
-        self._bucket.download({path: copy for path, file in files.items() if (copy := self._copy(file)) not in known})
-        self._files = files

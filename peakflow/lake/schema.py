@@ -87,3 +87,17 @@ COLUMNS = {
     "machine_is_guess": "boolean",
     "date_is_guess": "boolean",
 }
+
+NOTE_COLUMNS = {
+    "note_id": "varchar",
+    "noted_at": "timestamptz",
+    "kind": "varchar",
+    "subject": "varchar",
+    "is_undo": "boolean",
+    "why": "varchar",
+    "author": "varchar",
+    "details": "map(varchar, varchar)",
+}
+
+# The kind of note that takes a run out of the views.
+RETRACT = "retract"

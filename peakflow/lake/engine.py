@@ -1,0 +1,32 @@
+"""DuckDB as peakflow sets it up, and the one way in which it writes the lake's files."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION
+from peakflow.lake.views import quote
+
+
+def open_duckdb() -> duckdb.DuckDBPyConnection:
+    """An empty database that downloads nothing and keeps time in UTC."""
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            # By default a big query spills into the current folder.
+            "temp_directory": str(Path(tempfile.gettempdir(), f"peakflow-duckdb-{os.urandom(8).hex()}")),
+        }
+    )
+    connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")
+    return connection
+
+
+def write_parquet(connection: duckdb.DuckDBPyConnection, query: str, path: Path, *options: str) -> None:
+    settings = ["format parquet", "compression zstd", f"kv_metadata {{{FORMAT_KEY}: '{FORMAT_VERSION}'}}", *options]
+    connection.execute(f"copy ({query}) to {quote(str(path))} ({', '.join(settings)})")
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

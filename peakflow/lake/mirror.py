@@ -1,0 +1,60 @@
+"""Paths at which DuckDB reads a lake's files. Those of a remote lake are fetched once, into the user's cache.
+
+Through fsspec itself, DuckDB makes several requests for every file, in turn, each time that a view is bound.
+"""
+
+import glob
+import hashlib
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from peakflow import folders
+from peakflow.errors import PeakflowError
+from peakflow.lake.location import File, Lake
+
+_KEPT_UNUSED_S = 7 * 24 * 3600
+
+
+def readable_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
+    """By name, and escaped, since DuckDB takes every path for a glob."""
+    if lake.is_local:
+        return {name: glob.escape(f"{lake.url}/{name}") for name in files}
+    folder = folders.cache() / "lakes" / _digest(lake.url)
+    copies = {name: folder / f"{_digest((name, *file))}.parquet" for name, file in files.items()}
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if missing := [name for name, copy in copies.items() if not _renew(copy, files[name].size)]:
+            with TemporaryDirectory(dir=folder) as drafts:
+                lake.download({name: Path(drafts, copies[name].name) for name in missing})
+                for name in missing:
+                    Path(drafts, copies[name].name).replace(copies[name])
+            _forget_unused(folder)
+    except OSError as error:
+        raise PeakflowError(f"cannot keep copies of the lake {lake.url} in {folder}: {error}") from error
+    return {name: glob.escape(str(copy)) for name, copy in copies.items()}
+
+
+def _renew(copy: Path, size: int) -> bool:
+    """Mark a copy as in use, if there is a whole one."""
+    try:
+        status = copy.stat()
+    except FileNotFoundError:
+        return False
+    if time.time() - status.st_mtime > 3600:  # Not each time: a new time empties DuckDB's caches.
+        os.utime(copy)
+    return status.st_size == size
+
+
+def _forget_unused(folder: Path) -> None:
+    for copy in folder.glob("**/*.parquet"):
+        with suppress(OSError):
+            if time.time() - copy.stat().st_mtime > _KEPT_UNUSED_S:
+                copy.unlink()
+
+
+def _digest(key: object) -> str:
+    return hashlib.sha256(repr(key).encode()).hexdigest()[:32]

@@ -1,0 +1,177 @@
+"""Packs: sorted copies of many runs in few files. They only make reading quick, and can be deleted."""
+
+import fcntl
+import glob
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from peakflow.errors import PeakflowError
+from peakflow.lake import views
+from peakflow.lake.engine import first_line, open_duckdb, write_parquet
+from peakflow.lake.index import Index, Pack
+from peakflow.lake.location import Lake
+from peakflow.lake.snapshot import Snapshot
+from peakflow.units import MIB
+
+# Each loose run costs every reader a few milliseconds.
+MOST_LOOSE_RUNS = 15
+_MOST_LOOSE_BYTES = 8 * MIB
+# In bytes of runs. It bounds the memory and the time that one publication can cost.
+_FULL_PACK = 64 * MIB
+# How long a query may go on reading a pack that has been replaced.
+_GRACE_S = 3600
+_OURS = re.compile(r"packs/((rows|newest)-[0-9a-f]{16}\.parquet(\.\w+\.tmp)?|index\.json\.\w+\.tmp)")
+
+log = logging.getLogger(__name__)
+
+
+def refresh(lake: Lake) -> None:
+    """Pack the loose runs if there are many. A failure is only a warning, since no answer depends on packs."""
+    try:
+        if not lake.exists():
+            return
+        with _turn(lake) as ours, open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+            if ours:
+                _Packer(lake, connection, Path(scratch)).run()
+    except (PeakflowError, OSError, duckdb.Error) as error:
+        log.warning(
+            "peakflow: the packs of %s were not updated, so queries may be slow: %s", lake.url, first_line(error)
+        )
+
+
+@contextmanager
+def _turn(lake: Lake) -> Iterator[bool]:
+    """Whether nobody else is packing. This only saves work: of racing packers, the last one's index stands."""
+    if not lake.is_local:
+        yield True
+        return
+    lake.add_folder("packs")
+    try:
+        descriptor = os.open(f"{lake.url}/packs/lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW)
+    except PermissionError:
+        yield True
+        return
+    with os.fdopen(descriptor, "w") as lock:
+        taken = False
+        with suppress(OSError):
+            os.fchmod(descriptor, 0o666)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # Some shares have no locks.
+            taken = isinstance(error, BlockingIOError)
+        yield not taken
+
+
+class _Packer:
+    def __init__(self, lake: Lake, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+        self._lake = lake
+        self._connection = connection
+        self._scratch = scratch
+        self._snapshot = Snapshot(lake, connection)
+        self._made: dict[str, str] = {}
+
+    def run(self) -> None:
+        snapshot = self._snapshot
+        if lake_is_tidy := not self._is_due():
+            index = Index(snapshot.index.packs, snapshot.index.newest)
+        else:
+            self._connection.execute("set memory_limit = '2GiB'; set enable_external_file_cache = false")
+            self._connection.execute(views.foundation() + views.definitions(["latest"]))
+            try:
+                index = self._repack(careful=False)
+            except duckdb.Error:
+                index = self._repack(careful=True)
+        self._tidy(index)
+        if not lake_is_tidy or index.unused_since != snapshot.index.unused_since:
+            index.write(self._lake)
+
+    def _is_due(self) -> bool:
+        snapshot = self._snapshot
+        loose = snapshot.loose()
+        if snapshot.index.packs and not snapshot.newest():
+            return True
+        if len(loose) <= MOST_LOOSE_RUNS and snapshot.size(loose) <= _MOST_LOOSE_BYTES:
+            return False
+        # Unfit files stay loose for ever, and must not make every publication pack.
+        return (
+            len(loose) > 100
+            or len(fit := snapshot.sound(loose)) > MOST_LOOSE_RUNS
+            or (snapshot.size(fit) > _MOST_LOOSE_BYTES)
+        )
+
+    def _repack(self, careful: bool) -> Index:
+        """A `careful` try reads every file through first, to find the one that made the last try fail."""
+        snapshot = self._snapshot
+        if careful or self._lake.is_local:  # Elsewhere it would fetch every pack.
+            snapshot.drop_damaged_packs(thorough=careful)
+        newest = None if careful else snapshot.newest()
+        packs, added = list(snapshot.packs), []
+        for batch in self._batches():
+            if runs := snapshot.sound(batch, thorough=careful):
+                holds = {name: snapshot.files[name].size for name in runs}
+                sources = snapshot.paths(runs)
+                # Merging only with packs of a like size rewrites each row a few times, not every night.
+                for small in sorted(packs, key=_weight):
+                    weight = sum(holds.values())
+                    if _weight(small) <= min(2 * weight, _FULL_PACK - weight):
+                        packs.remove(small)
+                        holds |= small.holds
+                        sources += self._paths([small])
+                rows = f"from lake.read_rows({views.quote_all(sources)}) order by benchmark, machine, series"
+                added.append(self._write("rows", rows, holds))
+                packs.append(added[-1])
+        if not packs:
+            return Index()
+        recent = self._paths([newest, *added] if newest else packs)
+        lists = {"recent": views.quote_all(recent), "notes": views.quote_all(snapshot.file_list("notes"))}
+        self._connection.execute(views.pointing_at(lists))
+        return Index(packs, self._write("newest", "from latest order by benchmark", snapshot.retractions))
+
+    def _batches(self) -> Iterator[list[str]]:
+        batch: list[str] = []
+        weight = 0
+        for name in self._snapshot.loose():
+            size = self._snapshot.files[name].size
+            if batch and weight + size > _FULL_PACK:
+                yield batch
+                batch, weight = [], 0
+            batch.append(name)
+            weight += size
+        yield batch
+
+    def _write(self, kind: str, query: str, holds: dict[str, int]) -> Pack:
+        name = f"packs/{kind}-{os.urandom(8).hex()}.parquet"
+        path = self._scratch / Path(name).name
+        write_parquet(self._connection, query, path, "row_group_size 65536")
+        content = path.read_bytes()
+        self._lake.write(name, content)
+        if self._lake.is_local:
+            path.unlink()
+            path = Path(self._lake.url, name)
+        self._made[name] = glob.escape(str(path))
+        return Pack(name, len(content), holds)
+
+    def _paths(self, packs: list[Pack]) -> list[str]:
+        return [self._made.get(pack.name) or self._snapshot.paths([pack.name])[0] for pack in packs]
+
+    def _tidy(self, index: Index) -> None:
+        """Remove what has long been unused: replaced packs, and those of killed or outrun packers."""
+        used = {pack.name for pack in (*index.packs, index.newest) if pack}
+        for name in filter(_OURS.fullmatch, self._snapshot.pack_folder.keys() - used):
+            index.unused_since[name] = self._snapshot.index.unused_since.get(name, time.time())
+            if time.time() - index.unused_since[name] > _GRACE_S:
+                with suppress(PeakflowError):  # The right to delete is not needed to publish.
+                    self._lake.remove(name)
+                    del index.unused_since[name]
+
+
+def _weight(pack: Pack) -> int:
+    return sum(pack.holds.values())

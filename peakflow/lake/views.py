@@ -1,0 +1,73 @@
+"""The SQL that sets up the views, for peakflow's own connections and for the stock shell alike."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from peakflow.lake.schema import COLUMNS, DISCOVERY_BENCHMARK, NOTE_COLUMNS, RETRACT
+
+SQL_FOLDER = Path(__file__).parent.parent / "sql"
+
+# The files of sql/, each after those that it uses.
+VIEWS = (
+    "notes", "retracted_runs", "results", "latest", "standing", "best", "comparison", "round_trips",
+)  # fmt: skip
+
+# The lists of files that the views read: every row once; at least the newest row of each series; the notes.
+FILE_LISTS = ("history", "recent", "notes")
+
+
+def quote(text: str) -> str:
+    """A SQL string literal, for the statements that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def quote_all(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(quote, texts))}]::varchar[]"
+
+
+def read_files(files: str) -> str:
+    """A table function over a SQL list of paths, which may be empty."""
+    return f"read_parquet({files}, union_by_name = true, hive_partitioning = false, allow_empty = true)"
+
+
+def foundation() -> str:
+    """What the files of sql/ need to know of schema.py, over no files as yet."""
+
+    def reader(name: str, columns: Mapping[str, str]) -> str:
+        # The empty table gives every column its type, also in a lake that is empty or older than the column.
+        # With no file to read, DuckDB makes up a column named `empty`.
+        return f"""
+create table lake.no_{name} ({", ".join(f'"{column}" {kind}' for column, kind in columns.items())});
+create macro lake.read_{name}(files) as table
+select columns(lambda name: name <> 'empty')
+from (from lake.no_{name} union all by name from {read_files("files")});"""
+
+    return f"""
+create schema lake;
+create macro lake.discovery_benchmark() as {quote(DISCOVERY_BENCHMARK)};
+create macro lake.retract_kind() as {quote(RETRACT)};
+{reader("rows", COLUMNS)}
+{reader("notes", NOTE_COLUMNS)}
+{pointing_at(dict.fromkeys(FILE_LISTS, quote_all([])))}
+"""
+
+
+def definitions(names: Iterable[str] = VIEWS) -> str:
+    """These views, and those that they use."""
+    wanted, texts = set(names), []
+    for name in reversed(VIEWS):
+        if name in wanted:
+            texts.append((SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8"))
+            wanted |= mentioned(re.sub(r"--.*", "", texts[-1]))
+    return "\n".join(reversed(texts))
+
+
+def mentioned(query: str) -> set[str]:
+    """The views whose names occur in a query. Each one that is set up costs some milliseconds."""
+    return {name for name in VIEWS if re.search(rf"(?i)\b{name}(_as_of)?\b", query)}
+
+
+def pointing_at(lists: Mapping[str, str]) -> str:
+    """Sets lists of files to SQL expressions. This comes last, or each view would open the files as it is made."""
+    return "\n".join(f"create or replace macro lake.{name}_files() as {files};" for name, files in lists.items())

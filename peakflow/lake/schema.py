@@ -86,6 +86,7 @@ COLUMNS = {
     "source_file": "varchar",
     "machine_is_guess": "boolean",
     "date_is_guess": "boolean",
+    "import_key": "varchar",
 }
 
 NOTE_COLUMNS = {

@@ -1,0 +1,49 @@
+"""`peakflow import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from peakflow.cli.options import LakeOption
+from peakflow.cli.output import notify
+from peakflow.errors import UsageError
+
+
+def import_results(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or lakes.", readable=False)],
+    machine: Annotated[
+        str | None,
+        typer.Option("--machine", metavar="NAME", help="For files that name none. Default: a guess, the file's name."),
+    ] = None,
+    date: Annotated[
+        str | None,
+        typer.Option(
+            "--date",
+            metavar="DATE",
+            help="For files that give none, such as 2027-01-31. Default: a guess, the file's modification time.",
+        ),
+    ] = None,
+    lake: LakeOption = None,
+) -> None:
+    """Bring other tools' results into the lake.
+
+    Reads clpeak, nvbandwidth, bandwidthTest and oclBandwidthTest output, plain tables as CSV or Parquet, and
+    other peakflow lakes. What the lake already has is not added again.
+    """
+    from peakflow.importers.cells import parse_date
+    from peakflow.importers.importing import import_paths
+    from peakflow.lake.location import Lake
+
+    if machine is not None and not (machine.strip() and machine.isprintable()):
+        raise UsageError("--machine needs a name of printable characters")
+    moment, target = None if date is None else parse_date(date), Lake.named(lake)
+    if not any(path.exists() for path in paths):
+        raise UsageError(f"there is no such file or folder: {', '.join(map(str, paths))}")
+    if not target.exists():
+        target.create()
+        notify(f"created the lake {target.url}")
+    outcome = import_paths(paths, target, machine and machine.strip(), moment)
+    for line in (*outcome.notes, str(outcome), *outcome.errors):
+        notify(line)
+    raise typer.Exit(1 if outcome.errors else 0)

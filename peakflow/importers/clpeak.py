@@ -1,0 +1,149 @@
+"""clpeak's tests under our names, for all its formats."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from peakflow.importers.readings import Device, Log, Reading, Unreadable, excerpt, measured, missed
+from peakflow.lake.schema import Status
+
+# Tests whose readings are vector widths. None marks a test that only looks like one of ours.
+_BY_WIDTH = {
+    "single_precision_compute": "compute.fp32",
+    "double_precision_compute": "compute.fp64",
+    "half_precision_compute": "compute.fp16",
+    "mixed_precision_compute": "compute.mixed",
+    "integer_compute": "compute.int32",
+    "integer_compute_fast": "compute.int24",
+    "integer_compute_short": "compute.int16",
+    "integer_compute_char": "compute.int8",
+    "integer_compute_int8_dp": "compute.int8_dot",
+    "global_memory_bandwidth": "memory.read",
+    "bfloat16_compute": None,  # accumulates in fp32, where ours does so in bfloat16
+    "local_memory_bandwidth": None,  # writes as much as it reads, where ours only reads
+}
+VECTOR = re.compile(r"(?:float|double|half|int8_dp|int|char|short|mp|bf16_?)(2|4|8|16)?")
+
+# The mapped readings are absent: each times one step of map, memcpy and unmap, where ours time all three.
+_BY_METRIC = {
+    ("image_memory_bandwidth", "float4"): "memory.image",
+    ("image_memory_bandwidth", "rgba32f"): "memory.image",
+    ("global_memory_bandwidth", "read"): "memory.read",
+    ("transfer_bandwidth", "h2d_pinned"): "transfer.h2d memory=pinned",
+    ("transfer_bandwidth", "d2h_pinned"): "transfer.d2h memory=pinned",
+    ("transfer_bandwidth", "enqueuewritebuffer"): "transfer.h2d memory=pageable blocking=true",
+    ("transfer_bandwidth", "enqueuereadbuffer"): "transfer.d2h memory=pageable blocking=true",
+    ("transfer_bandwidth", "enqueuewritebuffer_nonblocking"): "transfer.h2d memory=pageable blocking=false",
+    ("transfer_bandwidth", "enqueuereadbuffer_nonblocking"): "transfer.d2h memory=pageable blocking=false",
+    ("kernel_launch_latency", "dispatch"): "launch.dispatch",
+    ("kernel_launch_latency", "roundtrip"): "launch.roundtrip",
+    ("cublas-fp", "fp8_e4m3"): "gemm.kernel precision=fp8 library=cublas",
+    ("cublas-int", "int8"): "gemm.kernel precision=int8 library=cublas",
+    **{
+        ("cublas-fp", precision): f"gemm.kernel precision={precision} library=cublas"
+        for precision in ("fp32", "fp64", "tf32", "fp16", "bf16", "fp8_e5m2")
+    },
+}
+# Only under CUDA: ROCm has tests of the same names. None of them uses Hopper's faster wgmma.
+_TENSOR_CORES = {
+    "wmma_fp64": "matrix.fp64 instruction=mma",
+    "wmma_tf32": "matrix.tf32 instruction=mma",
+    "wmma_fp16": "matrix.fp16 accumulate=fp32 instruction=mma",
+    "wmma_fp16_f16": "matrix.fp16 accumulate=fp16 instruction=mma",
+    "wmma_bf16": "matrix.bf16 instruction=mma",
+    "wmma_fp8_e4m3": "matrix.fp8 format=e4m3 instruction=mma",
+    "wmma_fp8_e5m2": "matrix.fp8 format=e5m2 instruction=mma",
+    "wmma_int8_k32": "matrix.int8 instruction=mma",
+    "wmma_int8": "matrix.int8 instruction=wmma",
+}
+
+# A map cannot beat the same device's copies by more than pinning gains, nor any host link, unless it moves nothing.
+_MOST_GAIN_OF_A_MAP = 5
+_FASTEST_LINK = 1000
+
+
+def device(
+    name: str, backend: str, platform: str, driver: str = "", units: str = "", version: str | None = None
+) -> Device:
+    backend = backend.strip().lower()
+    return Device(
+        device=name.strip(),
+        backend=backend,
+        platform=platform.strip() or None,
+        # Under CUDA clpeak gives the API's version, such as 13.0, and not the driver's.
+        driver=None if backend == "cuda" else driver.strip() or None,
+        compute_units=int(units) if re.fullmatch(r"[0-9]{1,6}", units) else None,
+        source_version=version,
+    )
+
+
+def reading(
+    on: Device, test: str, metric: str, unit: str, text: str, status: str = "ok", line: int | None = None
+) -> Reading:
+    """`text` is the value if the status is ok, and otherwise the reason."""
+    benchmark, axes = _counterpart(on.backend, test, metric)
+    blank = Reading(on, benchmark, axes, unit, size_is_unstated=benchmark.startswith(("memory.", "transfer.")))
+    if status == "ok":
+        return measured(blank, text.strip(), line)
+    return missed(blank, Status.UNSUPPORTED if status in ("unsupported", "skipped") else Status.FAILED, text, line)
+
+
+def _counterpart(backend: str, test: str, metric: str) -> tuple[str, dict[str, str]]:
+    if point := _BY_METRIC.get((test, metric)) or (backend == "cuda" and _TENSOR_CORES.get(test)):
+        benchmark, *axes = point.split()
+        return benchmark, dict(axis.split("=") for axis in axes)
+    own_name = f"clpeak.{test}"
+    if test in _BY_WIDTH:
+        if vector := VECTOR.fullmatch(metric):
+            return _BY_WIDTH[test] or own_name, {"width": vector[1] or "1"}
+        # The CPU back end measures one thread (ST) and all of them (MT).
+        if not metric or metric.endswith(" MT"):
+            return _BY_WIDTH[test] or own_name, {}
+    return own_name, {"metric": metric} if metric else {}
+
+
+def log(major: str, readings: list[Reading]) -> Log:
+    """Kernels change between releases, so the method is as much of the version as the file tells."""
+    version = readings[0].device.source_version if readings else None
+    return Log("clpeak", f"clpeak {version or major}", list(_doubting_maps(readings)))
+
+
+def require_format_2(version: str, line: int | None = None) -> None:
+    if version != "2":
+        raise Unreadable(f"clpeak's format_version is {excerpt(version)}, and only 2 is known", line)
+
+
+def from_entries(entries: Iterable[tuple[int | None, Mapping[str, str]]], version: str | None = None) -> list[Reading]:
+    """One run's flat entries. They have no device index, so a reading that comes again is the next equal card's."""
+    readings = []
+    seen: Counter[tuple[Device, str, str]] = Counter()
+    for line, entry in entries:
+        if absent := [name for name in ("backend", "device", "test", "unit") if not entry.get(name)]:
+            raise Unreadable(f"an entry has no {absent[0]}", line)
+        facts = (entry.get(name, "") for name in ("device", "backend", "platform", "driver", "compute_units"))
+        name, backend, platform, driver, units = facts
+        model, test, metric = (
+            device(name, backend, platform, driver, units, version),
+            entry["test"],
+            entry.get("metric", ""),
+        )
+        status = entry.get("status", "").lower() or "ok"
+        text = entry.get("value" if status == "ok" else "reason", "")
+        card = replace(model, ordinal=seen[model, test, metric])
+        seen[model, test, metric] += 1
+        readings.append(reading(card, test, metric, entry["unit"], text, status, line))
+    return readings
+
+
+def _doubting_maps(readings: list[Reading]) -> Iterator[Reading]:
+    fastest_copy: dict[Device, float] = {}
+    for one in readings:
+        if one.benchmark.startswith("transfer.") and one.status == Status.OK and one.number:
+            fastest_copy[one.device] = max(one.number, fastest_copy.get(one.device, 0))
+        if one.axes.get("metric") in ("enqueuemapbuffer", "enqueueunmap") and one.number is not None:
+            most = min(_FASTEST_LINK, _MOST_GAIN_OF_A_MAP * fastest_copy.get(one.device, _FASTEST_LINK))
+            if not 0 < one.number <= most:
+                reason = f"a zero-copy map moves nothing, so {one.number:g} GB/s is no bandwidth"
+                one = replace(one, status=Status.IMPLAUSIBLE, reason=reason)
+        yield one

@@ -1,0 +1,179 @@
+"""Walks the given files and folders, tells each file's format by its content, and adds what is new to the lake."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import duckdb
+
+from peakflow.errors import PeakflowError
+from peakflow.importers import logs, other_lake, table, table_csv, table_parquet
+from peakflow.importers.origin import Origin, as_text
+from peakflow.importers.readings import Unreadable
+from peakflow.lake import packs
+from peakflow.lake.adding import Added, Adder, adding_to
+from peakflow.lake.engine import first_line
+from peakflow.lake.location import Lake
+from peakflow.lake.publish import _as_table
+from peakflow.lake.schema import Row
+from peakflow.units import GIB, MIB, format_size
+
+LARGEST_LOG = 16 * MIB
+LARGEST_TABLE = GIB
+_ROWS_TO_A_RUN = 100_000  # of logs; it bounds the memory
+
+# In a folder: hidden files, downloads in progress, backups, spreadsheets' locks, and what describes the folder.
+_PASSED_OVER = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(md|tmp|part|crdownload))", re.S)
+
+
+@dataclass
+class Outcome:
+    files: int = 0  # that were read
+    rows: int = 0  # that were new
+    run_ids: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        text = f"{self.files:,} file{'s' * (self.files != 1)} read, {self.rows:,} new row{'s' * (self.rows != 1)}"
+        return f"{text} as the run {self.run_ids[0]}" if len(self.run_ids) == 1 else text
+
+    def require_all(self) -> None:
+        if self.errors:
+            raise PeakflowError("\n".join(self.errors))
+
+
+def import_paths(
+    paths: Sequence[Path], lake: Lake, machine: str | None = None, date: datetime | None = None
+) -> Outcome:
+    """A file that cannot be read adds no rows and does not stop the others. The lake must exist."""
+    if not lake.exists():
+        raise PeakflowError(f"there is no lake at {lake.url} (it has no runs/ folder): is it mounted?")
+    with adding_to(lake) as adder:
+        outcome = _Import(adder, machine, date).run(paths)
+    packs.refresh(lake)
+    return outcome
+
+
+@dataclass
+class _Import:
+    adder: Adder
+    machine: str | None
+    date: datetime | None
+    outcome: Outcome = field(default_factory=Outcome)
+    waiting: list[list[Row]] = field(default_factory=list)  # logs, which share a run since a file each would be slow
+    waiting_rows: int = 0
+    guesses: int = 0
+    visited: set[Path] = field(default_factory=set)
+
+    def run(self, paths: Sequence[Path]) -> Outcome:
+        for path in paths:
+            self._visit(path)
+        self._add_logs()
+        if self.guesses and self.outcome.rows:
+            self.outcome.notes.append(
+                f"the machine or date of {self.guesses:,} file{'s' * (self.guesses != 1)} is a guess,"
+                " from the name or modification time: --machine and --date state them"
+            )
+        return self.outcome
+
+    def _visit(self, path: Path) -> None:
+        with self._blaming(path):
+            if path.is_dir():
+                self._folder(path)
+            elif not path.is_file():
+                raise Unreadable("it is not a regular file" if path.exists() else "there is no such file or folder")
+            elif run := other_lake.lone_run(path):
+                self._copy(run)
+            else:
+                self._file(path)
+                self.outcome.files += 1
+        if self.waiting_rows > _ROWS_TO_A_RUN:
+            self._add_logs()
+
+    @contextmanager
+    def _blaming(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeDecodeError:
+            self._fail(path, "it is not UTF-8 text: save it as UTF-8, or unpack it")
+        except OSError as error:
+            self._fail(path, error.strerror or str(error))
+        except (PeakflowError, duckdb.Error, UnicodeError) as error:
+            self._fail(path, first_line(error))
+
+    def _fail(self, path: Path, cause: str) -> None:
+        self.outcome.errors.append(f"{as_text(path)}: {cause}")
+
+    def _folder(self, folder: Path) -> None:
+        real = folder.resolve()
+        if real in self.visited or real == Path(self.adder.lake.url).resolve():
+            return
+        self.visited.add(real)
+        if other_lake.is_lake(folder):
+            self._copy(other_lake.files_of(folder))
+            return
+        for path in sorted(folder.iterdir()):
+            if not _PASSED_OVER.fullmatch(path.name):
+                self._visit(path)
+
+    def _copy(self, files: Mapping[str, Path]) -> None:
+        self.outcome.files += len(files)
+        for path, result in other_lake.copy(self.adder, files):
+            if isinstance(result, str):
+                self.outcome.files -= 1
+                self._fail(path, result)
+            else:
+                self.outcome.rows += result
+
+    def _file(self, path: Path) -> None:
+        size, origin = path.stat().st_size, Origin.of(path, self.machine, self.date)
+        if not 0 < size <= LARGEST_TABLE:
+            raise Unreadable(f"it is larger than {format_size(LARGEST_TABLE)}: split it" if size else "it is empty")
+        with path.open("rb") as binary:
+            is_parquet = binary.read(4) == table_parquet.MAGIC
+        if is_parquet:
+            self._table(table_parquet.load(self.adder.connection, path), origin)
+            return
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MIB)
+            if "\0" in text[:100]:
+                raise Unreadable("it is not UTF-8 text: save it as UTF-8, or unpack it")
+            # clpeak's own CSV has a device, a value and a unit too.
+            if (header := table_csv.header_of(text)) and "format_version" not in header.names:
+                file.seek(0)
+                self._table(table_csv.load(self.adder.connection, file, header), origin)
+            elif size > LARGEST_LOG:
+                raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
+            else:
+                self.waiting.append(rows := list(logs.rows(logs.read_log(text + file.read()), origin)))
+                self.waiting_rows += len(rows)
+                self.guesses += rows[0]["machine_is_guess"] or rows[0]["date_is_guess"]
+
+    def _table(self, cells: table.Cells, origin: Origin) -> None:
+        found = table.read(self.adder.connection, cells, origin, self.adder.run_ids)
+        self._count((self.adder.add_rows if found.is_placed_and_dated else self.adder.add_logs)(found.query))
+        self.guesses += (origin.machine_is_guess and "machine" not in cells.names) or (
+            origin.date_is_guess and "measured_at" not in cells.names
+        )
+        if found.ignored:
+            self.outcome.notes.append(
+                f"{origin.path}: ignored the columns {', '.join(found.ignored)}; param_NAME would make one an axis"
+            )
+
+    def _add_logs(self) -> None:
+        if self.waiting:
+            # The run's id is not known yet, so until then its column tells the files apart.
+            rows = [row | {"run_id": str(file)} for file, log in enumerate(self.waiting) for row in log]
+            self.waiting, self.waiting_rows = [], 0
+            source = _as_table(rows, self.adder.scratch / "rows.json")
+            self._count(
+                self.adder.add_logs(f"select *, run_id as file, row_number() over () as position from {source}")
+            )
+
+    def _count(self, added: Added) -> None:
+        self.outcome.rows += added.rows
+        self.outcome.run_ids += [added.run_id] if added.run_id else []

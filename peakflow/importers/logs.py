@@ -1,0 +1,86 @@
+"""Tells a tool's log by its content, and turns its readings into rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import lru_cache
+
+from peakflow.importers import (
+    clpeak_csv,
+    clpeak_json,
+    clpeak_text,
+    clpeak_xml,
+    cuda_bandwidth_test,
+    nvbandwidth_json,
+    nvbandwidth_text,
+    ocl_bandwidth_test,
+)
+from peakflow.importers.foreign_units import more_is_better
+from peakflow.importers.origin import Origin
+from peakflow.importers.points import USUAL_SIZES, Spelling, spelling
+from peakflow.importers.readings import Log, Unreadable
+from peakflow.lake.schema import Row, Status
+
+_DOCUMENTS = (clpeak_xml, clpeak_json, nvbandwidth_json, clpeak_csv)
+_PRINTOUTS = (clpeak_text, nvbandwidth_text, cuda_bandwidth_test, ocl_bandwidth_test)
+
+NOMINAL_SIZE = "size is nominal: the tool does not state it"
+
+
+def readers(text: str) -> list[Callable[[str], Log]]:
+    """More than one, if a job's output holds the printouts of several tools."""
+    for document in _DOCUMENTS:
+        if document.recognises(text):
+            return [document.read]
+    return [printout.read for printout in _PRINTOUTS if printout.recognises(text)]
+
+
+def read_log(text: str) -> Log:
+    found = readers(text)
+    if not found:
+        raise Unreadable("it is not the output of clpeak, nvbandwidth or a bandwidthTest, nor a plain table")
+    if len(found) > 1:
+        raise Unreadable("it holds the output of several tools: give each a file of its own")
+    log = found[0](text)
+    if not log.readings:
+        raise Unreadable(f"it is from {log.source}, but holds no readings")
+    return log
+
+
+def rows(log: Log, origin: Origin) -> Iterator[Row]:
+    repeats: Counter[object] = Counter()
+    for reading in log.readings:
+        card, axes = reading.device, tuple(reading.axes.items())
+        if reading.size_is_unstated:
+            axes += (("size", str(USUAL_SIZES[reading.benchmark])),)
+        point = _spelling(reading.benchmark, axes)
+        machine = card.machine or origin.machine
+        device_id = f"{machine}/{card.pci_address or f'{card.device}/{card.ordinal}'}"
+        series = (device_id, card.backend, card.platform, point.benchmark, axes)
+        repeats[series] += 1
+        yield {name: value for name, value in vars(card).items() if name != "ordinal"} | {
+            "machine": machine,
+            "device_id": device_id,
+            # A run that was appended to a log is the later one, though the log has one date.
+            "measured_at": (origin.date + timedelta(microseconds=repeats[series] - 1)).isoformat(),
+            "benchmark": point.benchmark,
+            "params": point.params,
+            "timer": point.timer,
+            "value": reading.number if reading.status == Status.OK else None,
+            "samples": None if reading.number is None else [reading.number],
+            "unit": reading.unit,
+            "higher_is_better": more_is_better(reading.unit),
+            "status": reading.status,
+            "reason": reading.reason,
+            "launch_shape": NOMINAL_SIZE if reading.size_is_unstated else None,
+            "source": log.source,
+            "method": log.method,
+            "source_file": origin.path,
+            "machine_is_guess": origin.machine_is_guess and not card.machine,
+            "date_is_guess": origin.date_is_guess,
+        }
+
+
+@lru_cache(maxsize=4096)
+def _spelling(benchmark: str, axes: tuple[tuple[str, str], ...]) -> Spelling:
+    return spelling(benchmark, dict(axes))

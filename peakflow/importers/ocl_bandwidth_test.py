@@ -1,0 +1,54 @@
+"""The CSV of oclBandwidthTest."""
+
+import csv
+import re
+from dataclasses import replace
+
+from peakflow.importers.readings import Device, Log, Reading, Unreadable, excerpt, measured, numbered_lines
+
+_ROW = re.compile(r'(?i)([,;\t]) *"?(?:pageable|pinned)"? *\1 *"?\w+"? *\1 *"?[hd]to[hd]"? *\1')
+_BENCHMARKS = {"htod": "transfer.h2d", "dtoh": "transfer.d2h"}
+
+
+def recognises(text: str) -> bool:
+    return bool(_ROW.search(text))
+
+
+def read(text: str) -> Log:
+    first = _ROW.search(text)
+    assert first
+    separator, log = first[1], Log("oclBandwidthTest", "oclBandwidthTest")
+    for number, line in numbered_lines(text):
+        cells = next(csv.reader([line], delimiter=separator))
+        while cells and not cells[-1].strip():
+            cells.pop()
+        # Headers, titles and drivers' messages do not begin with a device's number.
+        if _ROW.search(line) or (len(cells) > 1 and cells[0].strip().isdecimal()):
+            log.readings.append(_reading(cells, separator, number))
+    return log
+
+
+def _reading(cells: list[str], separator: str, line: int) -> Reading:
+    if len(cells) < 9:
+        raise Unreadable(f"{len(cells)} cells, where oclBandwidthTest writes 9", line)
+    index, platform = cells[0].strip(), cells[1].strip()
+    name = separator.join(cells[2:-6]).strip()  # Names are not quoted, and some hold a comma.
+    size, memory, access, direction, seconds, rate = (cell.strip().lower() for cell in cells[-6:])
+    if separator == ";":
+        seconds, rate = seconds.replace(",", "."), rate.replace(",", ".")
+    for what, text, pattern in (
+        ("a device's number", index, "[0-9]{1,6}"),
+        ("a direction", direction, "|".join(_BENCHMARKS)),
+        ("a size in bytes", size, "[1-9][0-9]{0,17}"),
+        ("a time", seconds, r"[0-9]{0,9}\.?[0-9]{1,20}"),
+    ):
+        if not re.fullmatch(pattern, text):
+            raise Unreadable(f"{excerpt(text)} is not {what}", line)
+    axes = {"memory": memory, "access": access, "size": size}
+    blank = Reading(Device(name, "opencl", platform, int(index)), _BENCHMARKS[direction], axes, "MiB/s")
+    reading = measured(blank, rate, line)
+    # The time, less its rounding, tells whether one map served many copies. Ours maps for each.
+    least_bytes = (reading.number or 0) * 1e9 * (float(seconds) - 0.0005)
+    if access == "mapped" and least_bytes > 1.5 * int(size):
+        return replace(reading, axes=axes | {"map": "once"})
+    return reading

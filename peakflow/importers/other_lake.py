@@ -1,0 +1,50 @@
+"""Copies the runs and notes of another peakflow lake, for nodes that share no storage."""
+
+import glob
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from peakflow.lake.adding import IMPORT_MARK, Adder, read_file
+from peakflow.lake.schema import COLUMNS, NOTE_COLUMNS
+from peakflow.lake.soundness import find_faults
+
+_RUN_ID = re.compile(r"([0-9]{4})([0-9]{2})[0-9]{2}T[0-9]{6}Z-[\w-]+")
+
+
+def is_lake(folder: Path) -> bool:
+    """Anyone may have a folder named runs."""
+    return any(folder.glob("runs/[0-9][0-9][0-9][0-9]-[0-9][0-9]/*.parquet"))
+
+
+def files_of(folder: Path) -> dict[str, Path]:
+    """By their names in a lake. Packs stay behind, since each lake makes its own."""
+    found = [*sorted(folder.glob("runs/*/*.parquet")), *sorted(folder.glob("notes/*/*.parquet"))]
+    return {str(path.relative_to(folder)): path for path in found}
+
+
+def lone_run(path: Path) -> dict[str, Path]:
+    """A run's file that was copied out of its lake is known by its name. Under another, it is a plain table."""
+    run = _RUN_ID.fullmatch(path.stem)
+    return {f"runs/{run[1]}-{run[2]}/{path.stem}.parquet": path} if run and path.suffix == ".parquet" else {}
+
+
+def copy(adder: Adder, files: Mapping[str, Path]) -> Iterator[tuple[Path, int | str]]:
+    """Each file that the lake lacked, with the number of rows that it added or with what is wrong with it."""
+    for folder, columns in (("runs/", COLUMNS), ("notes/", NOTE_COLUMNS)):
+        fresh = {
+            name: path
+            for name, path in files.items()
+            if name.startswith(folder) and name not in adder.names and path.stem not in adder.run_ids
+        }
+        paths = {name: glob.escape(str(path.absolute())) for name, path in fresh.items()}
+        faults = find_faults(adder.connection, paths, columns, thorough=True)
+        for name, path in fresh.items():
+            if name in faults:
+                yield path, faults[name]
+            elif folder == "runs/" and IMPORT_MARK in path.stem:
+                yield path, adder.add_import(path, name).rows
+            else:
+                ((rows,),) = adder.connection.execute(f"select count(*) from {read_file(path)}").fetchall()
+                adder.add_file(name, path.read_bytes())
+                yield path, rows if folder == "runs/" else 0

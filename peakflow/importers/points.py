@@ -1,0 +1,55 @@
+"""Spells an imported point as a run of ours would, so that like readings meet in `compare`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from peakflow.benchmarks import catalogue
+from peakflow.benchmarks.axes import spell
+from peakflow.benchmarks.definition import Benchmark
+from peakflow.sweeps.points import Point
+from peakflow.units import GIB, MIB, parse_size
+
+# Our default sizes on a card with room for them. A tool's "large buffer" of unstated size is filed under these.
+USUAL_SIZES = {
+    "memory.read": 2 * GIB,
+    "memory.image": GIB,
+    "transfer.h2d": 256 * MIB,
+    "transfer.d2h": 256 * MIB,
+    "transfer.d2d": GIB,
+}
+
+# These decide what was measured, so a default would be an invention.
+_NEVER_ASSUMED = {"memory", "size", "library", "precision"}
+
+
+class Spelling(NamedTuple):
+    benchmark: str
+    params: dict[str, str]
+    timer: str | None = None
+    unit: str | None = None  # in which we measure this benchmark
+
+
+@cache
+def _ours() -> dict[str, Benchmark]:
+    return catalogue()
+
+
+def spelling(name: str, axes: Mapping[str, str]) -> Spelling:
+    """Defaults are filled in only for a point that peakflow could measure itself."""
+    params = dict(axes)
+    with suppress(KeyError, ValueError):
+        params["size"] = str(parse_size(params["size"]))
+    if not (benchmark := _ours().get(name.lower())):
+        return Spelling(name, params)
+    parsed = {}
+    for axis, text in params.items():
+        with suppress(KeyError, ValueError):
+            parsed[axis] = benchmark.axes[axis].parse(text)
+    stated = set(parsed) | ({"size"} if parsed.keys() >= {"m", "n", "k"} else set())
+    if len(parsed) == len(params) and stated >= _NEVER_ASSUMED & benchmark.axes.keys():
+        with suppress(ValueError):
+            point = Point(benchmark, parsed).completed(None)
+            return Spelling(benchmark.name, point.spelled(), benchmark.timer(point.params), benchmark.unit)
+    return Spelling(benchmark.name, params | {axis: spell(x) for axis, x in parsed.items()}, None, benchmark.unit)

@@ -1,0 +1,111 @@
+"""What the reader of a log hands back, and how it refuses a file."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from peakflow.errors import PeakflowError
+from peakflow.importers.foreign_units import conversion
+from peakflow.lake.schema import Status
+
+T = TypeVar("T")
+
+_DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", re.I)
+# Windows' C library prints infinity as 1.#INF, which is 1.#J when rounded to two decimals.
+NOT_FINITE = r"[-+]?(inf|infinity|nan|nan\(\w+\)|1\.#[a-z$0-9]*)"
+
+
+class Unreadable(PeakflowError):
+    def __init__(self, cause: str, line: int | None = None, counted_in: str = "line") -> None:
+        super().__init__(f"{counted_in} {line}: {cause}" if line else cause)
+
+
+@dataclass(frozen=True)
+class Device:
+    """The fields are columns of the lake, but for `ordinal`, which tells equal models apart."""
+
+    device: str
+    backend: str
+    platform: str | None = None
+    ordinal: int = 0
+    driver: str | None = None
+    machine: str | None = None
+    pci_address: str | None = None
+    compute_units: int | None = None
+    source_version: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    device: Device
+    benchmark: str
+    axes: Mapping[str, str]  # only those that the tool fixes
+    unit: str
+    status: Status = Status.OK
+    reason: str | None = None
+    number: float | None = None  # in `unit`; kept as a sample when it is not believed
+    size_is_unstated: bool = False  # the tool used a large buffer, and does not say how large
+
+
+@dataclass(frozen=True)
+class Log:
+    source: str
+    method: str
+    readings: list[Reading] = field(default_factory=list)
+
+
+def is_number(text: str) -> bool:
+    return bool(_DECIMAL.fullmatch(text) or re.fullmatch(NOT_FINITE, text, re.I))
+
+
+def measured(blank: Reading, text: str, line: int | None = None, scale: float = 1) -> Reading:
+    """The reading with the number in `text`, brought from the tool's unit to ours."""
+    if not is_number(text):
+        raise Unreadable(f"{excerpt(text)} is not a number, in {blank.benchmark}", line)
+    blank, factor = _in_our_unit(blank, line)
+    # Twelve digits drop the dust that a change of unit leaves.
+    number = float(f"{float(text) * factor * scale:.12g}") if _DECIMAL.fullmatch(text) else math.nan
+    if math.isfinite(number) and number > 0:
+        return replace(blank, number=number)
+    kept = number if math.isfinite(number) else None
+    return replace(blank, status=Status.IMPLAUSIBLE, reason=f"the file has {excerpt(text)}", number=kept)
+
+
+def missed(blank: Reading, status: Status, reason: str, line: int | None = None) -> Reading:
+    return replace(_in_our_unit(blank, line)[0], status=status, reason=reason or "the file gives no reason")
+
+
+def _in_our_unit(blank: Reading, line: int | None) -> tuple[Reading, float]:
+    if not (found := conversion(blank.unit)):
+        raise Unreadable(f"the unit {excerpt(blank.unit)} is neither a rate nor a time", line)
+    return replace(blank, unit=found[0]), found[1]
+
+
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:60]}...")
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The lines that hold something. No tool's own line is as long as the noise that is cut here."""
+    return [(number, line[:1000].rstrip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def parse_json(text: str) -> Any:
+    """Numbers stay text, so that every format reads them in one way."""
+    try:
+        return json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"the JSON is damaged or cut off ({error.msg})", error.lineno) from error
+    except RecursionError as error:
+        raise Unreadable("the JSON is nested too deeply") from error
+
+
+def member(parent: object, name: str, kind: type[T], default: T | None = None) -> T:
+    """A part of a JSON object."""
+    found = parent.get(name, default) if isinstance(parent, dict) else None
+    if not isinstance(found, kind):
+        raise Unreadable(f"{name!r} is missing or of the wrong type in {excerpt(str(parent))}")
+    return found

@@ -1,0 +1,218 @@
+"""Turns the text of a plain table, from CSV or Parquet, into the lake's columns."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import duckdb
+import pyarrow
+
+from peakflow.importers import cells as spellings
+from peakflow.importers.foreign_units import conversion, more_is_better
+from peakflow.importers.origin import Origin
+from peakflow.importers.points import spelling
+from peakflow.importers.readings import Unreadable, excerpt
+from peakflow.lake.schema import COLUMNS, Status
+from peakflow.lake.views import quote, quote_all
+
+MOST_ROWS = 5_000_000
+TOO_MANY_ROWS = f"it has more than {MOST_ROWS:,} rows: split it"
+MOST_COLUMNS = 200
+
+_REQUIRED = ("device", "benchmark", "value", "unit")
+COLUMNS_THAT_TELL = {*_REQUIRED, "machine", "measured_at"}
+_AXIS = "param_"
+_OURS_TO_SET = ("run_id", "series", "import_key")
+_NOTHING = quote_all(["", "na", "n/a", "#n/a", "null", "none", "-"])
+_NUMERIC = ("double", "integer", "bigint")
+# Columns that the query reads, whether the table has them or not.
+_USED = {
+    "machine", "measured_at", "device_id", "pci_address", "backend", "platform", "driver", "params", "timer", "status",
+    "reason", "samples", "higher_is_better", "hardware_limit", "source", "method", "source_file", "machine_is_guess",
+    "date_is_guess",
+}  # fmt: skip
+
+
+class Cells(NamedTuple):
+    """Describes the table `cells`, which has a `position` and the columns c0, c1 and so on."""
+
+    names: list[str]
+    counted_in: str
+    header_line: int | None = None
+
+
+class Table(NamedTuple):
+    query: str
+    rows: int
+    is_placed_and_dated: bool
+    ignored: list[str]
+
+
+def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str, texts: Sequence[str]) -> None:
+    if len(texts) > MOST_COLUMNS:
+        raise Unreadable(f"it has more than {MOST_COLUMNS} columns")
+    names = [f"c{index}" for index in range(len(texts))]
+    # Trimming is slow, and few cells need it.
+    trimmed = (
+        f"nullif(if(ascii({name}) in (9, 32, 160) or suffix({name}, ' ') or suffix({name}, chr(9))"
+        f" or suffix({name}, chr(160)), trim({name}, ' ' || chr(9) || chr(160)), {name}), '') as {name}"
+        for name in names
+    )
+    connection.execute(f"""
+        create or replace table cells as
+        select position, {", ".join(trimmed)} from (select {position}, {", ".join(texts)} from {source})
+            as given (position, {", ".join(names)});
+        delete from cells where coalesce({", ".join(names)}) is null
+            or starts_with(c0, '#') and coalesce({", ".join([*names[2:], "null"])}) is null
+    """)
+
+
+def read(connection: duckdb.DuckDBPyConnection, cells: Cells, origin: Origin, known_runs: Collection[str]) -> Table:
+    if twice := [name for name, count in Counter(cells.names).items() if name and count > 1]:
+        raise Unreadable(f"the column {excerpt(twice[0])} comes twice", cells.header_line)
+    if absent := [name for name in _REQUIRED if name not in cells.names]:
+        raise Unreadable(f"a plain table needs a column named {' and '.join(map(repr, absent))}", cells.header_line)
+    given = {name: f"c{index}" for index, name in enumerate(cells.names)}
+    ((rows,),) = connection.execute("select count(*) from cells").fetchall()
+    if not 0 < rows <= MOST_ROWS:
+        raise Unreadable(TOO_MANY_ROWS if rows else "the table has no rows")
+    if "run_id" in given:  # An export of this lake.
+        connection.execute(f"delete from cells where {given['run_id']} in (select unnest({quote_all(known_runs)}))")
+    spellings.install(connection)
+    taken = {name: cell for name, cell in given.items() if name in COLUMNS and name not in _OURS_TO_SET}
+    axes = {name.removeprefix(_AXIS): cell for name, cell in given.items() if name.startswith(_AXIS) and name != _AXIS}
+    _type_cells(connection, cells, taken, axes, origin)
+    same_point = _spell_points(connection, cells, axes)
+    ignored = [name for name, cell in given.items() if name and name not in COLUMNS and cell not in axes.values()]
+    return Table(_query(taken, same_point, origin), rows, taken.keys() >= {"machine", "measured_at"}, ignored)
+
+
+def _type_cells(
+    connection: duckdb.DuckDBPyConnection, cells: Cells, taken: dict[str, str], axes: dict[str, str], origin: Origin
+) -> None:
+    """Make the table `typed`, or name the first cell that does not fit its column."""
+    mark = spellings.decimal_mark(connection, [cell for name, cell in taken.items() if COLUMNS[name] in _NUMERIC])
+    typed: dict[str, str] = {}
+    faults: list[tuple[str, str, str]] = []  # the column, when it is wrong, and why
+    for name, cell in taken.items():
+        kind = COLUMNS[name]
+        typed[name], advice = _cast(connection, name, cell, mark)
+        if kind != "varchar" or name == "status":
+            faults.append((name, f'"{name}" is null and lower({cell}) not in {_NOTHING}', advice))
+    faults += [(name, f"{name} is null", "is empty") for name in ("device", "benchmark")]
+    for name, option, is_guess in (
+        ("machine", "--machine", origin.machine_is_guess),
+        ("measured_at", "--date", origin.date_is_guess),
+    ):
+        if name in taken and is_guess:
+            faults.append((name, f"{name} is null", f"is empty: fill it in, or give {option}"))
+    columns = [f'{typed.get(name, f"null::{COLUMNS[name]}")} as "{name}"' for name in typed.keys() | _USED]
+    which = " ".join(f"when {when} then {index}" for index, (_, when, _) in enumerate(faults))
+    connection.execute(f"""
+        create or replace table typed as
+        select position, {", ".join([*(f'"{name}"' for name in sorted(typed.keys() | _USED)), *axes.values()])},
+            case {which} end as fault
+        from (select *, {", ".join(columns)} from cells)
+    """)
+    first = "select position, fault from typed where fault is not null order by position limit 1"
+    for position, fault in connection.execute(first).fetchall():
+        name, _, advice = faults[fault]
+        ((text,),) = connection.execute(f"select {taken[name]} from cells where position = {position}").fetchall()
+        raise Unreadable(" ".join(filter(None, [name, text and excerpt(text), advice])), position, cells.counted_in)
+    connection.execute("drop table cells")
+
+
+def _cast(connection: duckdb.DuckDBPyConnection, name: str, cell: str, mark: str) -> tuple[str, str]:
+    """A cell as its column's type, or null; and what to say of one that does not fit."""
+    kind = COLUMNS[name]
+    if name == "status":
+        return f"if(lower({cell}) in {quote_all(Status)}, lower({cell}), null)", f"is none of {', '.join(Status)}"
+    if kind == "varchar" or name == "params":
+        return f"lower({cell})" if name in ("backend", "timer") else cell, ""
+    if kind in _NUMERIC:
+        return f"try_cast(number({cell}, {mark}) as {kind})", spellings.NUMBER_ADVICE
+    if kind == "timestamptz":
+        return f"credible(moment({cell}, {spellings.day_first(connection, cell)}))", spellings.DATE_ADVICE
+    if kind == "boolean":
+        return f"try_cast({cell} as boolean)", "is neither true nor false"
+    return f"try({cell}::json::{kind})", f"is not JSON for a {kind}"
+
+
+def _spell_points(connection: duckdb.DuckDBPyConnection, cells: Cells, axes: dict[str, str]) -> str:
+    """Make the table `points` of each distinct benchmark, unit and axes, and return how it joins `typed`."""
+    keys = ["benchmark", "unit", "higher_is_better", "params::varchar", *axes.values()]
+    connection.execute(f"""
+        create or replace table kinds as
+        select min(position) as first, {", ".join(f"{key} as k{index}" for index, key in enumerate(keys))},
+            bool_or(value is not null) as has_value
+        from typed group by all
+    """)
+    points = []
+    for first, name, unit, better, params, *texts, has_value in connection.execute("from kinds order by 1").fetchall():
+        stated = _parse_params(params, first, cells) | {x: text for x, text in zip(axes, texts, strict=True) if text}
+        point = spelling(name, stated)
+        ours, factor = conversion(unit or "", point.unit) or (unit, 1.0)
+        if conversion(unit or ""):
+            better = more_is_better(ours)
+        elif has_value and (better is None or not unit):
+            cause = unit and f"{excerpt(unit)} is neither a rate nor a time: add a column higher_is_better"
+            raise Unreadable(f"unit {cause or 'is empty'}", first, cells.counted_in)
+        points.append((first, point.benchmark, sorted(point.params.items()), point.timer, ours, factor, better))
+    schema = pyarrow.schema(
+        {
+            "first": pyarrow.int64(),
+            "our_benchmark": pyarrow.string(),
+            "our_params": pyarrow.map_(pyarrow.string(), pyarrow.string()),
+            "our_timer": pyarrow.string(),
+            "our_unit": pyarrow.string(),
+            "factor": pyarrow.float64(),
+            "more_is_better": pyarrow.bool_(),
+        }
+    )
+    rows = [dict(zip(schema.names, point, strict=True)) for point in points]
+    connection.register("spelled", pyarrow.Table.from_pylist(rows, schema))
+    connection.execute("create or replace table points as from kinds join spelled using (first)")
+    return " and ".join(f"{key} is not distinct from k{index}" for index, key in enumerate(keys))
+
+
+def _parse_params(text: str | None, position: int, cells: Cells) -> dict[str, str]:
+    try:
+        pairs = dict(json.loads(text or "{}")).items()
+        return {str(x): y if isinstance(y, str) else json.dumps(y) for x, y in pairs if y is not None}
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Unreadable(f"params {excerpt(text or '')} is not a JSON object", position, cells.counted_in) from error
+
+
+def _query(taken: Collection[str], same_point: str, origin: Origin) -> str:
+    machine = f"coalesce(machine, {quote(origin.machine)})"
+    is_sound = "isfinite(value) and isfinite(value * factor) and value > 0"
+    judged = f"""case when status <> 'ok' then status when value is null then 'failed'
+        when {is_sound} then 'ok' else 'implausible' end"""
+    scaled = "if(factor = 1, value, printf('%.15g', value * factor)::double)"
+    columns = {name: f'"{name}"' for name in {*taken, *_USED}} | {
+        "machine": machine,
+        "measured_at": f"coalesce(measured_at, {quote(origin.date.isoformat())}::timestamptz)",
+        "machine_is_guess": f"coalesce(machine_is_guess, machine is null and {origin.machine_is_guess})",
+        "date_is_guess": f"coalesce(date_is_guess, measured_at is null and {origin.date_is_guess})",
+        "device_id": f"coalesce(device_id, {machine} || '/' || coalesce(pci_address, device || '/0'))",
+        "benchmark": "our_benchmark",
+        "params": "our_params",
+        "timer": "coalesce(timer, our_timer)",
+        "unit": "our_unit",
+        "higher_is_better": "more_is_better",
+        "status": judged,
+        "value": f"case when {judged} = 'ok' then {scaled} end",
+        "samples": f"""coalesce(
+            list_transform(samples, lambda x: x * factor), case when isfinite(value * factor) then [{scaled}] end
+        )""",
+        "hardware_limit": "hardware_limit * factor",
+        "reason": f"""coalesce(reason, case when coalesce(status, 'ok') = 'ok' and {judged} <> 'ok'
+            then 'the table has ' || coalesce(value::varchar, 'no value') end)""",
+        "source": "coalesce(source, 'table')",
+        # The unit is no part of a series, so this keeps a rate and a time of one name apart.
+        "method": "coalesce(method, concat_ws(' ', 'table', our_unit))",
+        "source_file": f"coalesce(source_file, {quote(origin.path)})",
+    }
+    selected = ", ".join(f'{expression} as "{name}"' for name, expression in columns.items())
+    return f"select position, 0 as file, {selected} from typed join points on {same_point}"

@@ -1,0 +1,33 @@
+"""Loads a plain table from CSV into the table `cells`."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import duckdb
+import pyarrow
+
+from peakflow.importers.delimited import Header, find_header, records
+from peakflow.importers.table import COLUMNS_THAT_TELL, Cells, load_cells
+
+_BATCH = 5000
+
+
+def header_of(text: str) -> Header | None:
+    """Three known columns will do, so that a table which lacks one is told which."""
+    return find_header(text, COLUMNS_THAT_TELL, at_least=3)
+
+
+def load(connection: duckdb.DuckDBPyConnection, lines: Iterable[str], header: Header) -> Cells:
+    # Python's reader, since it alone knows each record's line, and takes rows that end early.
+    schema = pyarrow.schema([("position", pyarrow.int64()), ("texts", pyarrow.list_(pyarrow.string()))])
+    below = (record for record in records(lines, header) if record[1] != header.cells)
+    batches = []
+    while batch := list(islice(below, _BATCH)):
+        batches.append(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=schema))
+    connection.register("records", pyarrow.Table.from_batches(batches, schema))
+    try:
+        texts = [f"texts[{index}]" for index in range(1, len(header.cells) + 1)]
+        load_cells(connection, "records", "position", texts)
+    finally:
+        connection.unregister("records")
+    return Cells(header.names, "line", header.line)

@@ -1,0 +1,26 @@
+"""Loads a plain table from Parquet into the table `cells`."""
+
+from pathlib import Path
+
+import duckdb
+
+from peakflow.importers.delimited import column_name
+from peakflow.importers.readings import Unreadable
+from peakflow.importers.table import MOST_ROWS, TOO_MANY_ROWS, Cells, load_cells
+from peakflow.lake.adding import read_file
+
+MAGIC = b"PAR1"
+
+
+def load(connection: duckdb.DuckDBPyConnection, path: Path) -> Cells:
+    """As text, so that both kinds of table are read by the same rules."""
+    source = read_file(path)
+    if connection.execute(f"select count(*) from {source}").fetchall()[0][0] > MOST_ROWS:
+        raise Unreadable(TOO_MANY_ROWS)
+    table = connection.sql(f"from {source}")
+    texts = [
+        f"to_json(#{index})::varchar" if kind.id in ("list", "map", "struct") else f"#{index}::varchar"
+        for index, kind in enumerate(table.types, 1)
+    ]
+    load_cells(connection, source, "row_number() over ()", texts)
+    return Cells([column_name(name) for name in table.columns], "row")

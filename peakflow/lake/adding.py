@@ -1,0 +1,219 @@
+"""Adds imported rows to a lake, leaving out those that earlier imports brought.
+
+Each row gets an `import_key`. Where a file dates and places its rows, the key is a digest of the row. A log does
+neither, and two logs may well share a reading, so there the key is a digest of all readings up to that one. A copy
+then ends on a known key, and a grown file passes through a key at which an earlier one ended.
+"""
+
+import fcntl
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from hashlib import blake2b
+from itertools import accumulate, groupby
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import duckdb
+import pyarrow
+
+from peakflow import folders
+from peakflow.errors import PeakflowError
+from peakflow.lake import views
+from peakflow.lake.engine import open_duckdb
+from peakflow.lake.location import Lake
+from peakflow.lake.publish import write_run
+from peakflow.lake.snapshot import Snapshot
+from peakflow.lake.views import quote, quote_all
+
+IMPORT_MARK = "-import-"  # in the run's id, so that no other run need be opened
+
+_BY_ROW, _END = "row:", "."
+_READING = "source, device, backend, platform, benchmark, params, unit, status, coalesce(value, samples[1])"
+_STATED = "if(machine_is_guess, null, machine), if(date_is_guess, null, epoch_us(measured_at) // 1000000)"
+
+
+class Added(NamedTuple):
+    rows: int
+    run_id: str | None = None
+
+
+class _Link(NamedTuple):
+    """A row of a log. Its machine and date are None where they are guesses."""
+
+    position: int
+    key: str
+    machine: str | None
+    second: int | None
+
+
+@contextmanager
+def adding_to(lake: Lake) -> Iterator["Adder"]:
+    """Imports take turns, so that each sees what the one before it added."""
+    with _turn(lake), open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+        yield Adder(lake, connection, Path(scratch))
+
+
+@contextmanager
+def _turn(lake: Lake) -> Iterator[None]:
+    # An object store has no locks. There, nodes that race with the same files write the same run.
+    path = (Path(lake.url) if lake.is_local else folders.node_state()) / "import.lock"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            path.chmod(0o666)
+        lock = os.fdopen(os.open(path, os.O_RDWR | os.O_NOFOLLOW), "r+")
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    except OSError as error:
+        raise PeakflowError(f"cannot lock {path}, which keeps two imports from adding the same: {error}") from error
+    with lock:
+        yield
+
+
+def read_file(path: Path) -> str:
+    """A table function over one Parquet file, whatever its path holds."""
+    return views.read_files(quote_all([glob.escape(str(path.absolute()))]))
+
+
+class Adder:
+    """Each `query` gives some of the lake's columns, and a `position` that orders the rows."""
+
+    def __init__(self, lake: Lake, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+        self.lake, self.connection, self.scratch = lake, connection, scratch
+        snapshot = Snapshot(lake, connection)
+        self.names = set(snapshot.files)
+        runs = {PurePosixPath(name).stem: name for name in self.names if name.startswith("runs/")}
+        self.run_ids = {run_id for run_id, name in runs.items() if name.endswith(".parquet")}
+        # Retracted imports count too, or a drop folder would bring them back every night.
+        imports = snapshot.sound(runs[run_id] for run_id in self.run_ids if IMPORT_MARK in run_id)
+        connection.execute(views.foundation())
+        connection.execute(f"""
+            create table imported (key, machine, second) as
+            select import_key, {_STATED} from lake.read_rows({quote_all(snapshot.paths(imports))})
+            where import_key is not null
+        """)
+
+    def add_rows(self, query: str) -> Added:
+        """Rows that each name their machine and date. Equal ones are counted, since two cards may read the same."""
+        self._stage(f"""
+            select * exclude (digest),
+                '{_BY_ROW}' || digest || row_number() over (partition by digest order by position) as import_key
+            from (
+                select *, left(md5(
+                    json_array(machine, device_id, epoch_us(measured_at), {_READING})::varchar
+                ), 20) as digest
+                from ({query})
+            )
+        """)
+        self._drop_known_rows()
+        return self._publish()
+
+    def add_logs(self, query: str) -> Added:
+        """Rows whose files lack a machine or a date. The query also numbers each `file`."""
+        self._stage(query)
+        rows = self.connection.execute(f"""
+            select file, position, json_array(driver, replace(device_id, machine || '/', ''), {_READING})::varchar,
+                {_STATED}
+            from staged order by position
+        """).fetchall()
+        fresh: list[_Link] = []
+        for _, group in groupby(rows, key=lambda row: row[0]):
+            log = [_Link(*row[1:]) for row in group]
+            keys = accumulate((link.key for link in log), _digest, initial="")
+            next(keys)
+            fresh += self._unseen([link._replace(key=key) for link, key in zip(log, keys, strict=True)])
+        self._keep(fresh)
+        return self._publish()
+
+    def add_import(self, path: Path, name: str) -> Added:
+        """An import's run from another lake, some of whose files this lake may have had too."""
+        self._stage(f"select *, row_number() over () as position from {read_file(path)}")
+        self._drop_known_rows()
+        query = f"select position, import_key, {_STATED} from staged where not starts_with(import_key, '{_BY_ROW}')"
+        if rows := self.connection.execute(f"{query} order by position").fetchall():
+            fresh: list[_Link] = []
+            log = []
+            for position, key, *stated in rows:
+                log.append(_Link(position, key.removesuffix(_END), *stated))
+                if key.endswith(_END):
+                    fresh, log = fresh + self._unseen(log), []
+            self._keep(fresh + log)
+        return self._publish(name)
+
+    def add_file(self, name: str, content: bytes) -> None:
+        """A file of the lake, by its name from the root."""
+        if name in self.names:
+            raise PeakflowError(f"{self.lake.url}/{name} does not hold this import's rows: move it away")
+        self.lake.write(name, content)
+        if self.lake.read(name) != content:
+            raise PeakflowError(f"{self.lake.url}/{name} reads back otherwise than it was written")
+        self.names.add(name)
+        if name.startswith("runs/"):
+            self.run_ids.add(PurePosixPath(name).stem)
+
+    def _stage(self, query: str) -> None:
+        self.connection.execute(f"create or replace table staged as from lake.no_rows union all by name ({query})")
+
+    def _drop_known_rows(self) -> None:
+        known = f"select key from imported where starts_with(key, '{_BY_ROW}')"
+        self.connection.execute(f"delete from staged where import_key in ({known})")
+
+    @cached_property
+    def _links(self) -> dict[str, list[tuple[str | None, int | None]]]:
+        links = defaultdict(list)
+        query = f"from imported where not starts_with(key, '{_BY_ROW}')"
+        for key, machine, second in self.connection.execute(query).fetchall():
+            links[key].append((machine, second))
+        return links
+
+    def _unseen(self, log: Sequence[_Link]) -> list[_Link]:
+        """The end of the log that is new. A guess matches any machine or date, and a stated one only itself."""
+
+        def dates_of(link: _Link, key: str) -> list[int | None]:
+            return [second for machine, second in self._links.get(key, ()) if link.machine in (None, machine)]
+
+        last = log[-1]
+        dates = dates_of(last, last.key) + dates_of(last, last.key + _END)
+        if dates and last.second in (None, *dates):
+            return []
+        start = max((index for index, link in enumerate(log[:-1], 1) if dates_of(link, link.key + _END)), default=0)
+        fresh = [*log[start:-1], last._replace(key=last.key + _END)]
+        for link in fresh:
+            self._links[link.key].append((link.machine, link.second))
+        return fresh
+
+    def _keep(self, links: Sequence[_Link]) -> None:
+        positions = pyarrow.array([link.position for link in links], pyarrow.int64())
+        keys = pyarrow.array([link.key for link in links], pyarrow.string())
+        self.connection.register("kept", pyarrow.table({"position": positions, "key": keys}))
+        self.connection.execute("""
+            create or replace table staged as
+            select staged.* replace (kept.key as import_key) from staged join kept using (position)
+        """)
+
+    def _publish(self, name: str | None = None) -> Added:
+        ((count, first, digest),) = self.connection.execute(f"""
+            select count(*), strftime(min(measured_at), '%Y%m%dT%H%M%SZ'), sum(hash(import_key, {_STATED}))::varchar
+            from staged
+        """).fetchall()
+        if not count:
+            return Added(0)
+        name = name or f"runs/{first[:4]}-{first[4:6]}/{first}{IMPORT_MARK}{_digest('', digest)[:8]}.parquet"
+        run_id, path = PurePosixPath(name).stem, self.scratch / "run.parquet"
+        rows = f"""(
+            select columns(lambda name: name not in ('position', 'file'))
+            from (select * replace ({quote(run_id)} as run_id) from staged order by position)
+        )"""
+        write_run(self.connection, rows, path)
+        self.add_file(name, path.read_bytes())
+        self.connection.execute(f"insert into imported select import_key, {_STATED} from staged; drop table staged")
+        return Added(count, run_id)
+
+
+def _digest(before: str, text: str) -> str:
+    return blake2b(f"{before}{text}".encode(), digest_size=10).hexdigest()

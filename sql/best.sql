@@ -1,40 +1,54 @@
 -- One row per entry (device_id, backend, platform, source) and reading (benchmark, params without width,
 -- unit, timer): the row of its best width, or of its failure where no width has a value.
-create view best as
+create macro best_as_of(as_of, per_driver := false) as table
 
-with widths as (
+with without_width as (
     select
         * replace (
             map_from_entries(list_filter(map_entries(params), lambda axis: axis.key <> 'width')) as params
         ),
-        params['width'] as width,
-        status not in ('ok', 'unsupported') as in_trouble
-    from standing
+        params['width'] as width
+    from standing_as_of(as_of, per_driver := per_driver)
+),
+
+widths as materialized (
+    select
+        *,
+        -- Numbers, since sorting and joining on maps is slow.
+        hash(device_id, backend, platform, source, if(per_driver, driver, null)) as entry,
+        hash(benchmark, params, unit, timer) as reading
+    from without_width
+),
+
+methods as (
+    select
+        entry,
+        reading,
+        max((date_is_guess is not true, measured_at, run_id, method)) as recency,
+        arg_max(series, (
+            status = 'ok',
+            coalesce(if(higher_is_better, value, -value), '-infinity'),
+            in_trouble(status),
+            date_is_guess is not true,
+            measured_at,
+            series
+        )) as series,
+        list(width || ': ' || status) filter (where in_trouble(status)) as failed_widths
+    from widths
+    group by entry, reading, method
 ),
 
 newest_method as (
-    select *
-    from widths
-    qualify method is not distinct from first_value(method) over (
-        partition by device_id, backend, platform, source, benchmark, params, unit, timer
-        order by measured_at desc, run_id desc, method desc
-    )
+    select entry, arg_max(series, recency) as series, arg_max_null(failed_widths, recency) as failed_widths
+    from methods
+    group by entry, reading
 )
 
 select
-    * exclude (in_trouble),
+    widths.*,
     -- Beside a value, the widths that gave none, so that they cannot hide behind it.
-    case when status = 'ok' then
-        list_sort(list(width || ': ' || status) filter (where in_trouble) over reading)
-    end as failed_widths
-from newest_method
-window reading as (partition by device_id, backend, platform, source, benchmark, params, unit, timer)
-qualify row_number() over (
-    reading
-    order by
-        status = 'ok' desc,
-        case when higher_is_better then value else -value end desc nulls last,
-        in_trouble desc,
-        measured_at desc,
-        series
-) = 1;
+    if(status = 'ok', list_sort(failed_widths), null) as failed_widths
+from widths
+join newest_method using (entry, series);
+
+create view best as from best_as_of(null);

@@ -1,44 +1,61 @@
--- One row per row of `best`, set against its reading's reference: the best value among the entries whose
--- machine, device, device_id or back end matches the glob `baseline`, or among all if that is null.
-create macro comparison(baseline := null) as table
+-- One row per row of `best`, or of `groups` unless `per` is 'device', set against its reference: the reading's
+-- best value among the entries that match the glob `baseline`, or among all if that is null.
+create macro comparison(baseline := null, per := 'device', as_of := null) as table
 
-with scored as (
+with per_device as not materialized (
+    from best_as_of(as_of)
+),
+
+per_group as not materialized (
+    from groups(per, as_of := as_of)
+),
+
+scored as materialized (
     select
         *,
         case when status = 'ok' and value > 0 and isfinite(value) then
             case when higher_is_better then value else 1 / value end
         end as score,
         baseline is null or len(list_filter(
-            [machine, device, device_id, backend],
+            [machine, device, device_id, backend, driver, source],
             lambda name: name = baseline::varchar or lower(name) glob lower(baseline::varchar)
-        )) > 0 as in_baseline
-    from best
+        )) > 0 as in_baseline,
+        -- Back ends and drivers meet only on like hardware.
+        case per
+            when 'backend' then hash(reading, device)
+            when 'driver' then hash(reading, device, backend, platform)
+            else reading
+        end as contest
+    from query_table(case
+        when per = 'device' then 'per_device'
+        when per in ('machine', 'model', 'backend', 'driver') then 'per_group'
+        else error('per must be device, machine, model, backend or driver')
+    end)
 ),
 
-referenced as (
+winners as (
     select
-        *,
-        first_value(
-            case when in_baseline and score is not null then
-                {'series': series, 'score': score, 'noise_pct': noise_pct, 'method': method}
-            end
-        ) over (
-            partition by benchmark, params, unit, timer
-            order by case when in_baseline then score end desc nulls last, machine, device_id, backend, series
+        contest,
+        arg_min(
+            {'entry': entry, 'score': score, 'noise_pct': noise_pct, 'method': method},
+            (-score, machine, device_id, backend, entry)
         ) as reference
     from scored
+    where in_baseline and score is not null
+    group by contest
 )
 
 select
-    * exclude (score, reference),
+    * exclude (score, contest, reference),
     -- Above 1 is better, for rates and times alike.
     score / reference.score as ratio,
-    coalesce(series = reference.series, false) as is_reference,
+    coalesce(entry = reference.entry, false) as is_reference,
     -- Closer than twice the standard deviation of the difference between two samples.
     coalesce(
         not is_reference and 100 * abs(ratio - 1) <= 2 * sqrt(noise_pct ** 2 + reference.noise_pct ** 2),
         false
     ) as within_noise,
     ratio is not null and method is distinct from reference.method as other_method,
-    measured_at < now() - interval 14 days as is_old
-from referenced;
+    measured_at < coalesce(as_of::timestamptz, now()) - interval 14 days as is_old
+from scored
+left join winners using (contest);

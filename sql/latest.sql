@@ -1,23 +1,26 @@
 -- One row per series: its newest, of any status, up to the time `as_of` if that is not null.
--- A row with a guessed date is the newest only in a series that has no other.
-create macro latest_as_of(as_of) as table
+-- With `per_driver`, one for each driver. A guessed date is the newest only where there is no known one.
+create macro latest_as_of(as_of, per_driver := false) as table
 
 with candidates as not materialized (
-    select *, (date_is_guess is not true, measured_at, run_id) as recency
-    from lake.read_rows(if(as_of is null, lake.recent_files(), lake.history_files()))
+    select
+        *,
+        if(per_driver, concat(series, driver), series) as lineage,
+        (date_is_guess is not true, measured_at, run_id) as recency
+    from lake.read_rows(if(as_of is null and not per_driver, lake.recent_files(), lake.history_files()))
     anti join retracted_runs using (run_id)
     where as_of is null or measured_at <= as_of::timestamptz
 ),
 
 -- Found from a few columns first, so that the others are held for these rows only.
 newest as (
-    select series, max(recency) as recency from candidates group by series
+    select lineage, max(recency) as recency from candidates group by lineage
 )
 
-select * exclude (recency)
+select * exclude (lineage, recency)
 from candidates
-semi join newest using (series, recency)
+semi join newest using (lineage, recency)
 -- A run may hold a series twice, and the choice must not depend on the order of files.
-qualify row_number() over (partition by series order by value nulls first, status) = 1;
+qualify row_number() over (partition by lineage order by value nulls first, status) = 1;
 
 create view latest as from latest_as_of(null);

@@ -1,9 +1,9 @@
 -- One row per series that still stands: `latest`, with what discovery has found out since.
 -- The rows of a card that has died turn into failures. The discovery row goes once its slot works again.
-create view standing as
+create macro standing_as_of(as_of, per_driver := false) as table
 
 with newest as materialized (
-    select * from latest
+    select * from latest_as_of(as_of, per_driver := per_driver)
 ),
 
 measurements as (
@@ -21,8 +21,8 @@ discoveries as (
 cards as (
     select
         device_id,
-        coalesce(arg_max(machine || ' ' || pci_address, measured_at), device_id) as slot,
-        max(measured_at) as last_measured_at
+        coalesce(arg_max(machine || ' ' || pci_address, (date_is_guess is not true, measured_at)), device_id) as slot,
+        max(if(date_is_guess, '-infinity', measured_at)) as last_measured_at
     from measurements
     group by device_id
 ),
@@ -31,6 +31,8 @@ deaths as (
     select cards.device_id, discoveries.run_id, discoveries.measured_at, discoveries.status, discoveries.reason
     from cards
     join discoveries on cards.slot = discoveries.slot and cards.last_measured_at < discoveries.measured_at
+    -- What a card did under past drivers stays true.
+    where not per_driver
 )
 
 select measurements.*
@@ -40,7 +42,7 @@ anti join deaths using (device_id)
 union all by name
 
 select
-    series, machine, device, device_id, device_kind, pci_address, backend, platform, source,
+    series, machine, machine_is_guess, device, device_id, device_kind, pci_address, backend, platform, source,
     benchmark, params, unit, higher_is_better, timer, method,
     deaths.run_id,
     deaths.measured_at,
@@ -54,3 +56,5 @@ union all by name
 select discoveries.* exclude (slot)
 from discoveries
 anti join cards on cards.slot = discoveries.slot and cards.last_measured_at > discoveries.measured_at;
+
+create view standing as from standing_as_of(null);

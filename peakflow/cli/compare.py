@@ -2,72 +2,132 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from peakflow.cli.options import Format, FormatOption, LakeOption, OnlyOption
-from peakflow.errors import PeakflowError, UsageError, suggest
+from peakflow.cli.options import Format, FormatOption, LakeOption, OnlyOption, Per
+from peakflow.errors import UsageError, suggest
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_COLUMNS = (
+    from peakflow.lake.schema import Row
+
+_DEVICE_COLUMNS = (
     "benchmark", "params", "machine", "device", "device_id", "pci_address", "backend", "platform", "source",
     "value", "unit", "ratio", "noise_pct", "width", "status", "reason", "failed_widths", "is_reference",
-    "within_noise", "other_method", "is_old", "measured_at", "timer", "method", "driver",
+    "within_noise", "other_method", "is_old", "measured_at", "timer", "method", "driver", "machine_is_guess",
+    "date_is_guess",
 )  # fmt: skip
+_OF_DEVICES_ONLY = ("device_id", "pci_address", "width", "failed_widths")
+_OF_GROUPS_ONLY = ("devices", "failed_devices", "least", "most")
 
 # Sizes sort as numbers, so that 4KiB comes before 1GiB.
-_QUERY = f"""
-    select {", ".join(_COLUMNS)}
-    from compared
+_READINGS = """
+    create temp table readings as
+    select *, row_number() over (
+        order by benchmark, [(axis.key, try_cast(axis.value as double), axis.value) for axis in map_entries(params)],
+            unit, timer
+    ) as position
+    from (select reading, benchmark, params, unit, timer from compared where rowid in (
+        select min(rowid) from compared group by reading
+    ))
     where $only = [] or len(list_filter($only::varchar[], lambda pattern: lower(benchmark) glob pattern)) > 0
-    order by
-        benchmark,
-        [(axis.key, try_cast(axis.value as double), axis.value) for axis in map_entries(params)],
-        unit, timer,
-        case when higher_is_better then value else -value end desc nulls last,
-        machine, device_id, backend, platform, source
 """
+_CHOSEN = "compared join (select reading, position from readings) using (reading)"
+_BEST_FIRST = """
+    order by position, if(higher_is_better, value, -value) desc nulls last,
+        machine, device_id, device, backend, platform, source, driver
+"""
+_NAMING = ("machine", "machine_is_guess", "device", "device_id", "pci_address", "backend", "platform", "source")
 
 
 def compare(
     only: OnlyOption = None,
+    by: Annotated[Per, typer.Option(case_sensitive=False, help="What to set side by side.")] = Per.DEVICE,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="As things stood at the end of this day (UTC), or at this time.")
+    ] = None,
     baseline: Annotated[
         str | None,
-        typer.Option(metavar="GLOB", help="Take ratios to this machine, device or back end, not to the best."),
+        typer.Option(metavar="GLOB", help="Take ratios to this machine, device, back end, driver or tool."),
     ] = None,
     unfold: Annotated[bool, typer.Option("--all", help="Give each of many equal devices a line.")] = False,
     lake: LakeOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Set each device's best latest values side by side."""
-    import duckdb
-
-    from peakflow import connect
-    from peakflow.cli import compare_table
-    from peakflow.cli.output import print_lines, print_rows
+    from peakflow.cli.output import print_rows
+    from peakflow.lake.connection import explaining, open_snapshot
+    from peakflow.lake.location import Lake
 
     patterns = [pattern.lower() for pattern in only or []]
-    with connect(lake) as connection:
-        try:
-            connection.execute("create temp table compared as from comparison(baseline := ?)", [baseline])
-        except duckdb.Error as error:
-            raise PeakflowError(f"cannot read the lake: {str(error).splitlines()[0]}") from error
+    moment, place = None if as_of is None else _moment(as_of), Lake.named(lake)
+    absent = _OF_GROUPS_ONLY if by is Per.DEVICE else _OF_DEVICES_ONLY
+    columns = [name for name in (*_DEVICE_COLUMNS, *_OF_GROUPS_ONLY) if name not in absent]
+    kept = [*columns, *(f"null as {name}" for name in absent), "entry", "reading", "in_baseline", "higher_is_better"]
+    with (
+        open_snapshot(place, ["comparison"], history=bool(moment) or by is Per.DRIVER) as connection,
+        explaining(place),
+    ):
+        connection.execute(
+            f"create temp table compared as select {', '.join(kept)}"
+            " from comparison(baseline := ?, per := ?, as_of := ?)",
+            [baseline, by.value, moment],
+        )
         _refuse_unmatched(connection, patterns, baseline)
-        rows = connection.execute(_QUERY, {"only": patterns}).fetchall()
-
-    if not rows:
-        typer.echo("The lake has no results yet. `peakflow run` measures this machine.", err=True)
-    if format in (Format.CSV, Format.JSON):
-        print_rows(_COLUMNS, rows, format)
-    elif results := [dict(zip(_COLUMNS, row, strict=True)) for row in rows]:
-        table = compare_table.Comparison(results, baseline)
-        if format is Format.MARKDOWN:
-            print_rows(*table.flat(), format)
+        if connection.execute(_READINGS, {"only": patterns}).fetchall() == [(0,)]:
+            advice = "yet. `peakflow run` measures this machine" if as_of is None else f"as of {moment}"
+            typer.echo(f"The lake has no results {advice}.", err=True)
+        if format in (Format.CSV, Format.JSON):
+            connection.execute(f"select {', '.join(columns)} from {_CHOSEN} {_BEST_FIRST}")
+            print_rows(columns, chain.from_iterable(iter(lambda: connection.fetchmany(2048), [])), format)
         else:
-            print_lines(table.lines(unfold))
+            _print_for_people(connection, by, baseline, unfold, format)
+
+
+def _moment(text: str) -> str:
+    try:
+        try:
+            moment = datetime.combine(date.fromisoformat(text), time.max)
+        except ValueError:
+            moment = datetime.fromisoformat(text)
+        return str(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC))
+    except (ValueError, OverflowError):
+        raise UsageError(f"--as-of {text!r} is no date: write 2027-01-31, or 2027-01-31T14:00+01:00") from None
+
+
+def _print_for_people(
+    connection: DuckDBPyConnection, per: Per, baseline: str | None, unfold: bool, format: Format
+) -> None:
+    from peakflow.cli.compare_table import CELL_COLUMNS, Comparison
+    from peakflow.cli.output import print_lines, print_rows
+
+    def fetch(columns: Sequence[str], rest: str) -> list[Row]:
+        rows = connection.execute(f"select {', '.join(columns)} from {rest}").fetchall()
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    newest = f"""compared where rowid in (
+        select arg_max(compared.rowid, (date_is_guess is not true, measured_at, position)) from {_CHOSEN} group by entry
+    )"""
+    readings = fetch(("reading", "benchmark", "params", "unit", "timer"), "readings")
+    entries = fetch(("entry", "benchmark", "driver", *_NAMING), newest)
+    gc.disable()  # A fleet has so many cells that looking for cycles among them takes longer than the layout.
+    try:
+        if cells := fetch(CELL_COLUMNS, _CHOSEN + _BEST_FIRST):
+            keyed = {row["reading"]: row for row in readings}, {row["entry"]: row for row in entries}
+            table = Comparison(cells, *keyed, baseline, per)
+            if format is Format.MARKDOWN:
+                print_rows(*table.flat(), format)
+            else:
+                print_lines(table.lines(unfold))
+    finally:
+        gc.enable()
 
 
 def _refuse_unmatched(connection: DuckDBPyConnection, only: list[str], baseline: str | None) -> None:
@@ -75,11 +135,11 @@ def _refuse_unmatched(connection: DuckDBPyConnection, only: list[str], baseline:
         query = f"select distinct {column} from compared where {condition} order by 1"
         return [name for (name,) in connection.execute(query, parameters).fetchall() if name]
 
-    benchmarks = names("benchmark")
+    benchmarks = names("benchmark") if only else []
     for pattern in only:
         if benchmarks and not names("benchmark", "lower(benchmark) glob ?", pattern):
             raise UsageError(f"--only {pattern!r} matches nothing in the lake: {suggest(pattern, benchmarks)}")
-    if baseline is not None and not names("series", "in_baseline"):
-        examples = [*names("machine")[:3], *names("device")[:3], *names("backend")]
+    if baseline is not None and not names("benchmark", "in_baseline"):
+        examples = [name for column in ("machine", "device", "backend", "driver") for name in names(column)[:3]]
         hint = f", such as {', '.join(map(repr, examples))}" if examples else " in the lake"
-        raise UsageError(f"--baseline {baseline!r} matches no machine, device or back end{hint}")
+        raise UsageError(f"--baseline {baseline!r} matches no machine, device, back end, driver or tool{hint}")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from peakflow.cli.output import describe_point, printable
@@ -24,11 +24,7 @@ class Reading(NamedTuple):
     timer: str
 
 
-class Entry(NamedTuple):
-    device_id: str
-    backend: str
-    platform: str
-    source: str
+Entry = int  # The column `entry`.
 
 
 class Name(NamedTuple):
@@ -44,10 +40,6 @@ class Name(NamedTuple):
 
 def reading_of(row: Row) -> Reading:
     return Reading(row["benchmark"], tuple((row["params"] or {}).items()), row["unit"], row["timer"])
-
-
-def entry_of(row: Row) -> Entry:
-    return Entry(row["device_id"], row["backend"], row["platform"], row["source"])
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -78,38 +70,56 @@ def label_readings(readings: Iterable[Reading]) -> dict[Reading, str]:
     return labels
 
 
-def name_entries(rows: Iterable[Row]) -> dict[Entry, Name]:
-    # A card that has moved is named after the machine that has it now.
-    newest = {entry_of(row): row for row in sorted(rows, key=lambda row: row["measured_at"])}
+def name_groups(groups: Mapping[Entry, Row]) -> dict[Entry, Name]:
+    models = _name_models({_shown(row["device"]) for row in groups.values()})
+    return {
+        row["entry"]: Name(
+            _machine(row) if row["machine"] else printable(row["driver"] or ""),
+            "",
+            models[_shown(row["device"])],
+            _name_backend(row, siblings),
+        )
+        for siblings in grouped(groups.values(), lambda row: row["device"]).values()
+        for row in siblings
+    }
+
+
+def name_entries(newest: Mapping[Entry, Row]) -> dict[Entry, Name]:
+    """From each one's newest row, so that a card that has moved is named after the machine that has it now."""
     models = _name_models({_shown(row["device"]) for row in newest.values()})
     measured = [row for row in newest.values() if row["benchmark"] != DISCOVERY_BENCHMARK]
     names = {}
     for siblings in grouped(measured, lambda row: (row["machine"], row["device"])).values():
         cards = _name_cards(siblings)
         for row in siblings:
-            platforms = {
-                other["platform"]
-                for other in siblings
-                if (other["backend"], other["source"]) == (row["backend"], row["source"])
-            }
-            backend = [
-                row["backend"],
-                row["platform"] if len(platforms) > 1 else None,
-                row["source"] if row["source"] != "peakflow" else None,
-            ]
-            names[entry_of(row)] = Name(
-                _shown(row["machine"]),
+            names[row["entry"]] = Name(
+                _machine(row),
                 printable(cards[row["device_id"]]),
                 models[_shown(row["device"])],
-                printable(" ".join(filter(None, backend))),
+                _name_backend(row, siblings),
             )
     # An unusable card goes by the name that it had when it worked, else by its slot.
-    known = {(row["machine"], _slot(row)): names[entry_of(row)] for row in measured if _slot(row)}
+    known = {(row["machine"], _slot(row)): names[row["entry"]] for row in measured if _slot(row)}
     for entry, row in newest.items():
         if entry not in names:
             stranger = Name(_shown(row["machine"]), printable(_slot(row)), models[_shown(row["device"])], "")
             names[entry] = known.get((row["machine"], _slot(row)), stranger)._replace(backend="")
     return names
+
+
+def _machine(row: Row) -> str:
+    return _shown(row["machine"]) + ("?" if row["machine_is_guess"] else "")
+
+
+def _name_backend(row: Row, siblings: list[Row]) -> str:
+    tool = row["backend"], row["source"]
+    platforms = {other["platform"] for other in siblings if (other["backend"], other["source"]) == tool}
+    words = [
+        row["backend"],
+        row["platform"] if len(platforms) > 1 else None,
+        f"[{row['source']}]" if row["source"] not in ("peakflow", None) else None,
+    ]
+    return printable(" ".join(filter(None, words)))
 
 
 def _name_models(devices: set[str]) -> dict[str, str]:

@@ -4,30 +4,46 @@ import math
 import os
 import shutil
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
+from operator import itemgetter
 from statistics import median
 
 import typer
 
 from peakflow.cli.compare_names import (
+    Entry,
     Name,
     Reading,
-    entry_of,
     grouped,
     label_readings,
     name_entries,
+    name_groups,
     reading_of,
 )
+from peakflow.cli.options import Per
 from peakflow.cli.output import GAP, format_value, pad, printable, text_width, wrap
-from peakflow.lake.schema import DISCOVERY_BENCHMARK, Row, Status
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 
 _MARKS = {
     "within_noise": ("~", "within the noise of the reference"),
     "is_old": ("*", "over 14 days old"),
     "other_method": ("^", "measured by another method than the reference"),
     "failed_widths": ("!", "another width failed"),
+    "failed_devices": ("#", "some of its devices failed"),
+    "date_is_guess": ("?", "its date is a guess"),
 }
+# What is needed of each row. The rest is the same for all rows of a reading or of an entry.
+CELL_COLUMNS = ("reading", "entry", "value", "ratio", "noise_pct", "status", "reason", "is_reference", *_MARKS)
+_AGGREGATES = {
+    Per.MACHINE: "Each value is the median of a machine's devices of one model, each under its best back end.",
+    Per.MODEL: "Each value is the median of a model's devices, each under its best back end.",
+    Per.BACKEND: "Each value is the median of a model's devices. Ratios stay within a model.",
+    Per.DRIVER: "Each value is the median of the devices' last ones under that driver. Ratios stay within a model and"
+    " back end.",
+}
+_APART = itemgetter("is_reference", "is_old", "other_method", "failed_devices", "date_is_guess")
+_FINE = frozenset(Status) - TROUBLE
 _INDENT = "  "
 _LEAST_LABEL_WIDTH = 22
 _LEAST_COLUMN_WIDTH = 13
@@ -39,13 +55,24 @@ _MOST_PROBLEMS = 10
 class Comparison:
     """Takes the rows of `peakflow compare`, which come by reading and best first."""
 
-    def __init__(self, rows: list[Row], baseline: str | None) -> None:
+    def __init__(
+        self, rows: list[Row], readings: Mapping[int, Row], entries: Mapping[Entry, Row], baseline: str | None, per: Per
+    ) -> None:
+        self._per = per
         self._rows = rows
         self._baseline = baseline
         self._width = shutil.get_terminal_size().columns
-        self._readings = grouped((row for row in rows if row["benchmark"] != DISCOVERY_BENCHMARK), reading_of)
-        self._labels = label_readings(map(reading_of, rows))
-        self._names = name_entries(rows)
+        self._reading = {key: reading_of(row) for key, row in readings.items()}
+        self._readings = {
+            self._reading[key]: cells
+            for key, cells in grouped(rows, itemgetter("reading")).items()
+            if not self._is_discovery(cells[0])
+        }
+        self._labels = label_readings(self._reading.values())
+        self._names = name_entries(entries) if per is Per.DEVICE else name_groups(entries)
+        self._models = {
+            entry: (row["device"], row["backend"], row["platform"], row["source"]) for entry, row in entries.items()
+        }
         self._cards = _cards(self._names.values())
 
     def lines(self, unfold: bool) -> Iterator[str]:
@@ -63,25 +90,30 @@ class Comparison:
             notes = [meaning for flag, (_, meaning) in _MARKS.items() if row[flag]]
             notes.append(_cause(row) if row["failed_widths"] else row["reason"])
             device = [name.place, name.model, name.backend]
-            figures = [value, row["unit"], ratio.removesuffix("x"), noise.removeprefix("±")]
+            figures = [value, self._reading[row["reading"]].unit, ratio.removesuffix("x"), noise.removeprefix("±")]
             rows.append([self._title(row), *device, *figures, "; ".join(filter(None, notes))])
-        return ["reading", "machine", "device", "back end", "value", "unit", "ratio", "noise", "notes"], rows
+        place = "driver" if self._per is Per.DRIVER else "machine"
+        return ["reading", place, "device", "back end", "value", "unit", "ratio", "noise", "notes"], rows
 
     def _name(self, row: Row) -> Name:
-        return self._names[entry_of(row)]
+        return self._names[row["entry"]]
 
     def _title(self, row: Row) -> str:
-        return f"{printable(row['benchmark'])} {self._labels[reading_of(row)]}".rstrip()
+        reading = self._reading[row["reading"]]
+        return f"{printable(reading.benchmark)} {self._labels[reading]}".rstrip()
+
+    def _is_discovery(self, row: Row) -> bool:
+        return self._reading[row["reading"]].benchmark == DISCOVERY_BENCHMARK
 
     def _side_by_side(self, noise: bool) -> list[str]:
         """A column per entry. Nothing if the terminal is too narrow."""
-        entries = grouped((row for rows in self._readings.values() for row in rows), entry_of)
+        entries = grouped((row for rows in self._readings.values() for row in rows), itemgetter("entry"))
         columns = []
         room = self._width
         for entry in sorted(entries, key=self._names.__getitem__):
             rows = entries[entry]
             name = self._names[entry]
-            cells = dict(zip(map(reading_of, rows), _figure_cells(rows, noise), strict=True))
+            cells = dict(zip((self._reading[row["reading"]] for row in rows), _figure_cells(rows, noise), strict=True))
             words = [name.machine, *" ".join(name[1:]).split()]
             width = max(_LEAST_COLUMN_WIDTH, *map(text_width, [*cells.values(), *words]))
             columns.append((name, cells, width))
@@ -103,7 +135,7 @@ class Comparison:
 
         lines = []
         for parts in zip(*((name.place, name.model, name.backend) for name, _, _ in columns), strict=True):
-            lines += [line("", cells) for cells in zip_longest(*map(wrap, parts, widths), fillvalue="")]
+            lines += [line("", cells) for cells in zip_longest(*map(wrap, parts, widths), fillvalue="") if any(cells)]
         lines.append(line("─" * label_width, ["─" * width for width in widths]))
         for stub, reading in stubs:
             *above, last = wrap(stub, label_width, _INDENT * 2)
@@ -122,16 +154,18 @@ class Comparison:
         for reading, rows in self._readings.items():
             title = _with_unit(self._title(rows[0]), reading.unit)
             yield from (_styled(text, bold=True) for text in wrap(title, self._width, _INDENT * 2))
-            folds = [([row], True) for row in rows] if unfold else _fold(rows)
+            is_folded = not unfold and self._per in (Per.DEVICE, Per.MACHINE)
+            folds = _fold(rows, self._models) if is_folded else [([row], True) for row in rows]
             middles = [members[len(members) // 2] for members, _ in folds]
             places = [
-                self._name(members[0]).place if len(members) == 1 else f"{len(members)} devices" for members, _ in folds
+                self._name(members[0]).place if len(members) == 1 else f"{len(members)} {self._per}s"
+                for members, _ in folds
             ]
             place_width = min(24, max(map(text_width, places)))
             cells = _figure_cells(middles, noise=True)
             for (members, usual), place, cell in zip(folds, places, cells, strict=True):
                 name = self._name(members[0])
-                texts = [f"{pad(place, place_width)}{GAP}{name.model}, {name.backend}".rstrip(", ")]
+                texts = [f"{pad(place, place_width)}{GAP}{name.model}, {name.backend}".rstrip(", ").lstrip()]
                 if len(members) > 1 and members[0]["value"] is not None:
                     least, most = sorted((members[0]["value"], members[-1]["value"]))
                     texts.append(f"{_INDENT}from {format_value(least)} to {format_value(most)}")
@@ -150,24 +184,28 @@ class Comparison:
             if len(cards) == len(self._cards[machine, model]) > 1:
                 places.append(f"{machine} (all {len(cards)})")
             else:
-                places += [name.place for name in cards]
+                places += [name.place or name.model for name in cards]
         return ", ".join(dict.fromkeys(places))
 
     def _legend(self) -> Iterator[str]:
         reference = "the best" if self._baseline is None else printable(self._baseline)
         notes = [f"Ratios are to {reference}; higher is better."]
-        notes += [f"{mark} {meaning}" for flag, (mark, meaning) in _MARKS.items() if any(r[flag] for r in self._rows)]
+        notes += [_AGGREGATES[self._per]] if self._per in _AGGREGATES else []
+        notes += [f"{mark} {meaning}" for flag, (mark, meaning) in _MARKS.items() if self._any(flag)]
         if any(row["status"] == Status.UNSUPPORTED for row in self._rows):
             notes.append("- unsupported")
         yield from (_styled(text, dim=True) for note in notes for text in wrap(note, self._width, _INDENT))
+
+    def _any(self, flag: str) -> bool:
+        return any(map(itemgetter(flag), self._rows))
 
     def _problems(self, unfold: bool) -> Iterator[str]:
         """Why values are missing. One cause is one paragraph, however many points it cost."""
         troubled = [row for row in self._rows if row["failed_widths"] or _has_failed(row["status"])]
         # An unusable card may have no line above, so it is never cut off here.
-        troubled.sort(key=lambda row: row["benchmark"] != DISCOVERY_BENCHMARK)
+        troubled.sort(key=lambda row: not self._is_discovery(row))
         causes = list(grouped(troubled, _cause).items())
-        unusable = sum(rows[0]["benchmark"] == DISCOVERY_BENCHMARK for _, rows in causes)
+        unusable = sum(self._is_discovery(rows[0]) for _, rows in causes)
         shown = causes if unfold else causes[: unusable + _MOST_PROBLEMS]
         if shown and self._readings:
             yield ""
@@ -187,10 +225,10 @@ def _cards(names: Iterable[Name]) -> dict[tuple[str, str], list[Name]]:
     return grouped(cards, lambda name: (name.machine, name.model))
 
 
-def _fold(rows: list[Row]) -> list[tuple[list[Row], bool]]:
+def _fold(rows: list[Row], models: Mapping[Entry, Hashable]) -> list[tuple[list[Row], bool]]:
     """Gather equal devices that did equally well, and say of each group whether it is the usual one."""
     keys: dict[int, tuple[Hashable, bool]] = {}
-    for model, peers in grouped(rows, lambda row: (row["device"], *entry_of(row)[1:])).items():
+    for model, peers in grouped(rows, lambda row: models[row["entry"]]).items():
         logs = {id(row): math.log(row["value"]) for row in peers if 0 < (row["value"] or 0) < math.inf}
         # The peers come best first, so with half of them slow the fast half is still the usual one.
         middle = list(logs.values())[(len(logs) - 1) // 2] if logs else 0
@@ -198,7 +236,7 @@ def _fold(rows: list[Row]) -> list[tuple[list[Row], bool]]:
         step = 2 * math.log1p(max(_LEAST_SPREAD_PCT, 2 * noise_pct) / 100)
         for row in peers:
             band = round((logs[id(row)] - middle) / step) if id(row) in logs else None
-            flags = (row["is_reference"], row["is_old"], row["other_method"], bool(row["failed_widths"]))
+            flags = (*_APART(row), bool(row["failed_widths"]))
             usual = (band == 0 and not any(flags)) or row["status"] == Status.UNSUPPORTED
             keys[id(row)] = ((model, band, row["status"], flags), usual)
 
@@ -246,7 +284,7 @@ def _with_unit(title: str, unit: str | None) -> str:
 
 
 def _has_failed(status: str) -> bool:
-    return status not in (Status.OK, Status.UNSUPPORTED)
+    return status not in _FINE
 
 
 def _cause(row: Row) -> str:
@@ -256,7 +294,7 @@ def _cause(row: Row) -> str:
 
 
 def _lit(cell: str) -> str:
-    word = cell.strip(" *")
+    word = cell.strip(" *#?")
     return _styled(cell, color="red") if word in list(Status) and _has_failed(word) else cell
 
 

@@ -13,6 +13,14 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+class Per(StrEnum):
+    DEVICE = "device"
+    MACHINE = "machine"
+    MODEL = "model"
+    BACKEND = "backend"
+    DRIVER = "driver"
+
+
 LakeOption = Annotated[
     str | None,
     typer.Option(

@@ -1,35 +1,130 @@
 """`peakflow sql`."""
 
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from itertools import chain
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from peakflow.cli.options import Format, FormatOption, LakeOption
-from peakflow.errors import UsageError
+from peakflow.cli.options import Format, LakeOption
+from peakflow.cli.output import print_rows, printable
+from peakflow.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from peakflow.lake.location import Lake
+
+_PARQUET = ".parquet"
+_SUFFIXES = {".csv": Format.CSV, ".json": Format.JSON, ".md": Format.MARKDOWN, ".txt": Format.TABLE}
 
 
 def sql(
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="Such as 'select * from latest'.")],
+    query: Annotated[
+        str | None, typer.Argument(metavar="[QUERY]", help="Such as 'from latest'. Default, or -: standard input.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read the query from here.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write a .csv, .parquet, .json, .md or .txt file."),
+    ] = None,
     lake: LakeOption = None,
-    format: FormatOption = Format.TABLE,
+    format: Annotated[
+        Format | None, typer.Option(case_sensitive=False, help="Default: table, or what the name of --output says.")
+    ] = None,
 ) -> None:
-    """Run a DuckDB query over the lake's views.
+    """Run a DuckDB query over the lake's views. Of several statements, the last gives the rows.
 
-    The views are results, latest, standing, best and round_trips; comparison() is a table macro.
+    'show tables' lists the views. Start with results, latest, best, runs, devices and failures.
     """
     import duckdb
 
-    from peakflow import connect
-    from peakflow.cli.output import print_rows, printable
+    from peakflow.lake.connection import open_snapshot
+    from peakflow.lake.location import Lake
 
-    with connect(lake) as connection:
+    text, place = _read_query(query, file), Lake.named(lake)
+    if output:
+        format = _format_of(output, format, place)
+    with open_snapshot(place) as connection:
         try:
-            if not connection.extract_statements(query):
+            if not connection.extract_statements(text):
                 raise UsageError("the query is empty")
-            connection.execute(query)
-            columns = [column[0] for column in connection.description]
-            batches = iter(lambda: connection.fetchmany(2048), [])
-            print_rows(columns, chain.from_iterable(batches), format)
+            if output is None:
+                _print(connection, text, format or Format.TABLE)
+            else:
+                _save(connection, text, format, output)
         except (duckdb.Error, UnicodeError) as error:
             raise UsageError(printable(str(error), keep="\n")) from error
+
+
+def _read_query(query: str | None, file: Path | None) -> str:
+    if file and query is not None:
+        raise UsageError("give a query or --file, not both")
+    if query and query.endswith(".sql") and os.path.isfile(query):  # noqa: PTH113 (Path's raises on a long name)
+        file = Path(query)
+    elif query not in (None, "-"):
+        return str(query)
+    if not file and query is None and sys.stdin.isatty():
+        raise UsageError("give a query, such as 'from latest', or --file, or pipe one in")
+    try:
+        return (file.read_bytes() if file else sys.stdin.buffer.read()).decode("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"cannot read the query from {file or 'standard input'}: {error}") from error
+
+
+def _format_of(output: Path, format: Format | None, lake: Lake) -> Format | None:
+    """None stands for Parquet."""
+    if lake.is_local and any(
+        output.resolve().is_relative_to(Path(lake.url, folder).resolve()) for folder in ("runs", "packs", "notes")
+    ):
+        raise UsageError(f"--output {output} is among the lake's own files, which only peakflow may write")
+    suffix = output.suffix.lower()
+    if suffix == _PARQUET and format:
+        raise UsageError(f"--format {format} does not go with a Parquet file")
+    if suffix != _PARQUET and not format and suffix not in _SUFFIXES:
+        raise UsageError(
+            f"give --format, or end --output with a known suffix: {suggest(suffix, [*_SUFFIXES, _PARQUET])}"
+        )
+    return format or _SUFFIXES.get(suffix)
+
+
+def _print(connection: DuckDBPyConnection, text: str, format: Format) -> None:
+    connection.execute(text)
+    columns = [column[0] for column in connection.description]
+    print_rows(columns, chain.from_iterable(iter(lambda: connection.fetchmany(2048), [])), format)
+
+
+def _save(connection: DuckDBPyConnection, text: str, format: Format | None, output: Path) -> None:
+    with _replacing(output) as draft:
+        if format:
+            with draft.open("w", encoding="utf-8") as stream, redirect_stdout(stream):
+                _print(connection, text, format)
+        elif (rows := connection.sql(text)) is not None:
+            rows.write_parquet(str(draft), compression="zstd", use_tmp_file=False)
+        else:
+            raise UsageError("the last statement gives no rows to write")
+
+
+@contextmanager
+def _replacing(output: Path) -> Iterator[Path]:
+    """A query that fails leaves no half of a file, and spares the one that was there."""
+    try:
+        if output.exists() and not output.is_file():  # Such as a pipe, which must not be replaced.
+            yield output
+            return
+        target = output.resolve()
+        draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
+        draft.touch()
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}") from error

@@ -95,6 +95,9 @@ class Lake:
                 self.filesystem().makedirs(self.runs, exist_ok=True)
                 # An object store has no empty folders.
                 self.filesystem().pipe_file(f"{self.runs}/.keep", b"")
+        from peakflow.lake.shell import write_init_file  # It needs this module.
+
+        write_init_file(self)
 
     def read_run(self, name: str) -> bytes | None:
         """The file `runs/<name>`, or None if there is none."""

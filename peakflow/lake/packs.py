@@ -18,6 +18,7 @@ from peakflow.lake import views
 from peakflow.lake.engine import first_line, open_duckdb, write_parquet
 from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import Lake
+from peakflow.lake.shell import write_init_file
 from peakflow.lake.snapshot import Snapshot
 from peakflow.units import MIB
 
@@ -38,6 +39,8 @@ def refresh(lake: Lake) -> None:
     try:
         if not lake.exists():
             return
+        with suppress(PeakflowError):  # A user may be allowed to write to runs/ only.
+            write_init_file(lake)
         with _turn(lake) as ours, open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
             if ours:
                 _Packer(lake, connection, Path(scratch)).run()

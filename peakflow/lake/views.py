@@ -10,7 +10,9 @@ SQL_FOLDER = Path(__file__).parent.parent / "sql"
 
 # The files of sql/, each after those that it uses.
 VIEWS = (
-    "notes", "retracted_runs", "results", "latest", "standing", "best", "comparison", "round_trips",
+    "in_trouble", "gemm_axes", "notes", "retracted_runs", "results", "timeline", "latest", "standing", "best",
+    "groups", "comparison", "runs", "devices", "compute", "transfers", "gemm", "round_trips", "opencl_vs_cuda",
+    "share_of_limit", "transfer_curves", "roofline", "per_watt", "driver_changes", "failures",
 )  # fmt: skip
 
 # The lists of files that the views read: every row once; at least the newest row of each series; the notes.
@@ -54,18 +56,13 @@ create macro lake.retract_kind() as {quote(RETRACT)};
 
 
 def definitions(names: Iterable[str] = VIEWS) -> str:
-    """These views, and those that they use."""
+    """These views and those that they use. Each one costs some milliseconds to set up."""
     wanted, texts = set(names), []
     for name in reversed(VIEWS):
         if name in wanted:
             texts.append((SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8"))
-            wanted |= mentioned(re.sub(r"--.*", "", texts[-1]))
+            wanted.update(word.removesuffix("_as_of") for word in re.findall(r"\w+", re.sub(r"--.*", "", texts[-1])))
     return "\n".join(reversed(texts))
-
-
-def mentioned(query: str) -> set[str]:
-    """The views whose names occur in a query. Each one that is set up costs some milliseconds."""
-    return {name for name in VIEWS if re.search(rf"(?i)\b{name}(_as_of)?\b", query)}
 
 
 def pointing_at(lists: Mapping[str, str]) -> str:

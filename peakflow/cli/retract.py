@@ -1,0 +1,52 @@
+"""`peakflow retract`."""
+
+from typing import Annotated
+
+import typer
+
+from peakflow.cli.options import LakeOption
+from peakflow.errors import UsageError
+
+# Over the files, since a retracted run is in no view.
+_MATCHES = """
+    select run_id, count(*), string_agg(distinct machine, ', '), run_id in (select run_id from retracted_runs)
+    from lake.read_rows(lake.history_files())
+    where contains(run_id, $run)
+    group by run_id
+    qualify run_id = $run or not bool_or(run_id = $run) over ()
+    order by run_id
+"""
+_LEAST_PART = 6
+
+
+def retract(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a part that only one run's id has.")],
+    why: Annotated[str | None, typer.Option(metavar="TEXT", help="What was wrong with the run.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Bring a retracted run back.")] = False,
+    lake: LakeOption = None,
+) -> None:
+    """Take a bad run out of the views. Nothing is deleted."""
+    from peakflow.cli.output import notify
+    from peakflow.lake import packs
+    from peakflow.lake.connection import explaining, open_snapshot
+    from peakflow.lake.location import Lake
+    from peakflow.lake.notes import add_note
+    from peakflow.lake.schema import RETRACT
+
+    if not undo and not (why and why.strip()):
+        raise UsageError("say what was wrong with the run: --why TEXT")
+    place = Lake.named(lake)
+    with open_snapshot(place, ["results"]) as connection, explaining(place):
+        matches = connection.execute(_MATCHES, {"run": run}).fetchall() if run.isprintable() else []
+    if len(matches) > 1:
+        raise UsageError(f"{run!r} is part of {len(matches):,} runs' ids, such as {matches[0][0]} and {matches[1][0]}")
+    if not matches or (len(run) < _LEAST_PART and run != matches[0][0]):
+        raise UsageError(f"there is no run {run!r} in {place.url}: `peakflow sql 'from runs'` lists them")
+    run_id, rows, machines, is_retracted = matches[0]
+    if bool(is_retracted) != undo:
+        notify(f"run {run_id} is {'already' if is_retracted else 'not'} retracted")
+        return
+    add_note(place, RETRACT, run_id, why, undo=undo)
+    ending = "is back in the views" if undo else f"is retracted; `peakflow retract {run_id} --undo` brings it back"
+    notify(f"run {run_id} ({rows:,} rows of {machines}) {ending}")
+    packs.refresh(place)

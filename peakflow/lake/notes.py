@@ -1,0 +1,53 @@
+"""What users say about a lake's contents. A note is a small immutable file, and only a later note undoes it."""
+
+import getpass
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from peakflow.lake.connection import explaining, open_snapshot
+from peakflow.lake.engine import write_parquet
+from peakflow.lake.location import Lake
+
+# After the note that it answers, even if that one's clock was ahead.
+_INSERT = """
+    insert into lake.no_notes by name
+    select
+        $note_id as note_id,
+        greatest(now(), max(noted_at) + interval 1 microsecond) as noted_at,
+        $kind as kind,
+        $subject as subject,
+        $is_undo as is_undo,
+        $why as why,
+        $author as author,
+        map($names::varchar[], $values::varchar[]) as details
+    from notes
+    where notes.kind = $kind and notes.subject = $subject
+"""
+
+
+def add_note(
+    lake: Lake, kind: str, subject: str, why: str | None, *, undo: bool = False, details: Mapping[str, str] = {}
+) -> None:
+    """Put a note in force, or with `undo` end those of this kind on this subject. The view `notes` shows them."""
+    if not re.fullmatch(r"[a-z_]+", kind):
+        raise ValueError(f"a kind of note names a folder, so it is one lower-case word: {kind!r}")
+    note_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.urandom(4).hex()}"
+    note = {"note_id": note_id, "kind": kind, "subject": subject, "is_undo": undo, "author": _user()}
+    note |= {"why": why and why.encode(errors="replace").decode(), "names": [*details], "values": [*details.values()]}
+    with open_snapshot(lake, ["notes"]) as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+        path = Path(scratch, "note.parquet")
+        with explaining(lake):
+            connection.execute(_INSERT, note)
+            write_parquet(connection, "from lake.no_notes", path)
+        lake.write(f"notes/{kind}/{note_id}.parquet", path.read_bytes())
+
+
+def _user() -> str | None:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return getpass.getuser()
+    return None

@@ -50,7 +50,7 @@ class _Section:
     title: str
     unit: str
     indent: int = 0
-    is_empty: bool = True
+    metrics: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -89,7 +89,7 @@ class _Reader:
             self._value(number, section, _LABELS.get(_slug(label), _slug(label)), value)
         elif colon and is_nested and " :" in line and (_STATUS.match(value) or is_number(_bare(value))):
             self._value(number, section, label, value)
-        elif section.is_empty and re.fullmatch(r"cl\w+ ?\(-[0-9]+\)", line):
+        elif not section.metrics and re.fullmatch(r"cl\w+ ?\(-[0-9]+\)", line):
             self._add(number, section, "", line, "error")
 
     def _note(self, name: str, index: str | None, value: str) -> None:
@@ -107,6 +107,8 @@ class _Reader:
         self.facts["compute units" if name == "sms" else name] = value
 
     def _value(self, number: int, section: _Section, metric: str, value: str) -> None:
+        if metric in section.metrics:
+            raise Unreadable(f"{metric} comes twice under {excerpt(section.title)}: a heading is damaged", number)
         if status := _STATUS.fullmatch(value):
             self._add(number, section, metric, status[2], status[1].lower())
         elif is_number(_bare(value)) or re.fullmatch(r"[-+]?[0-9]\S*|[0-9., ]+", _bare(value)):
@@ -123,7 +125,8 @@ class _Reader:
         model = clpeak.device(facts["device"], facts.get("backend", "opencl"), facts.get("platform", ""), driver, units)
         card = replace(model, ordinal=self.ordinal)
         self.readings.append(clpeak.reading(card, _test(section, metric), metric, section.unit, text, status, number))
-        section.is_empty, self.waiting = False, None
+        section.metrics.add(metric)
+        self.waiting = None
 
 
 def _test(section: _Section, metric: str) -> str:

@@ -25,6 +25,7 @@ LARGEST_LOG = 16 * MIB
 LARGEST_TABLE = GIB
 _ROWS_TO_A_RUN = 100_000  # of logs; it bounds the memory
 
+_NOT_TEXT = "it is not UTF-8 text: save it as UTF-8, or unpack it"
 # In a folder: hidden files, downloads in progress, backups, spreadsheets' locks, and what describes the folder.
 _PASSED_OVER = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(md|tmp|part|crdownload))", re.S)
 
@@ -49,8 +50,10 @@ class Outcome:
 def import_paths(
     paths: Sequence[Path], lake: Lake, machine: str | None = None, date: datetime | None = None
 ) -> Outcome:
-    """A file that cannot be read adds no rows and does not stop the others. The lake must exist."""
-    if not lake.exists():
+    """A file that cannot be read adds no rows and does not stop the others. A named lake must exist."""
+    if lake.is_default:
+        lake.create()
+    elif not lake.exists():
         raise PeakflowError(f"there is no lake at {lake.url} (it has no runs/ folder): is it mounted?")
     with adding_to(lake) as adder:
         outcome = _Import(adder, machine, date).run(paths)
@@ -99,7 +102,7 @@ class _Import:
         try:
             yield
         except UnicodeDecodeError:
-            self._fail(path, "it is not UTF-8 text: save it as UTF-8, or unpack it")
+            self._fail(path, _NOT_TEXT)
         except OSError as error:
             self._fail(path, error.strerror or str(error))
         except (PeakflowError, duckdb.Error, UnicodeError) as error:
@@ -141,7 +144,7 @@ class _Import:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MIB)
             if "\0" in text[:100]:
-                raise Unreadable("it is not UTF-8 text: save it as UTF-8, or unpack it")
+                raise Unreadable(_NOT_TEXT)
             # clpeak's own CSV has a device, a value and a unit too.
             if (header := table_csv.header_of(text)) and "format_version" not in header.names:
                 file.seek(0)

@@ -39,8 +39,9 @@ def _reading(cells: list[str], separator: str, line: int) -> Reading:
     for what, text, pattern in (
         ("a device's number", index, "[0-9]{1,6}"),
         ("a direction", direction, "|".join(_BENCHMARKS)),
+        ("pageable or pinned", memory, "pageable|pinned"),
         ("a size in bytes", size, "[1-9][0-9]{0,17}"),
-        ("a time", seconds, r"[0-9]{0,9}\.?[0-9]{1,20}"),
+        ("a time", seconds, r"[0-9]{0,9}\.?[0-9]{1,20}(e[-+]?[0-9]{1,2})?"),
     ):
         if not re.fullmatch(pattern, text):
             raise Unreadable(f"{excerpt(text)} is not {what}", line)

@@ -1,5 +1,6 @@
 """Spells an imported point as a run of ours would, so that like readings meet in `compare`."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -22,6 +23,7 @@ USUAL_SIZES = {
 
 # These decide what was measured, so a default would be an invention.
 _NEVER_ASSUMED = {"memory", "size", "library", "precision"}
+_COUNTS = {"size", "m", "n", "k", "lda", "ldb", "ldc"}
 
 
 class Spelling(NamedTuple):
@@ -38,7 +40,7 @@ def _ours() -> dict[str, Benchmark]:
 
 def spelling(name: str, axes: Mapping[str, str]) -> Spelling:
     """Defaults are filled in only for a point that peakflow could measure itself."""
-    params = dict(axes)
+    params = {axis: _plain(axis, text) for axis, text in axes.items()}
     with suppress(KeyError, ValueError):
         params["size"] = str(parse_size(params["size"]))
     if not (benchmark := _ours().get(name.lower())):
@@ -53,3 +55,11 @@ def spelling(name: str, axes: Mapping[str, str]) -> Spelling:
             point = Point(benchmark, parsed).completed(None)
             return Spelling(benchmark.name, point.spelled(), benchmark.timer(point.params), benchmark.unit)
     return Spelling(benchmark.name, params | {axis: spell(x) for axis, x in parsed.items()}, None, benchmark.unit)
+
+
+def _plain(axis: str, text: str) -> str:
+    """A whole number without what spreadsheets and data frames add to it."""
+    if axis in _COUNTS and (grouped := re.fullmatch(r"([1-9][0-9]{0,2}(?:[,.'\s][0-9]{3})+)(?:[.,]0)?", text)):
+        # 512.000 may be either, and stays as it is.
+        return text if re.fullmatch(r"[0-9]+\.000", text) else re.sub(r"[^0-9]", "", grouped[1])
+    return whole[1] if (whole := re.fullmatch(r"([0-9]+)[.,]0", text)) else text

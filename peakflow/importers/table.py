@@ -128,6 +128,8 @@ def _cast(connection: duckdb.DuckDBPyConnection, name: str, cell: str, mark: str
     kind = COLUMNS[name]
     if name == "status":
         return f"if(lower({cell}) in {quote_all(Status)}, lower({cell}), null)", f"is none of {', '.join(Status)}"
+    if name in ("machine", "device", "benchmark"):  # A no-break space would start a series that looks the same.
+        return f"replace({cell}, chr(160), ' ')", ""
     if kind == "varchar" or name == "params":
         return f"lower({cell})" if name in ("backend", "timer") else cell, ""
     if kind in _NUMERIC:

@@ -9,7 +9,7 @@ import pyarrow
 from peakflow.importers.delimited import Header, find_header, records
 from peakflow.importers.table import COLUMNS_THAT_TELL, Cells, load_cells
 
-_BATCH = 5000
+_BATCH = 500  # so few that Python's garbage collector does not stir
 
 
 def header_of(text: str) -> Header | None:

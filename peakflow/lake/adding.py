@@ -100,22 +100,23 @@ class Adder:
 
     def add_rows(self, query: str) -> Added:
         """Rows that each name their machine and date. Equal ones are counted, since two cards may read the same."""
-        self._stage(f"""
-            select * exclude (digest),
-                '{_BY_ROW}' || digest || row_number() over (partition by digest order by position) as import_key
+        digest = f"md5(json_array(machine, device_id, epoch_us(measured_at), {_READING})::varchar)"
+        self._stage(f"select *, '{_BY_ROW}' || left({digest}, 20) as import_key from ({query})")
+        self.connection.execute("""
+            update staged set import_key = staged.import_key || '/' || nth
             from (
-                select *, left(md5(
-                    json_array(machine, device_id, epoch_us(measured_at), {_READING})::varchar
-                ), 20) as digest
-                from ({query})
-            )
+                select position, row_number() over (partition by import_key order by position) as nth
+                from staged
+                where import_key in (select import_key from staged group by all having count(*) > 1)
+            ) as equals
+            where staged.position = equals.position and nth > 1
         """)
         self._drop_known_rows()
         return self._publish()
 
     def add_logs(self, query: str) -> Added:
         """Rows whose files lack a machine or a date. The query also numbers each `file`."""
-        self._stage(query)
+        self._stage(f"from lake.no_rows union all by name ({query})")
         rows = self.connection.execute(f"""
             select file, position, json_array(driver, replace(device_id, machine || '/', ''), {_READING})::varchar,
                 {_STATED}
@@ -157,7 +158,7 @@ class Adder:
             self.run_ids.add(PurePosixPath(name).stem)
 
     def _stage(self, query: str) -> None:
-        self.connection.execute(f"create or replace table staged as from lake.no_rows union all by name ({query})")
+        self.connection.execute(f"create or replace table staged as {query}")
 
     def _drop_known_rows(self) -> None:
         known = f"select key from imported where starts_with(key, '{_BY_ROW}')"
@@ -193,7 +194,7 @@ class Adder:
         self.connection.register("kept", pyarrow.table({"position": positions, "key": keys}))
         self.connection.execute("""
             create or replace table staged as
-            select staged.* replace (kept.key as import_key) from staged join kept using (position)
+            select staged.* replace (kept.key as import_key) from staged join kept using (position) order by position
         """)
 
     def _publish(self, name: str | None = None) -> Added:
@@ -207,7 +208,7 @@ class Adder:
         run_id, path = PurePosixPath(name).stem, self.scratch / "run.parquet"
         rows = f"""(
             select columns(lambda name: name not in ('position', 'file'))
-            from (select * replace ({quote(run_id)} as run_id) from staged order by position)
+            from (select * replace ({quote(run_id)} as run_id) from (from lake.no_rows union all by name from staged))
         )"""
         write_run(self.connection, rows, path)
         self.add_file(name, path.read_bytes())

@@ -1,7 +1,6 @@
 """Runs clpeak 2 and nvbandwidth beside `peakflow run peak` on one device, and prints the ratios."""
 
 import argparse
-import json
 import os
 import secrets
 import socket
@@ -23,6 +22,8 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks import catalogue
 from peakflow.cli.prefect_api import NO_ANALYTICS
 from peakflow.devices.discovery import discover
+from peakflow.importers.logs import read_log
+from peakflow.importers.nvbandwidth import COUNTERPARTS
 from peakflow.measure.child import Job
 from peakflow.measure.supervisor import measure_jobs
 from peakflow.sweeps.points import Point
@@ -30,48 +31,16 @@ from peakflow.sweeps.points import Point
 RUNS = 5
 CLPEAK_GEMM_SIZE = 16384  # on GPUs of 56 multiprocessors and 26 GB or more
 
-# clpeak's test, or its test and metric; then our benchmark and axes.
-COUNTERPARTS = {
-    "single_precision_compute": "compute.fp32",
-    "double_precision_compute": "compute.fp64",
-    "half_precision_compute": "compute.fp16",
-    "bfloat16_compute": "compute.bf16",
-    "mixed_precision_compute": "compute.mixed",
-    "integer_compute": "compute.int32",
-    "integer_compute_fast": "compute.int24",
-    "integer_compute_short": "compute.int16",
-    "integer_compute_char": "compute.int8",
-    "integer_compute_int8_dp": "compute.int8_dot",
-    "wmma_fp64": "matrix.fp64",
-    "wmma_tf32": "matrix.tf32",
-    "wmma_fp16": "matrix.fp16 accumulate=fp32",
-    "wmma_fp16_f16": "matrix.fp16 accumulate=fp16",
-    "wmma_bf16": "matrix.bf16",
-    "wmma_fp8_e4m3": "matrix.fp8 format=e4m3",
-    "wmma_fp8_e5m2": "matrix.fp8 format=e5m2",
-    "wmma_int8": "matrix.int8",
-    "wmma_int8_k32": "matrix.int8",
-    "global_memory_bandwidth": "memory.read",
-    "local_memory_bandwidth": "memory.local",
-    "image_memory_bandwidth": "memory.image",
-    "h2d_pinned": "transfer.h2d memory=pinned",
-    "d2h_pinned": "transfer.d2h memory=pinned",
-    "enqueuewritebuffer": "transfer.h2d memory=pinned blocking=true",
-    "enqueuereadbuffer": "transfer.d2h memory=pinned blocking=true",
-    "enqueuewritebuffer_nonblocking": "transfer.h2d memory=pinned blocking=false",
-    "enqueuereadbuffer_nonblocking": "transfer.d2h memory=pinned blocking=false",
+# `peakflow import` keeps these readings apart from ours, since they measure something else. Here they are set
+# beside the nearest point of the sweep `peak`, which has pageable copies only with mapped access.
+NEAREST = {
+    "clpeak.bfloat16_compute": "compute.bf16",
+    "clpeak.local_memory_bandwidth": "memory.local",
     "memcpy_to_mapped_ptr": "transfer.h2d access=mapped",
     "memcpy_from_mapped_ptr": "transfer.d2h access=mapped",
-    "dispatch": "launch.dispatch",
-    "roundtrip": "launch.roundtrip",
-    **{name: f"gemm.kernel precision={name}" for name in ("fp32", "fp64", "tf32", "fp16", "bf16", "int8", "fp8_e5m2")},
-    "fp8_e4m3": "gemm.kernel precision=fp8",
+    "memory=pageable": "memory=pinned",
 }
-NVBANDWIDTH = {
-    "host_to_device_memcpy_ce": "transfer.h2d",
-    "device_to_host_memcpy_ce": "transfer.d2h",
-    "device_local_copy": "transfer.d2d",
-}
+SHOWN_AXES = ("accumulate", "format", "memory", "blocking", "precision")
 
 Readings = dict[tuple[str, str], list[float]]  # by counterpart and back end
 
@@ -87,12 +56,18 @@ def run_clpeak(path: Path, devices: list[DeviceInfo], folder: Path) -> tuple[flo
             (vendors / "only.icd").write_text(Path(driver).read_text() if driver.endswith(".icd") else driver + "\n")
     environment = {"OCL_ICD_VENDORS": f"{vendors}/", "OCL_ICD_FILENAMES": ""}
     seconds, _ = timed([path, *flags, "--json-file", folder / "clpeak.json"], environment)
+    return seconds, read_clpeak((folder / "clpeak.json").read_text())
+
+
+def read_clpeak(text: str) -> Readings:
     readings: Readings = defaultdict(list)
-    for entry in json.loads((folder / "clpeak.json").read_text())["entries"]:
-        name = COUNTERPARTS.get(entry["test"]) or COUNTERPARTS.get(entry["metric"])
-        if name and entry.get("value"):
-            readings[name, entry["backend"].lower()].append(entry["value"] * (1000 if entry["unit"][0] == "t" else 1))
-    return seconds, readings
+    for reading in read_log(text).readings:
+        words = [reading.axes.get("metric", reading.benchmark)]
+        words += [f"{axis}={reading.axes[axis]}" for axis in SHOWN_AXES if axis in reading.axes]
+        name = " ".join(NEAREST.get(word, word) for word in words)
+        if reading.status == "ok" and name.split()[0] in catalogue():
+            readings[name, reading.device.backend].append(reading.number)
+    return readings
 
 
 def measure(device: DeviceInfo, name: str, prepare: object = None, **axes: object) -> float:
@@ -133,12 +108,11 @@ def compare_with_nvbandwidth(path: Path, devices: list[DeviceInfo]) -> None:
     """By turns and best of three, since other users of the host's memory come and go."""
     rounds: dict[tuple[str, str], list[float]] = defaultdict(list)
     for _ in range(3):
-        _, output = timed([path, "--json", "-t", *NVBANDWIDTH], {"CUDA_VISIBLE_DEVICES": devices[0].device_id})
-        for case in json.loads(output)["nvbandwidth"]["testcases"]:
-            name = NVBANDWIDTH[case["name"]]
-            rounds[name, "theirs"].append(case["sum"])
+        _, output = timed([path, "--json", "-t", *COUNTERPARTS], {"CUDA_VISIBLE_DEVICES": devices[0].device_id})
+        for reading in read_log(output).readings:
+            rounds[reading.benchmark, "theirs"].append(reading.number)
             for device in devices:
-                rounds[name, device.backend].append(measure(device, name))
+                rounds[reading.benchmark, device.backend].append(measure(device, reading.benchmark))
     best = {key: max(found) for key, found in rounds.items()}
     table(
         "Pinned and device copies, GB/s",

@@ -1,9 +1,12 @@
 """Publishing rows, and showing them in Prefect's UI."""
 
+from pathlib import Path
+
 from prefect import get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
+from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
 from peakflow.measure import progress
 from peakflow.measure.run import Run
@@ -18,6 +21,18 @@ def ingest_spools() -> list[Publication]:
         (get_run_logger().error if publication.error else get_run_logger().info)("%s", publication)
     progress.listener.get().on_published(publications)
     return publications
+
+
+@task(name="import", cache_policy=NO_CACHE)
+def import_folder(folder: str, lake: Lake) -> int:
+    """Fails, after importing the rest, if a file cannot be read."""
+    from peakflow.importers.importing import import_paths  # Slow to load, and a sweep does without it.
+
+    outcome = import_paths([Path(folder).expanduser()], lake)
+    for line in (*outcome.notes, outcome):
+        get_run_logger().info("%s", line)
+    outcome.require_all()
+    return outcome.rows
 
 
 # No retries: Prefect's client has its own, and a lost server would be waited for several times over.

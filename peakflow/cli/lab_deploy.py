@@ -31,7 +31,7 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
     """Each step in words, and the call that takes it. Finding them changes nothing."""
     present = {
         f"{flow}/{name}": (_as_planned(flow, found), found)
-        for flow in (names.NODE_FLOW, names.FLEET_FLOW)
+        for flow in (names.NODE_FLOW, names.FLEET_FLOW, names.INGEST_FLOW)
         for name, found in lab_deployments(client, flow).items()
     }
     steps: list[Change] = []
@@ -89,7 +89,7 @@ def _as_planned(flow: str, found: DeploymentResponse) -> Deployment:
         Schedule(
             getattr(one.schedule, "cron", type(one.schedule).__name__),
             getattr(one.schedule, "timezone", None) or "UTC",
-            (one.parameters or {}).get("nodes") or [found.name],
+            (one.parameters or {}).get("nodes") or ([] if flow == names.INGEST_FLOW else [found.name]),
         )
         for one in found.schedules
     ]
@@ -102,7 +102,8 @@ def _for_prefect(schedule: Schedule) -> DeploymentScheduleCreate:
         cron = CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
     except ValidationError as error:
         raise UsageError(f"Prefect refuses the schedule {schedule}: {error.errors()[0]['msg']}") from None
-    return DeploymentScheduleCreate(schedule=cron, slug=schedule.slug, parameters={"nodes": schedule.nodes})
+    parameters = {"nodes": schedule.nodes} if schedule.nodes else {}
+    return DeploymentScheduleCreate(schedule=cron, slug=schedule.slug, parameters=parameters)
 
 
 def _save(client: SyncPrefectClient, deployment: Deployment, schedules: list[DeploymentScheduleCreate]) -> None:

@@ -21,6 +21,7 @@ MAX_NODES = 5_000
 NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")
 
 _NODE_KEYS = ["sweep", "schedule", "timezone", "gpus"]
+_DROP_KEYS = ["folder", "schedule", "timezone"]
 _RANGE = re.compile(r"(.*)\[([0-9]{1,9})-([0-9]{1,9})\](.*)")
 
 
@@ -34,16 +35,26 @@ class Node:
 
 
 @dataclass(frozen=True)
+class Drop:
+    """A folder whose files are imported again and again."""
+
+    folder: str
+    schedule: str | None = "0 * * * *"
+    timezone: str = "UTC"
+
+
+@dataclass(frozen=True)
 class Lab:
     lake: Lake
     nodes: list[Node]
     deadline_minutes: float = DEADLINE_MINUTES
     sweep_files: dict[str, str] = field(default_factory=dict)  # the text of each sweep that is not built in
+    drop: Drop | None = None
 
 
 def load_lab(file: str) -> Lab:
     document = parse(read_text(Path(file), file, f"there is no lab file {file!r}"), file)
-    top = known_keys(document, ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "group", "node"], file)
+    top = known_keys(document, ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "group", "node", "drop"], file)
     reader = _Reader(Path(file).absolute().parent)
     if "lake" not in top:
         raise UsageError(f'{file} needs a lake that all nodes reach, such as lake = "/shared/peakflow"')
@@ -67,7 +78,9 @@ def load_lab(file: str) -> Lab:
         if name not in settings:
             raise UsageError(f"{place}: no list of nodes has {name!r}; {suggest(name, settings)}")
         settings[name] = settings[name] | reader.settings(table, place)
-    return Lab(lake, [Node(name, **common | own) for name, own in settings.items()], deadline, reader.sweep_files)
+    nodes = [Node(name, **common | own) for name, own in settings.items()]
+    drop = reader.drop(top["drop"], common.get("timezone", Drop.timezone), f"{file}: [drop]") if "drop" in top else None
+    return Lab(lake, nodes, deadline, reader.sweep_files, drop)
 
 
 class _Reader:
@@ -84,6 +97,12 @@ class _Reader:
     def lake(self, value: object) -> Lake:
         text = _text(value)
         return Lake.named(text if "://" in text else self._folder / os.path.expanduser(text))  # noqa: PTH111
+
+    def drop(self, table: object, timezone: str, place: str) -> Drop:
+        if not isinstance(table, dict) or "folder" not in (table := known_keys(table, _DROP_KEYS, place)):
+            raise UsageError(f'{place} is a table that needs its folder, such as folder = "/shared/drop"')
+        folder = self._folder / os.path.expanduser(_checked(_text, table, "folder", place))  # noqa: PTH111
+        return Drop(str(folder), **{"timezone": timezone} | self.settings(table, place))
 
     def _sweep(self, value: object) -> str:
         given = _text(value)

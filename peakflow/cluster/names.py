@@ -3,6 +3,7 @@
 POOL = TAG = "peakflow"
 FLEET_FLOW, FLEET_DEPLOYMENT, FLEET_QUEUE = "fleet", "lab", "fleet"
 NODE_FLOW = "sweep"
+INGEST_FLOW = "ingest"
 CRASH_AUTOMATION = "peakflow: mark silent runs as crashed"
 
 RUN_ID_LABEL = "peakflow.run-id"  # on a node's flow run: its run in the lake

@@ -26,7 +26,7 @@ class Schedule:
 
     def __str__(self) -> str:
         nodes = ", ".join(self.nodes) if len(self.nodes) <= 4 else f"{len(self.nodes)} nodes"
-        return f"{self.cron!r} ({self.timezone}) for {nodes}"
+        return f"{self.cron!r} ({self.timezone})" + (f" for {nodes}" if nodes else "")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Deployment:
 
 
 def plan_deployments(lab: Lab) -> list[Deployment]:
-    """Only the fleet has schedules, and each node is in at most one, so none is measured twice."""
+    """Nodes are scheduled only through the fleet, each at most once, so none is measured twice."""
     due = defaultdict(list)
     for node in lab.nodes:
         if node.schedule:
@@ -82,7 +82,17 @@ def plan_deployments(lab: Lab) -> list[Deployment]:
         schema,
         sorted(Schedule(*when, sorted(nodes)) for when, nodes in due.items()),
     )
-    return [*(_node_deployment(lab, node) for node in lab.nodes), fleet]
+    return [*(_node_deployment(lab, node) for node in lab.nodes), fleet, *_drop_deployment(lab)]
+
+
+def _drop_deployment(lab: Lab) -> list[Deployment]:
+    """It runs beside the fleet flow, where it disturbs no measurement."""
+    if not (drop := lab.drop):
+        return []
+    parameters = {"drop_folder": drop.folder, "lake": lab.lake.url}
+    schema = _schema(**{name: {"type": "string", "enum": [value]} for name, value in parameters.items()})
+    schedules = [Schedule(drop.schedule, drop.timezone, [])] if drop.schedule else []
+    return [Deployment(names.INGEST_FLOW, names.FLEET_DEPLOYMENT, names.FLEET_QUEUE, parameters, schema, schedules)]
 
 
 def _node_deployment(lab: Lab, node: Node) -> Deployment:

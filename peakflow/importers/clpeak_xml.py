@@ -12,7 +12,7 @@ from peakflow.importers.readings import Log, Reading, Unreadable
 
 
 def recognises(text: str) -> bool:
-    return text.lstrip().startswith("<") and bool(re.search(r"<clpeak[\s>]", text))
+    return text.lstrip().startswith("<") and bool(re.search(r"<clpeak[\s/>]", text))
 
 
 def read(text: str) -> Log:

@@ -147,7 +147,6 @@ class _Import:
                 raise Unreadable(_NOT_TEXT)
             # clpeak's own CSV has a device, a value and a unit too.
             if (header := table_csv.header_of(text)) and "format_version" not in header.names:
-                file.seek(0)
                 self._table(table_csv.load(self.adder.connection, file, header), origin)
             elif size > LARGEST_LOG:
                 raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")

@@ -1,5 +1,6 @@
 """Tells a tool's log by its content, and turns its readings into rows."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -27,7 +28,7 @@ _PRINTOUTS = (clpeak_text, nvbandwidth_text, cuda_bandwidth_test, ocl_bandwidth_
 NOMINAL_SIZE = "size is nominal: the tool does not state it"
 
 
-def readers(text: str) -> list[Callable[[str], Log]]:
+def _readers(text: str) -> list[Callable[[str], Log]]:
     """More than one, if a job's output holds the printouts of several tools."""
     for document in _DOCUMENTS:
         if document.recognises(text):
@@ -36,7 +37,8 @@ def readers(text: str) -> list[Callable[[str], Log]]:
 
 
 def read_log(text: str) -> Log:
-    found = readers(text)
+    text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)  # A terminal's colours.
+    found = _readers(text)
     if not found:
         raise Unreadable("it is not the output of clpeak, nvbandwidth or a bandwidthTest, nor a plain table")
     if len(found) > 1:

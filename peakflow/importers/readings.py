@@ -89,9 +89,8 @@ def excerpt(text: str) -> str:
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The lines that hold something, without a terminal's colours. Only noise is so long that it is cut here."""
-    lines = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text).split("\n")
-    return [(number, line[:1000].rstrip()) for number, line in enumerate(lines, 1) if line.strip()]
+    """The lines that hold something. Only noise is so long that it is cut here."""
+    return [(number, line[:1000].rstrip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
 def parse_json(text: str) -> Any:

@@ -16,8 +16,7 @@ from peakflow.importers.readings import Unreadable, excerpt
 from peakflow.lake.schema import COLUMNS, Status
 from peakflow.lake.views import quote, quote_all
 
-MOST_ROWS = 5_000_000
-TOO_MANY_ROWS = f"it has more than {MOST_ROWS:,} rows: split it"
+MOST_ROWS = 2_000_000
 MOST_COLUMNS = 200
 
 _REQUIRED = ("device", "benchmark", "value", "unit")
@@ -44,14 +43,18 @@ class Cells(NamedTuple):
 
 class Table(NamedTuple):
     query: str
-    rows: int
     is_placed_and_dated: bool
     ignored: list[str]
 
 
-def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str, texts: Sequence[str]) -> None:
-    if len(texts) > MOST_COLUMNS:
+def require_size(rows: int, columns: int) -> None:
+    if rows > MOST_ROWS:
+        raise Unreadable(f"it has more than {MOST_ROWS:,} rows: split it")
+    if columns > MOST_COLUMNS:
         raise Unreadable(f"it has more than {MOST_COLUMNS} columns")
+
+
+def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str, texts: Sequence[str]) -> None:
     names = [f"c{index}" for index in range(len(texts))]
     # Trimming is slow, and few cells need it.
     trimmed = (
@@ -74,9 +77,8 @@ def read(connection: duckdb.DuckDBPyConnection, cells: Cells, origin: Origin, kn
     if absent := [name for name in _REQUIRED if name not in cells.names]:
         raise Unreadable(f"a plain table needs a column named {' and '.join(map(repr, absent))}", cells.header_line)
     given = {name: f"c{index}" for index, name in enumerate(cells.names)}
-    ((rows,),) = connection.execute("select count(*) from cells").fetchall()
-    if not 0 < rows <= MOST_ROWS:
-        raise Unreadable(TOO_MANY_ROWS if rows else "the table has no rows")
+    if not connection.execute("select 1 from cells limit 1").fetchall():
+        raise Unreadable("the table has no rows")
     if "run_id" in given:  # An export of this lake.
         connection.execute(f"delete from cells where {given['run_id']} in (select unnest({quote_all(known_runs)}))")
     spellings.install(connection)
@@ -85,7 +87,7 @@ def read(connection: duckdb.DuckDBPyConnection, cells: Cells, origin: Origin, kn
     _type_cells(connection, cells, taken, axes, origin)
     same_point = _spell_points(connection, cells, axes)
     ignored = [name for name, cell in given.items() if name and name not in COLUMNS and cell not in axes.values()]
-    return Table(_query(taken, same_point, origin), rows, taken.keys() >= {"machine", "measured_at"}, ignored)
+    return Table(_query(taken, same_point, origin), taken.keys() >= {"machine", "measured_at"}, ignored)
 
 
 def _type_cells(

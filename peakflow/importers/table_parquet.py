@@ -5,8 +5,7 @@ from pathlib import Path
 import duckdb
 
 from peakflow.importers.delimited import column_name
-from peakflow.importers.readings import Unreadable
-from peakflow.importers.table import MOST_ROWS, TOO_MANY_ROWS, Cells, load_cells
+from peakflow.importers.table import Cells, load_cells, require_size
 from peakflow.lake.adding import read_file
 
 MAGIC = b"PAR1"
@@ -15,9 +14,9 @@ MAGIC = b"PAR1"
 def load(connection: duckdb.DuckDBPyConnection, path: Path) -> Cells:
     """As text, so that both kinds of table are read by the same rules."""
     source = read_file(path)
-    if connection.execute(f"select count(*) from {source}").fetchall()[0][0] > MOST_ROWS:
-        raise Unreadable(TOO_MANY_ROWS)
+    ((rows,),) = connection.execute(f"select count(*) from {source}").fetchall()
     table = connection.sql(f"from {source}")
+    require_size(rows, len(table.columns))
     texts = [
         f"to_json(#{index})::varchar" if kind.id in ("list", "map", "struct") else f"#{index}::varchar"
         for index, kind in enumerate(table.types, 1)

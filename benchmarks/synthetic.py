@@ -118,7 +118,8 @@ def runs_of(fleet: Fleet, node: int) -> Iterator[pa.Table]:
             power_w=random.normal(350, 20, size).round(3),
         )
         for step, rows in steps:
-            run = _with(run, **{name: pc.if_else(rows, new, run[name]) for name, new in step.sets.items()})
+            for name, new in step.sets.items():
+                run = _with(run, **{name: pc.if_else(rows, pa.scalar(new, run[name].type), run[name])})
         yield _with(run, value=pc.if_else(pc.equal(run["status"], "ok"), run["value"], None))
 
 

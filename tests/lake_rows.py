@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from peakflow import connect
+from peakflow.lake.connection import open_snapshot
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import Spool
@@ -60,12 +60,13 @@ def leave_spool(lake, *rows):
 
 
 def publish(lake, *rows):
-    leave_spool(lake, *rows)
+    run_id = leave_spool(lake, *rows)
     assert [publication.error for publication in publish_spools()] == [None]
+    return run_id
 
 
 def query(lake, text):
-    with connect(lake.url) as connection:
+    with open_snapshot(lake) as connection:
         return connection.execute(text).fetchall()
 
 

@@ -182,6 +182,52 @@ def test_odd_names_and_values_do_no_harm(lake, machines):
     assert compare(lake).replace("\n", "").isprintable()
 
 
+def test_groups_are_medians_that_never_mix_models_tools_or_methods(lake):
+    cards = [row(value, machine="a", device_id=f"a{n}") for n, value in enumerate([100, 90, 10, "failed"])]
+    publish(
+        lake,
+        *cards,
+        row(95, machine="a", device_id="a1", backend="opencl"),
+        row(50, machine="b"),
+        row(999, machine="b", device_id="behind", method="0", days_ago=1),
+        row(25, machine="b", device_id="b2", device="A100"),
+        row(20, machine="b", source="clpeak"),
+    )
+    assert compared(lake, "machine value devices failed_devices", "--by", "machine") == [
+        *(("a", 95, 3, 1), ("b", 50, 1, 0), ("b", 25, 1, 0), ("b", 20, 1, 0))
+    ]
+    assert compared(lake, "value least most", "--by", "model") == [(72.5, 10, 100), (25, 25, 25), (20, 20, 20)]
+    assert compared(lake, "backend value ratio", "--by", "backend")[:3] == [
+        *(("opencl", 95, 1), ("cuda", 70, 70 / 95), ("cuda", 25, 1))
+    ]
+    table = compare(lake, "--by", "model")
+    assert "[clpeak]" in table and "# some of its devices failed" in table
+
+
+def test_drivers_are_compared_by_each_cards_last_value_under_them(lake):
+    publish(lake, row(1, driver="570", days_ago=3), row(100, driver="570", days_ago=2), row(80, driver="580"))
+    assert compared(lake, "driver ratio", "--by", "driver", "--baseline", "580") == [("570", 1.25), ("580", 1)]
+    assert "570" in compare(lake, "--by", "driver")
+
+
+def test_as_of_a_day_includes_that_day(lake):
+    publish(lake, *(row(day, measured_at=f"2025-01-0{day}T23:00:00Z") for day in (1, 2, 3)))
+    assert compared(lake, "value is_old", "--as-of", "2025-01-02") == [(2, False)]
+    assert compared(lake, "value", "--as-of", "2025-01-02T23:30+01:00") == [(1,)]
+    assert compared(lake, "value", "--as-of", "2024-12-31") == []
+    with pytest.raises(UsageError, match="no date"):
+        compare(lake, "--as-of", "yesterday")
+
+
+@pytest.mark.parametrize("by", ["device", "machine", "model", "backend", "driver"])
+def test_a_bare_imported_row_is_marked(lake, by):
+    bare = {name: row()[name] for name in ("measured_at", "machine", "device", "benchmark", "value", "unit", "status")}
+    publish(lake, row(), bare | {"source": "clpeak", "date_is_guess": True, "machine_is_guess": True})
+    table = compare(lake, "--by", by)
+    assert "[clpeak]" in table and "? its date is a guess" in table
+    assert ("gpu01?" in table) == (by in ("device", "machine"))
+
+
 axes = st.dictionaries(
     st.sampled_from(["access", "memory", "dtype", "size"]), st.sampled_from(["direct", "mapped", "1", "1B"])
 )

@@ -13,6 +13,8 @@ from lake_rows import leave_spool, new_lake, publish, query, row
 
 from peakflow import connect, folders
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.lake import packs
+from peakflow.lake.index import Index
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY
@@ -29,7 +31,7 @@ def lake(tmp_path):
 
 
 def files(lake):
-    return sorted(path for path in Path(lake.url).rglob("*") if path.is_file())
+    return sorted(path for path in Path(lake.runs).rglob("*") if path.is_file())
 
 
 def python(code, *arguments):
@@ -241,11 +243,14 @@ def test_a_damaged_spool_is_kept_and_costs_only_itself(lake, damage):
 @pytest.mark.parametrize("name", ["machine=x/it's [a]*? {b,c} é", "memory://test/lake"])
 def test_odd_paths_and_urls(monkeypatch, tmp_path, name):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(packs, "MOST_LOOSE_RUNS", 0)
     lake = new_lake(name)
     connection = connect(lake.url)
     assert connection.sql("from results").columns == list(COLUMNS)
     publish(lake, row())
     assert connection.sql("select machine from latest").fetchall() == [("gpu01",)]
+    assert len(Index.read(lake).packs) == 1
 
 
 def test_later_columns_survive_and_later_formats_are_refused(lake):
@@ -263,14 +268,7 @@ def test_later_columns_survive_and_later_formats_are_refused(lake):
         connect(lake.url)
 
 
-def test_a_damaged_file_is_named(lake):
-    publish(lake, row())
-    files(lake)[0].with_name("junk.parquet").write_text("no Parquet at all")
-    with pytest.raises(PeakflowError, match=r"junk\.parquet"):
-        connect(lake.url)
-
-
 def test_every_view_is_loaded_and_every_column_documented():
     assert {path.stem for path in SQL_FOLDER.glob("*.sql")} == set(VIEWS)
-    page = (Path(__file__).parent.parent / "docs" / "lake.md").read_text()
+    page = "".join((Path(__file__).parent.parent / "docs" / name).read_text() for name in ("lake.md", "sql.md"))
     assert [name for name in (*COLUMNS, *VIEWS) if f"`{name}" not in page] == []

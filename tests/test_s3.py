@@ -15,7 +15,10 @@ from s3fs import S3FileSystem
 
 from peakflow import connect
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.lake import packs
+from peakflow.lake.connection import open_snapshot
 from peakflow.lake.location import Lake
+from peakflow.lake.notes import add_note
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.s3 import Bucket
 from peakflow.lake.spool import spool_paths
@@ -33,7 +36,7 @@ def endpoint():
 
 
 @pytest.fixture(autouse=True)
-def client(endpoint, monkeypatch):
+def client(endpoint, monkeypatch, tmp_path):
     """Leaves the libraries nowhere to look but the local server."""
     for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
         monkeypatch.delenv(name)
@@ -44,6 +47,7 @@ def client(endpoint, monkeypatch):
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
         "no_proxy": "127.0.0.1",
     }.items():
         monkeypatch.setenv(name, value)
@@ -76,6 +80,32 @@ def test_an_open_connection_sees_later_runs_and_only_runs(client, bucket):
         assert connection.sql("select value from comparison() order by 1").fetchall() == [(1,), (2,)]
 
 
+def test_a_reader_fetches_packs_and_only_once(lake, monkeypatch, tmp_path):
+    monkeypatch.setattr(packs, "MOST_LOOSE_RUNS", 1)
+    for day in range(3):
+        publish(lake, row(float(day), days_ago=3 - day))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another reader"))
+    fetched, download = [], Bucket.download
+    monkeypatch.setattr(Bucket, "download", lambda self, targets: (fetched.extend(targets), download(self, targets)))
+    for _ in range(2):
+        assert open_snapshot(lake, history=False).sql("select value from best").fetchall() == [(2,)]
+    assert sorted(name[:5] for name in fetched) == ["packs", "runs/"]
+    add_note(lake, "retract", query(lake, "select run_id from latest")[0][0], "bad")
+    assert query(lake, "select value from best") == [(1,)]
+
+
+def test_a_command_needs_no_server_once_it_has_opened_the_lake(lake, monkeypatch):
+    def fail(*_):
+        raise PeakflowError("no answer")
+
+    publish(lake, row())
+    connection = open_snapshot(lake)
+    monkeypatch.setattr(Bucket, "find", fail)
+    assert connection.sql("select value from results").fetchall() == [(100,)]
+    with pytest.raises(PeakflowError, match=r"^no answer$"):
+        open_snapshot(lake)
+
+
 def test_a_write_whose_answer_is_lost_is_not_repeated(lake, client, bucket, monkeypatch):
     write = Bucket.write
 
@@ -86,7 +116,7 @@ def test_a_write_whose_answer_is_lost_is_not_repeated(lake, client, bucket, monk
     monkeypatch.setattr(Bucket, "write", write_and_fail)
     run = leave_spool(lake, row())
     assert [publish_spools()[0].error for _ in range(2)] == ["no answer", None]
-    assert [Path(key).name for key in keys(client, bucket)] == [".keep", f"{run}.parquet"]
+    assert [Path(key).name for key in keys(client, bucket)] == ["init.sql", ".keep", f"{run}.parquet"]
     assert query(lake, "select run_id from results") == [(run,)]
 
 

@@ -5,13 +5,17 @@ import subprocess
 import sys
 from contextlib import redirect_stdout
 
+import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lake_rows import GEMM, new_lake, peakflow, publish, row
+from typer.testing import CliRunner
 
+from peakflow.cli import app
 from peakflow.cli.options import Format
 from peakflow.cli.output import describe_point, format_value, print_rows
+from peakflow.errors import UsageError
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -73,6 +77,40 @@ def test_reading_imports_nothing_heavy(lake, arguments):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "duckdb" in imported
     assert not imported & {"prefect", "pyopencl", "pycuda", "pandas", "pyarrow", "peakflow.benchmarks"}
+
+
+def sql(lake, *arguments, input=None):
+    command = ["sql", "--lake", lake.url, *map(str, arguments)]
+    return CliRunner().invoke(app, command, input=input, catch_exceptions=False).stdout
+
+
+def test_a_query_comes_from_a_file_or_standard_input(lake, tmp_path):
+    text = "\ufeffcreate table t as select 7 as n;\nfrom t; -- the end"
+    file = tmp_path / "query.sql"
+    file.write_text(text)
+    for arguments in ([], ["-"], ["--file", file], [file]):
+        assert sql(lake, *arguments, "--format", "csv", input=text) == "n\n7\n"
+    with pytest.raises(UsageError, match="No such file"):
+        sql(lake, "--file", tmp_path / "none.sql")
+
+
+def test_every_view_is_listed_and_can_be_named_in_any_case(lake):
+    assert {"best", "failures", "roofline"} <= set(sql(lake, "show tables").split())
+    assert sql(lake, 'select count(*) as n from "Roofline", best_as_of(null)', "--format", "csv") == "n\n0\n"
+
+
+def test_output_is_whole_or_untouched(lake, tmp_path):
+    sheet, table = tmp_path / "it's.csv", tmp_path / "it's.parquet"
+    for output in (sheet, table):
+        assert sql(lake, "set variable a = 'é'; select '=1+1' as text; -- the end", "--output", output) == ""
+        with pytest.raises(UsageError, match="late"):
+            sql(lake, "select if(range = 3000, error('late'), 1) from range(4000)", "--output", output)
+    assert sheet.read_text() == "text\n'=1+1\n"
+    assert duckdb.read_parquet(str(table)).fetchall() == [("=1+1",)]
+    assert not list(tmp_path.glob("*.tmp"))
+    for output, why in {"a.xlsx": "suffix", "no/a.csv": "No such", "lake/runs/a/b.parquet": "lake's own"}.items():
+        with pytest.raises(UsageError, match=why):
+            sql(lake, "select 1", "--output", tmp_path / output)
 
 
 def test_no_rows():

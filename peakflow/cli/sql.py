@@ -47,11 +47,12 @@ def sql(
 
     from peakflow.lake.connection import open_snapshot
     from peakflow.lake.location import Lake
+    from peakflow.lake.views import needed_by
 
     text, place = _read_query(query, file), Lake.named(lake)
     if output:
         format = _format_of(output, format, place)
-    with open_snapshot(place) as connection:
+    with open_snapshot(place, needed_by(text)) as connection:
         try:
             if not connection.extract_statements(text):
                 raise UsageError("the query is empty")
@@ -105,10 +106,23 @@ def _save(connection: DuckDBPyConnection, text: str, format: Format | None, outp
         if format:
             with draft.open("w", encoding="utf-8") as stream, redirect_stdout(stream):
                 _print(connection, text, format)
-        elif (rows := connection.sql(text)) is not None:
+        elif (rows := connection.sql(_without_ending(text))) is not None:
             rows.write_parquet(str(draft), compression="zstd", use_tmp_file=False)
         else:
             raise UsageError("the last statement gives no rows to write")
+
+
+def _without_ending(text: str) -> str:
+    """A relation cannot be written if a comment follows its semicolon."""
+    import duckdb
+
+    content = text.encode()
+    for start, _ in reversed(duckdb.tokenize(text)):
+        if content.startswith(b";", start):
+            content = content[:start]
+        elif not content.startswith((b"--", b"/*"), start):
+            break
+    return content.decode()
 
 
 @contextmanager

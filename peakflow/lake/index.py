@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 
+from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION
 
@@ -28,7 +29,7 @@ class Index:
 
     @classmethod
     def read(cls, lake: Lake) -> Index:
-        """An index that is missing, damaged or of another format is an empty one."""
+        """An index that is missing, unreadable, damaged or of another format is an empty one."""
 
         def pack(name: str, size: int, holds: dict[str, int]) -> Pack:
             return Pack(str(name), int(size), dict(holds))
@@ -41,7 +42,7 @@ class Index:
                     pack(**stored["newest"]) if stored["newest"] else None,
                     {name: float(since) for name, since in dict(stored["unused_since"]).items()},
                 )
-        except (LookupError, TypeError, ValueError):
+        except (PeakflowError, LookupError, TypeError, ValueError):
             pass
         return cls()
 

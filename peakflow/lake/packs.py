@@ -83,9 +83,8 @@ class _Packer:
 
     def run(self) -> None:
         snapshot = self._snapshot
-        if lake_is_tidy := not self._is_due():
-            index = Index(snapshot.index.packs, snapshot.index.newest)
-        else:
+        index = Index(snapshot.index.packs, snapshot.index.newest)
+        if self._is_due():
             self._connection.execute("set memory_limit = '2GiB'; set enable_external_file_cache = false")
             self._connection.execute(views.foundation() + views.definitions(["latest"]))
             try:
@@ -93,7 +92,7 @@ class _Packer:
             except duckdb.Error:
                 index = self._repack(careful=True)
         self._tidy(index)
-        if not lake_is_tidy or index.unused_since != snapshot.index.unused_since:
+        if index != snapshot.index:
             index.write(self._lake)
 
     def _is_due(self) -> bool:
@@ -101,14 +100,11 @@ class _Packer:
         loose = snapshot.loose()
         if snapshot.index.packs and not snapshot.newest():
             return True
-        if len(loose) <= MOST_LOOSE_RUNS and snapshot.size(loose) <= _MOST_LOOSE_BYTES:
-            return False
         # Unfit files stay loose for ever, and must not make every publication pack.
-        return (
-            len(loose) > 100
-            or len(fit := snapshot.sound(loose)) > MOST_LOOSE_RUNS
-            or (snapshot.size(fit) > _MOST_LOOSE_BYTES)
-        )
+        return self._are_many(loose) and (len(loose) > 100 or self._are_many(snapshot.sound(loose)))
+
+    def _are_many(self, runs: list[str]) -> bool:
+        return len(runs) > MOST_LOOSE_RUNS or self._snapshot.size(runs) > _MOST_LOOSE_BYTES
 
     def _repack(self, careful: bool) -> Index:
         """A `careful` try reads every file through first, to find the one that made the last try fail."""
@@ -118,7 +114,7 @@ class _Packer:
         newest = None if careful else snapshot.newest()
         packs, added = list(snapshot.packs), []
         for batch in self._batches():
-            if runs := snapshot.sound(batch, thorough=careful):
+            if runs := snapshot.sound(batch, thorough=careful or snapshot.size(batch) <= 2 * _MOST_LOOSE_BYTES):
                 holds = {name: snapshot.files[name].size for name in runs}
                 sources = snapshot.paths(runs)
                 # Merging only with packs of a like size rewrites each row a few times, not every night.

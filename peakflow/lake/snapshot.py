@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 import duckdb
 
+from peakflow.errors import PeakflowError
 from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import File, Lake
 from peakflow.lake.mirror import readable_paths
@@ -12,8 +14,8 @@ from peakflow.lake.schema import COLUMNS, NOTE_COLUMNS, RETRACT
 from peakflow.lake.soundness import find_faults
 from peakflow.units import MIB
 
-# Up to here a reader searches loose files for damage from end to end, and beyond it only their footers.
-_MOST_READ_THROUGH = 8 * MIB
+# Up to here a reader searches files for damage from end to end, and beyond it only their footers.
+_MOST_READ_THROUGH = 2 * MIB
 
 Verdicts = dict[tuple[str, File], bool]
 
@@ -30,7 +32,9 @@ class Snapshot:
         # The index first: whatever it names was there before it, and so is in the listings.
         self.index = Index.read(lake)
         runs, notes = _parquet(lake.files("runs")), _parquet(lake.files("notes"))
-        self.pack_folder = lake.files("packs")
+        self.pack_folder: dict[str, File] = {}
+        with suppress(PeakflowError):  # The runs will do.
+            self.pack_folder = lake.files("packs")
         self.files = runs | notes | self.pack_folder
         self.notes = self.sound(notes, columns=NOTE_COLUMNS)
         self.retractions = {name: notes[name].size for name in self.notes if name.startswith(f"notes/{RETRACT}/")}
@@ -51,14 +55,14 @@ class Snapshot:
         """The paths of one of `views.FILE_LISTS`."""
         if name == "notes":
             return self.paths(self.notes)
-        if name == "recent" and (newest := self.newest()) and self.sound([newest.name], thorough=False):
+        if name == "recent" and (newest := self.newest()) and self.sound([newest.name]):
             packs = [newest]
         else:
-            self.drop_damaged_packs(thorough=False)
+            self.drop_damaged_packs()
             packs = self.packs
         return self.paths([*(pack.name for pack in packs), *self.sound(self.loose())])
 
-    def drop_damaged_packs(self, thorough: bool) -> None:
+    def drop_damaged_packs(self, thorough: bool | None = None) -> None:
         sound = self.sound([pack.name for pack in self.packs], thorough)
         for pack in self.packs:
             if pack.name not in sound:

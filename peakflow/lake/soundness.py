@@ -47,11 +47,11 @@ def _fault(
         )
     if len(formats) != len(paths):
         return "peakflow did not write it (`peakflow import` takes other tables)"
+    # One such file would turn the whole lake's column into text.
+    rows = connection.sql(f"from {read_files(files)}")
+    for name, kind in zip(rows.columns, rows.types, strict=True):
+        if name in columns and kind != connection.sqltype(columns[name]):
+            return f"its column {name} is {kind}, not {columns[name]}"
     if thorough:
-        # A cast would fail only on some rows, and a union would turn the whole lake's column into text.
-        rows = connection.sql(f"from {read_files(files)}")
-        for name, kind in zip(rows.columns, rows.types, strict=True):
-            if name in columns and kind != connection.sqltype(columns[name]):
-                return f"its column {name} is {kind}, not {columns[name]}"
         connection.execute(f"select max(hash(columns(*))) from {read_files(files)}").fetchall()
     return None

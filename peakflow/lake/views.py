@@ -61,8 +61,18 @@ def definitions(names: Iterable[str] = VIEWS) -> str:
     for name in reversed(VIEWS):
         if name in wanted:
             texts.append((SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8"))
-            wanted.update(word.removesuffix("_as_of") for word in re.findall(r"\w+", re.sub(r"--.*", "", texts[-1])))
+            wanted |= _words(re.sub(r"--.*", "", texts[-1]))
     return "\n".join(reversed(texts))
+
+
+def needed_by(query: str) -> set[str]:
+    """The views that a user's query names, or all if it may list them or compute their names."""
+    looks_around = re.search(r"(?i)\b(show|describe|pragma|query|export|copy|duckdb_|information_|pg_|sqlite_)", query)
+    return set(VIEWS) if looks_around else _words(query).intersection(VIEWS)
+
+
+def _words(text: str) -> set[str]:
+    return {word.removesuffix("_as_of") for word in re.findall(r"\w+", text.lower())}
 
 
 def pointing_at(lists: Mapping[str, str]) -> str:

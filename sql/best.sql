@@ -33,7 +33,7 @@ methods as (
             measured_at,
             series
         )) as series,
-        list(width || ': ' || status) filter (where in_trouble(status)) as failed_widths
+        list(coalesce(width, 'unstated') || ': ' || status) filter (where in_trouble(status)) as failed_widths
     from widths
     group by entry, reading, method
 ),

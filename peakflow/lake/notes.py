@@ -39,7 +39,7 @@ def add_note(
     note_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.urandom(4).hex()}"
     note = {"note_id": note_id, "kind": kind, "subject": subject, "is_undo": undo, "author": _user()}
     note |= {"why": why and why.encode(errors="replace").decode(), "names": [*details], "values": [*details.values()]}
-    with open_snapshot(lake, ["notes"]) as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+    with open_snapshot(lake, ["notes"], history=False) as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
         path = Path(scratch, "note.parquet")
         with explaining(lake):
             connection.execute(_INSERT, note)

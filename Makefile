@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-cluster lint
 
 run: .venv/installed
 	$(BIN)/peakflow run $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+# A real server and workers, with kills and restarts. It takes about four minutes.
+test-cluster: .venv/installed-dev
+	$(BIN)/pytest tests/cluster $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,5 +1,4 @@
 import os
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -7,7 +6,7 @@ from contextlib import suppress
 import httpx
 import pytest
 from hypothesis import HealthCheck, settings
-from processes import RunCommand, wait_until
+from processes import RunCommand, free_port, wait_until
 
 from peakflow.devices.discovery import discover
 from peakflow.flows import NO_ANALYTICS
@@ -16,6 +15,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+collect_ignore = ["cluster"]  # slow, so they run only when named, as by `make test-cluster`
 
 
 @pytest.fixture(autouse=True)
@@ -69,8 +70,7 @@ def start_run(tmp_path):
 def prefect_server(tmp_path_factory):
     """The API of a Prefect server on loopback, which all tests share."""
     home = tmp_path_factory.mktemp("prefect-server")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}/api"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
         **NO_ANALYTICS,

@@ -1,6 +1,7 @@
 """Starting, watching and ending the processes of a test."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -18,6 +19,11 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < end, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def is_alive(process):

@@ -6,7 +6,6 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 import httpx
 import psutil
@@ -24,12 +23,14 @@ from peakflow.lake.spool import spool_paths
 from peakflow.measure.lock import machine_lock
 from peakflow.tasks.deployed import lab_deployments, read_runs
 
-PUBLISH_SECONDS = 30
+PUBLISH_SECONDS, STOP_SECONDS = 30, 20
 FLEET_RUNS_AT_ONCE = 8  # they only wait, and those of different schedules may overlap
 
 
 class _Worker(ProcessWorker):
     """Outlasts an absent server, where Prefect's own would exit after some minutes and end its run."""
+
+    is_stopping = False
 
     @classmethod
     def __dispatch_key__(cls) -> str:
@@ -40,7 +41,7 @@ class _Worker(ProcessWorker):
             await super().sync_with_backend()
 
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
-        if not self.limiter.available_tokens:  # asking would only disturb the measurement
+        if self.is_stopping or not self.limiter.available_tokens:  # asking would only disturb the measurement
             return []
         try:
             await asyncio.to_thread(refuse_open_server)  # it may have come back without its password
@@ -48,6 +49,16 @@ class _Worker(ProcessWorker):
         except (httpx.HTTPError, PeakflowError) as error:
             self._logger.warning("Taking no runs for now: %s", str(error).partition("\n")[0] or type(error).__name__)
             return []
+
+    async def end_runs(self) -> None:
+        """Have a sweep publish its finished points and report its end. A cancelled worker would just kill it."""
+        self.is_stopping = True
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):
+                child.terminate()
+        end = time.monotonic() + STOP_SECONDS
+        while self.is_setup and self.limiter.borrowed_tokens and time.monotonic() < end:
+            await asyncio.sleep(0.1)
 
 
 def work_as_node(client: SyncPrefectClient, machine: str | None) -> None:
@@ -57,24 +68,26 @@ def work_as_node(client: SyncPrefectClient, machine: str | None) -> None:
         hint = f"; for --machine, {suggest(node, deployed)}" if deployed else ""
         notify(f"the lab has no node {node!r}, so this worker idles until `peakflow deploy` adds it{hint}")
     threading.Thread(target=_keep_publishing, daemon=True).start()
-    _work(_Worker(names.POOL, [names.node_queue(node)], name=node, limit=1))
+    asyncio.run(_until_signal(_Worker(names.POOL, [names.node_queue(node)], name=node, limit=1), end_runs=True))
 
 
 def work_for_fleet(client: SyncPrefectClient, handle_signals: bool = True) -> None:
     _resume_fleet_runs(client)
-    name = f"fleet on {socket.gethostname()}"
-    _work(_Worker(names.POOL, [names.FLEET_QUEUE], name=name, limit=FLEET_RUNS_AT_ONCE), handle_signals)
+    worker = _Worker(names.POOL, [names.FLEET_QUEUE], name=f"fleet on {socket.gethostname()}", limit=FLEET_RUNS_AT_ONCE)
+    asyncio.run(_until_signal(worker, end_runs=False) if handle_signals else worker.start(printer=notify))
 
 
-def _work(worker: _Worker, handle_signals: bool = True) -> None:
-    async def until_stopped() -> None:
-        working: asyncio.Task[Any] = asyncio.create_task(worker.start(printer=notify))
-        for number in (signal.SIGINT, signal.SIGTERM) if handle_signals else ():
-            asyncio.get_running_loop().add_signal_handler(number, working.cancel)
-        with suppress(asyncio.CancelledError):
-            await working
-
-    asyncio.run(until_stopped())
+async def _until_signal(worker: _Worker, end_runs: bool) -> None:
+    signalled = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    working = asyncio.create_task(worker.start(printer=notify))
+    await asyncio.wait([working, asyncio.create_task(signalled.wait())], return_when=asyncio.FIRST_COMPLETED)
+    if end_runs:
+        await worker.end_runs()
+    working.cancel()
+    with suppress(asyncio.CancelledError):
+        await working
 
 
 def _own_name(deployed: list[str]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from peakflow.importers.readings import Device, Log, Reading, Unreadable, excerpt, measured, missed
 from peakflow.lake.schema import Status
@@ -63,6 +64,7 @@ _MOST_GAIN_OF_A_MAP = 5
 _FASTEST_LINK = 1000
 
 
+@lru_cache(maxsize=64)
 def device(
     name: str, backend: str, platform: str, driver: str = "", units: str = "", version: str | None = None
 ) -> Device:

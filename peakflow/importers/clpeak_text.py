@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from peakflow.importers import clpeak
 from peakflow.importers.readings import Log, Reading, Unreadable, excerpt, is_number, numbered_lines
@@ -150,5 +151,6 @@ def _bare(value: str) -> str:
     return value.partition(" (")[0]
 
 
+@lru_cache(maxsize=1024)
 def _slug(text: str) -> str:
     return "_".join(re.findall(r"[a-z0-9]+", text.lower()))

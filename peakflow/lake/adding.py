@@ -7,6 +7,7 @@ then ends on a known key, and a grown file passes through a key at which an earl
 
 import fcntl
 import glob
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import duckdb
-import pyarrow
 
 from peakflow import folders
 from peakflow.errors import PeakflowError
@@ -189,11 +189,11 @@ class Adder:
         return fresh
 
     def _keep(self, links: Sequence[_Link]) -> None:
-        positions = pyarrow.array([link.position for link in links], pyarrow.int64())
-        keys = pyarrow.array([link.key for link in links], pyarrow.string())
-        self.connection.register("kept", pyarrow.table({"position": positions, "key": keys}))
-        self.connection.execute("""
+        # As JSON, since an Arrow table would cost the import of pandas.
+        kept = quote(json.dumps([{"position": link.position, "key": link.key} for link in links]))
+        self.connection.execute(f"""
             create or replace table staged as
+            with kept as (select unnest({kept}::json::struct(position bigint, key varchar)[], recursive := true))
             select staged.* replace (kept.key as import_key) from staged join kept using (position) order by position
         """)
 

@@ -45,7 +45,7 @@ def fill(lake: Lake, nodes: list[str]) -> dict[str, str]:
 
 
 def fleet_run(lab: LocalLab, run_ids: dict[str, str]) -> tuple[float, float, str]:
-    """Seconds from calling `prefect deployment run` to the final state, seconds of those in the flow, and its message."""
+    """Seconds from `prefect deployment run` to the final state, those spent in the flow, and the state's message."""
     start, waiting = time.perf_counter(), len(run_ids)
     lab.prefect("deployment", "run", "fleet/lab").check_returncode()
     due = {"state": {"type": {"any_": ["SCHEDULED"]}}, "parent_task_run_id": {"is_null_": False}}

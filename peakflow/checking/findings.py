@@ -1,0 +1,101 @@
+"""What a check returns."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+UNKNOWN_CAUSE = "unknown"
+
+
+class Kind(StrEnum):
+    """Gravest first."""
+
+    MISSING = "missing"
+    FAILURE = "failure"
+    CHANGE = "change"
+    OUTLIER = "outlier"
+
+
+class State(StrEnum):
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    IMPROVED = "improved"
+    RECOVERED = "recovered"  # It got worse, and has since come back.
+    PAST = "past"  # Nobody measures the series any more.
+    UNMEASURED = "unmeasured"  # Others used the GPU, which says nothing against it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One thing about one device and series. What concerns a whole device has no series and no benchmark."""
+
+    kind: Kind
+    machine: str
+    device: str
+    device_id: str
+    pci_address: str | None = None
+    backend: str | None = None
+    benchmark: str | None = None
+    params: Mapping[str, str] = field(default_factory=dict)
+    series: str | None = None
+    since: datetime
+    change_pct: float | None = None  # Negative is worse, for rates and times alike.
+    baseline: float | None = None
+    value: float | None = None
+    unit: str | None = None
+    cause: str = UNKNOWN_CAUSE
+    evidence: str = ""
+    is_drift: bool = False
+    state: State = State.OPEN
+    why: str | None = None  # it was acknowledged
+    shared_cause: str | None = None  # A software change, which unites findings across machines.
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.state is State.OPEN
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """One line for people: a sick card, a sick node, or one cause across the fleet."""
+
+    id: str  # for `peakflow ack`
+    where: str  # such as "gpu09 (8 GPUs)" or "12 machines"
+    what: str  # such as "transfer.h2d pinned 256MiB and 11 more"
+    since: datetime
+    findings: tuple[Finding, ...]  # The first speaks for the group.
+
+    @property
+    def worst(self) -> Finding:
+        """The finding whose baseline, value and evidence stand for the group."""
+        return self.findings[0]
+
+    @property
+    def kind(self) -> Kind:
+        return self.worst.kind
+
+    @property
+    def state(self) -> State:
+        return self.worst.state
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.worst.is_trouble
+
+    @property
+    def change_pct(self) -> float | None:
+        return self.worst.change_pct
+
+    @property
+    def cause(self) -> str:
+        return self.worst.cause
+
+    @property
+    def machines(self) -> list[str]:
+        return sorted({finding.machine for finding in self.findings})
+
+
+def short_id(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

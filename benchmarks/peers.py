@@ -32,13 +32,12 @@ RUNS = 5
 CLPEAK_GEMM_SIZE = 16384  # on GPUs of 56 multiprocessors and 26 GB or more
 
 # `peakflow import` keeps these readings apart from ours, since they measure something else. Here they are set
-# beside the nearest point of the sweep `peak`, which has pageable copies only with mapped access.
+# beside the nearest point of the sweep `peak`.
 NEAREST = {
     "clpeak.bfloat16_compute": "compute.bf16",
     "clpeak.local_memory_bandwidth": "memory.local",
     "memcpy_to_mapped_ptr": "transfer.h2d access=mapped",
     "memcpy_from_mapped_ptr": "transfer.d2h access=mapped",
-    "memory=pageable": "memory=pinned",
 }
 SHOWN_AXES = ("accumulate", "format", "memory", "blocking", "precision")
 

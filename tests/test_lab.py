@@ -151,6 +151,16 @@ def test_the_outcome_tells_complete_from_partial_from_failed(tmp_path):
     assert (unmounted.verdict, "no lake" in unmounted.summary()[-1]) == ("Partial", True)
 
 
+def test_a_node_is_complete_only_if_its_run_is_in_the_lake_that_the_head_node_reads(tmp_path):
+    lake, private = new_lake(tmp_path / "lake"), new_lake(tmp_path / "private")
+    replaced = NodeOutcome("a", "Completed", leave_spool(lake, row(9, machine="a", days_ago=1)))
+    leave_spool(lake, row(8, machine="a"))
+    astray = NodeOutcome("b", "Completed", leave_spool(private, row(machine="b", device_id="2")))
+    publish_spools()
+    assert [assess(lake, nodes).verdict for nodes in ([replaced], [astray])] == ["Completed", "Failed"]
+    assert assess(lake, [replaced, astray]).summary()[1].startswith("b gave no result: it published, but not to")
+
+
 def test_a_password_file_that_others_can_read_is_refused():
     access.server_home().mkdir(parents=True)
     access.write_access({access.PASSWORD: "a:b=c"})

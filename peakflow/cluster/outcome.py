@@ -1,7 +1,7 @@
 """What a fleet run came to: a verdict, and a table of its machines side by side."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import duckdb
 
@@ -26,6 +26,7 @@ _CELLS = """
         [(axis.key, try_cast(axis.value as double), axis.value) for axis in map_entries(params)],
         backend, unit, timer
 """
+_WITH_VALUES = "select distinct run_id from results where status = 'ok' and run_id in (select unnest(?::varchar[]))"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class NodeOutcome:
 class FleetOutcome:
     nodes: list[NodeOutcome]
     table: list[Row] = field(default_factory=list)
-    measured: frozenset[str] = frozenset()  # the nodes that have a value in the table
+    measured: frozenset[str] = frozenset()  # the nodes whose run has a value in the lake
     lake_error: str | None = None
 
     def result_of(self, node: NodeOutcome) -> Literal["complete", "partial", "none"]:
@@ -72,8 +73,19 @@ def assess(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
     try:
         with open_views(lake) as connection:
             cells = connection.execute(_CELLS, [[node.run_id for node in nodes if node.run_id]]).fetchall()
+            table, measured = _table(cells)
+            # `best` lacks a run that a newer one has replaced meanwhile. Only then is the history read.
+            if unseen := {node.run_id: node.node for node in nodes if node.run_id and node.node not in measured}:
+                measured |= {unseen[run_id] for (run_id,) in connection.execute(_WITH_VALUES, [[*unseen]]).fetchall()}
     except (PeakflowError, duckdb.Error) as error:
         return FleetOutcome(nodes, lake_error=str(error).splitlines()[0])
+    lost = f"it published, but not to the {lake.url} that the head node sees: is that shared?"
+    nodes = [node if node.problem or node.node in measured else replace(node, problem=lost) for node in nodes]
+    return FleetOutcome(nodes, table, frozenset(measured))
+
+
+def _table(cells: list[tuple[Any, ...]]) -> tuple[list[Row], set[str]]:
+    """With it, the machines that have a value there."""
     rows: dict[tuple[str, ...], Row] = {}
     columns, measured = set(), set()
     for benchmark, params, backend, unit, timer, machine, device, least, most, statuses in cells:
@@ -85,7 +97,7 @@ def assess(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
         if values:
             measured.add(machine)
     blank = dict.fromkeys(["benchmark", "params", "backend", "unit", *sorted(columns)], "")
-    return FleetOutcome(nodes, [blank | row for row in rows.values()], frozenset(measured))
+    return [blank | row for row in rows.values()], measured
 
 
 def _rounded(value: float) -> str:

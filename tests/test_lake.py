@@ -80,7 +80,8 @@ def test_a_run_becomes_one_file_with_every_column(lake):
     (file,) = files(lake)
     assert file == Path(lake.url, "runs", "2026-12", f"{RUN}.parquet")
     assert duckdb.read_parquet(str(file)).columns == list(COLUMNS)
-    assert query(lake, f"select key, value from parquet_kv_metadata('{file}')") == [(b"peakflow_format", b"1")]
+    metadata = dict(query(lake, f"select key, value from parquet_kv_metadata('{file}')"))
+    assert metadata.keys() == {b"peakflow_format", b"peakflow_crc32"} and metadata[b"peakflow_format"] == b"1"
     assert query(lake, "select samples, phases_us, trace[1].value, measured_at::varchar from results")[0] == (
         [1.5, 2.5],
         {"write": 3.0},

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import struct
 import subprocess
 import sys
 import time
@@ -138,6 +139,22 @@ def test_unfit_files_are_named_and_cost_only_themselves(lake, caplog):
     publish(lake, row(1))
     assert [len(pack.holds) for pack in Index.read(lake).packs] == [2]
     assert query(lake, ANSWERS) == [([0, 1], [1])]
+
+
+@pytest.mark.parametrize("pattern", ["runs/*/*.parquet", "packs/rows-*", "packs/newest-*"])
+def test_damage_that_still_decodes_gives_no_wrong_number_and_is_never_packed(tmp_path, lake, caplog, pattern):
+    lake, value = new_lake(tmp_path / "a [1]*"), 1234.56789
+    publish(lake, row(value))
+    is_run = pattern.startswith("runs")
+    if not is_run:
+        publish(lake, row(1, days_ago=1))
+    (path,) = Path(lake.url).glob(pattern)
+    path.write_bytes(path.read_bytes().replace(struct.pack("d", value), struct.pack("d", 2 * value)))
+    assert query(lake, ANSWERS) == [(None, None) if is_run else ([1, value], [value])]
+    assert f"{path.name}' in the lake {lake.url}: it is damaged" in caplog.text
+    for _ in range(2):
+        publish(lake, row(1, days_ago=1))
+    assert query(lake, ANSWERS) == [([1, 1], [1]) if is_run else ([1, 1, 1, value], [value])]
 
 
 # Forks, since a new interpreter for each victim would spend the test's time on imports.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from peakflow.lake import checksum
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION
 from peakflow.lake.views import quote
 
@@ -24,8 +25,10 @@ def open_duckdb() -> duckdb.DuckDBPyConnection:
 
 
 def write_parquet(connection: duckdb.DuckDBPyConnection, query: str, path: Path, *options: str) -> None:
-    settings = ["format parquet", "compression zstd", f"kv_metadata {{{FORMAT_KEY}: '{FORMAT_VERSION}'}}", *options]
+    metadata = f"kv_metadata {{{FORMAT_KEY}: '{FORMAT_VERSION}', {checksum.BLANK}}}"
+    settings = ["format parquet", "compression zstd", metadata, *options]
     connection.execute(f"copy ({query}) to {quote(str(path))} ({', '.join(settings)})")
+    checksum.seal(path)
 
 
 def first_line(error: Exception) -> str:

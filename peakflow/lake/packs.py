@@ -112,6 +112,10 @@ class _Packer:
         if careful or self._lake.is_local:  # Elsewhere it would fetch every pack.
             snapshot.drop_damaged_packs(thorough=careful)
         newest = None if careful else snapshot.newest()
+        # Rewriting a damaged file would give its rows a good checksum.
+        newest = newest if newest and snapshot.is_sound(newest) else None
+        if not newest:
+            snapshot.drop_damaged_packs(thorough=False)
         packs, added = list(snapshot.packs), []
         for batch in self._batches():
             if runs := snapshot.sound(batch, thorough=careful or snapshot.size(batch) <= 2 * _MOST_LOOSE_BYTES):
@@ -120,7 +124,9 @@ class _Packer:
                 # Merging only with packs of a like size rewrites each row a few times, not every night.
                 for small in sorted(packs, key=_weight):
                     weight = sum(holds.values())
-                    if _weight(small) <= min(2 * weight, _FULL_PACK - weight):
+                    if _weight(small) <= min(2 * weight, _FULL_PACK - weight) and (
+                        small in added or snapshot.is_sound(small)
+                    ):
                         packs.remove(small)
                         holds |= small.holds
                         sources += self._paths([small])

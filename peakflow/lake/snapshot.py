@@ -14,8 +14,10 @@ from peakflow.lake.schema import COLUMNS, NOTE_COLUMNS, RETRACT
 from peakflow.lake.soundness import find_faults
 from peakflow.units import MIB
 
-# Up to here a reader searches files for damage from end to end, and beyond it only their footers.
-_MOST_READ_THROUGH = 2 * MIB
+# Up to here a reader decodes files that have no checksum, and beyond it trusts their footers.
+_MOST_READ_THROUGH = 16 * MIB
+# A query may need only a sliver of the packs, so larger ones are left for the packer to verify.
+_MOST_PACKS_SUMMED = 64 * MIB
 
 Verdicts = dict[tuple[str, File], bool]
 
@@ -55,12 +57,15 @@ class Snapshot:
         """The paths of one of `views.FILE_LISTS`."""
         if name == "notes":
             return self.paths(self.notes)
-        if name == "recent" and (newest := self.newest()) and self.sound([newest.name]):
+        if name == "recent" and (newest := self.newest()) and self.is_sound(newest):
             packs = [newest]
         else:
             self.drop_damaged_packs()
             packs = self.packs
         return self.paths([*(pack.name for pack in packs), *self.sound(self.loose())])
+
+    def is_sound(self, pack: Pack) -> bool:
+        return bool(self.sound([pack.name], thorough=pack.size <= _MOST_READ_THROUGH))
 
     def drop_damaged_packs(self, thorough: bool | None = None) -> None:
         sound = self.sound([pack.name for pack in self.packs], thorough)
@@ -81,11 +86,14 @@ class Snapshot:
         keys = {name: (name, self.files[name]) for name in sorted(names)}
         # A verdict on a footer does not answer a demand for a thorough one.
         unknown = [name for name, key in keys.items() if self._verdicts.get(key) in (None, thorough or None)]
+        packs = [name for name in unknown if name in self.pack_folder]
+        checksums = thorough is not None or self.size(packs) <= _MOST_PACKS_SUMMED
         if thorough is None:
             thorough = self.size(unknown) <= _MOST_READ_THROUGH
         plain = [name for name in unknown if name.isprintable() and "\\" not in name]
         faults = dict.fromkeys(set(unknown) - set(plain), "peakflow did not name it")
-        faults |= find_faults(self._connection, dict(zip(plain, self.paths(plain), strict=True)), columns, thorough)
+        paths = dict(zip(plain, self.paths(plain), strict=True))
+        faults |= find_faults(self._connection, paths, columns, thorough, checksums)
         for name, fault in faults.items():
             log.warning("peakflow: skipping %r in the lake %s: %s", name, self._lake.url, repr(fault)[1:-1])
         self._verdicts |= {keys[name]: name not in faults for name in unknown}

@@ -1,19 +1,48 @@
 """Tells peakflow's own files from damaged and foreign ones."""
 
+import re
 from collections.abc import Mapping
+from pathlib import Path
 
 import duckdb
 
 from peakflow.errors import PeakflowError
+from peakflow.lake.checksum import is_intact
 from peakflow.lake.engine import first_line
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION
 from peakflow.lake.views import quote_all, read_files
 
 
 def find_faults(
+    connection: duckdb.DuckDBPyConnection,
+    paths: Mapping[str, str],
+    columns: Mapping[str, str],
+    thorough: bool,
+    checksums: bool = True,
+) -> dict[str, str]:
+    """What is wrong with each file that is unfit, by name. A `thorough` search decodes those without a checksum."""
+    faults = _search(connection, paths, columns, thorough=False)
+    unproven = {}
+    for name in sorted(paths.keys() - faults.keys()):
+        try:
+            intact = is_intact(_unescaped(paths[name])) if checksums else None
+        except OSError as error:
+            faults[name] = f"it is unreadable ({error.strerror})"
+            continue
+        if intact is None:
+            unproven[name] = paths[name]
+        elif not intact:
+            faults[name] = "it is damaged (its checksum does not match)"
+    return faults | _search(connection, unproven, columns, thorough=True) if thorough else faults
+
+
+def _unescaped(pattern: str) -> Path:
+    return Path(re.sub(r"\[([*?[])\]", r"\1", pattern))
+
+
+def _search(
     connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], columns: Mapping[str, str], thorough: bool
 ) -> dict[str, str]:
-    """What is wrong with each file that is unfit, by name. Only a `thorough` search reads past the footers."""
     if not paths:
         return {}
     # All at once, since that is much quicker, and by halves if one of them is unfit.
@@ -28,7 +57,7 @@ def find_faults(
     items = list(paths.items())
     halves = items[: len(items) // 2], items[len(items) // 2 :]
     return {
-        name: fault for half in halves for name, fault in find_faults(connection, dict(half), columns, thorough).items()
+        name: fault for half in halves for name, fault in _search(connection, dict(half), columns, thorough).items()
     }
 
 

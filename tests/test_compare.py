@@ -238,3 +238,12 @@ axes = st.dictionaries(
 def test_different_readings_never_share_a_label(points):
     readings = {Reading("transfer.h2d", tuple(sorted(one.items())), "GB/s", timer) for one, timer in points}
     assert len(set(label_readings(readings).values())) == len(readings)
+
+
+def test_an_imported_card_is_no_second_card_and_the_usual_instruction_has_no_label(lake):
+    point = {"benchmark": "matrix.fp16", "params": {"instruction": "fastest"}, "pci_address": None}
+    logged = [row(source="clpeak", device_id=f"gpu01/NVIDIA H100/{index}", **point) for index in range(2)]
+    publish(lake, row(**point), *logged)
+    text = compare(lake)
+    assert text.splitlines()[0].split() == ["gpu01", "gpu01", "#0", "gpu01", "#1"]
+    assert "instruction" not in text

@@ -90,11 +90,12 @@ def name_entries(newest: Mapping[Entry, Row]) -> dict[Entry, Name]:
     measured = [row for row in newest.values() if row["benchmark"] != DISCOVERY_BENCHMARK]
     names = {}
     for siblings in grouped(measured, lambda row: (row["machine"], row["device"])).values():
-        cards = _name_cards(siblings)
+        # Other tools know a card by another id, which does not make it a second card.
+        cards = {source: _name_cards(rows) for source, rows in grouped(siblings, lambda row: row["source"]).items()}
         for row in siblings:
             names[row["entry"]] = Name(
                 _machine(row),
-                printable(cards[row["device_id"]]),
+                printable(cards[row["source"]][row["device_id"]]),
                 models[_shown(row["device"])],
                 _name_backend(row, siblings),
             )
@@ -132,7 +133,8 @@ def _name_cards(rows: list[Row]) -> dict[str, str]:
     slots = {row["device_id"]: _slot(row) for row in rows}
     if len(slots) == 1:
         return dict.fromkeys(slots, "")
-    starts = {device_id: str(device_id)[:12] for device_id in slots}
+    # The start of a UUID, or the ordinal that ends an id made of machine and model.
+    starts = {device_id: re.sub(r".*/(?=[0-9]+$)", "#", str(device_id))[:12] for device_id in slots}
     for names in (slots, starts):
         if all(names.values()) and len(set(names.values())) == len(names):
             return names

@@ -31,6 +31,7 @@ _WORDS = {
     "blocking": {"false": "", "true": "blocking"},
     "order": {"column": "", "row": "row-major"},
     "library": {"builtin": "", "cublas": "cublas", "clblast": "clblast"},
+    "instruction": {"fastest": ""},
     "trans_a": {"n": ""},
     "trans_b": {"n": ""},
     "alpha": {"1": ""},

@@ -9,6 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
 from peakflow.measure import progress
+from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run
 
 _SHOWN = ("device", "backend", "benchmark", "params", "value", "unit", "status", "reason")
@@ -16,7 +17,7 @@ _SHOWN = ("device", "backend", "benchmark", "params", "value", "unit", "status",
 
 @task(name="ingest", cache_policy=NO_CACHE)
 def ingest_spools() -> list[Publication]:
-    publications = publish_spools()
+    publications = publish_spools(packing=machine_lock)
     for publication in publications:
         (get_run_logger().error if publication.error else get_run_logger().info)("%s", publication)
     progress.listener.get().on_published(publications)

@@ -1,5 +1,6 @@
 """`peakflow import`: plain tables, other lakes, and adding nothing twice."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -13,8 +14,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from import_samples import H100, TABLE, clpeak_log
-from lake_rows import new_lake, peakflow, publish, query, row
+from lake_rows import leave_spool, new_lake, peakflow, publish, query, row
 
+from peakflow.cli.retract import retract
 from peakflow.cluster.lab import load_lab
 from peakflow.cluster.plan import Schedule, plan_deployments
 from peakflow.errors import UsageError
@@ -22,6 +24,9 @@ from peakflow.importers import cells, importing
 from peakflow.importers.importing import import_paths
 from peakflow.lake.engine import open_duckdb
 from peakflow.lake.location import Lake
+from peakflow.lake.notes import add_note
+from peakflow.lake.publish import publish_spools
+from peakflow.measure.lock import machine_lock
 
 DAY = datetime(2024, 6, 2, tzinfo=UTC)
 
@@ -139,12 +144,13 @@ def test_a_table_that_cannot_be_read_adds_nothing(write, lake, monkeypatch):
         "line 5: value 'fast' is not a number": TABLE + "\na,b,2024-01-01,c,fast,ms\n",
         "line 2: value '2,438' is not a number, or could be two": TABLE.replace("2438.5", '"2,438"').replace("1.", ""),
         "line 2: measured_at '02/06/2024' is not a date": TABLE.replace("2024-06-02T00:00:00Z", "02/06/2024"),
+        "line 2: value '14.123' is not a number, or": "device;measured_at;benchmark;value;unit\na;1.6.2024;b;14.123;s",
         "line 3: machine is empty": TABLE.replace("gpu02", ""),
         "line 2: unit 'W' is neither a rate nor a time": TABLE.replace(",ms,", ",W,"),
         "line 2: 9 cells": TABLE.replace("2438.5", "2438,5"),
         "line 3: a quote is out of place": TABLE.replace("gpu02", '"gpu02'),
         "line 1: a plain table needs a column named 'unit'": TABLE.replace("unit", "units"),
-        "it is not UTF-8": TABLE.encode("utf-16"),
+        "it is not UTF-8": TABLE.replace(",ms,", ",\u00b5s,").encode("cp1252"),
         "it is no plain table, and larger than a log may be": "x" * 1001,
         "it has more than 200 columns": TABLE.replace("unit", "unit" + "," * 200),
         "it is larger than": TABLE * 20,
@@ -206,6 +212,51 @@ def test_another_lake_is_copied_once_and_so_is_an_export(write, lake, tmp_path):
     shutil.copy(shared, next(Path(other.runs).glob("2*")) / "broken.parquet")
     (error,) = import_paths([Path(other.url)], lake).errors
     assert "broken.parquet: it is damaged" in error
+
+
+def test_another_lakes_retractions_and_their_undoing_come_along(lake, tmp_path):
+    other = new_lake(tmp_path / "other")
+    run = publish(other, row())
+    for undo in (False, True):
+        add_note(other, "retract", run, "hot", undo=undo)
+        added(lake, Path(other.url))
+        assert query(lake, "select (select count(*) from results), count(*) from notes") == [(undo, 1 + undo)]
+
+
+def test_a_retracted_table_comes_back_only_when_asked_and_never_twice(write, lake):
+    table = write("t.csv", TABLE)
+    (run,) = import_paths([table], lake).run_ids
+    add_note(lake, "retract", run, "a slip")
+    assert import_paths([table], lake).notes == ["2 rows of retracted runs stayed out: --again adds them"]
+    assert added(lake, table, table, again=True) == 2
+    with pytest.raises(UsageError, match="count twice"):
+        retract(run, undo=True, lake=lake.url)
+
+
+def test_undated_tables_that_differ_in_a_machine_are_both_kept(write, lake):
+    table = "machine,device,benchmark,value,unit\n{},Toy,a,1,s\ngpu03,Toy,a,5,s\n"
+    assert added(lake, *(write(f"{name}.csv", table.format(name)) for name in ("gpu01", "gpu02"))) == 4
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_comments_bits_and_exponents_in_a_table(write, lake, encoding):
+    header = "machine,device,benchmark,value,unit,param_size\r\n"
+    text = f"{header}# old,Toy,a,6,s,\r\n\r\n{header}#1,Toy,a,5,Gb/sec,1e+06\r\n"
+    added(lake, write("t.csv", text.encode(encoding)))
+    assert query(lake, "select machine, unit, params['size'] from results") == [("#1", "Gb/sec", "1000000")]
+
+
+def test_no_measurement_can_start_beside_an_import(lake, monkeypatch):
+    def refresh(lake):
+        with Path(os.environ["PEAKFLOW_LOCK"]).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    monkeypatch.setattr(importing.packs, "refresh", refresh)
+    with pytest.raises(BlockingIOError):
+        import_paths([], lake)
+    leave_spool(lake, row())
+    with pytest.raises(BlockingIOError):
+        publish_spools(packing=machine_lock)
 
 
 def test_a_lab_schedules_its_drop_folder(write):

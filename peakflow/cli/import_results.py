@@ -24,6 +24,7 @@ def import_results(
             help="For files that give none, such as 2027-01-31. Default: a guess, the file's modification time.",
         ),
     ] = None,
+    again: Annotated[bool, typer.Option("--again", help="Also add the rows that a retracted import had.")] = False,
     lake: LakeOption = None,
 ) -> None:
     """Bring other tools' results into the lake.
@@ -31,6 +32,7 @@ def import_results(
     Reads clpeak, nvbandwidth, bandwidthTest and oclBandwidthTest output, plain tables as CSV or Parquet, and
     other peakflow lakes. What the lake already has is not added again.
     """
+    from peakflow.cli.waiting import announce_waits
     from peakflow.importers.cells import parse_date
     from peakflow.importers.importing import import_paths
     from peakflow.lake.location import Lake
@@ -43,7 +45,8 @@ def import_results(
     if not target.exists():
         target.create()
         notify(f"created the lake {target.url}")
-    outcome = import_paths(paths, target, machine and machine.strip(), moment)
+    announce_waits()
+    outcome = import_paths(paths, target, machine and machine.strip(), moment, again)
     for line in (*outcome.notes, str(outcome), *outcome.errors):
         notify(line)
     raise typer.Exit(1 if outcome.errors else 0)

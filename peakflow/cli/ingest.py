@@ -6,9 +6,12 @@ from peakflow.cli.output import notify
 def ingest() -> None:
     """Publish the runs that wait in this node's spool, each to its own lake."""
     # The work of the `ingest` flow, without the seconds that starting Prefect would add.
+    from peakflow.cli.waiting import announce_waits
     from peakflow.lake.publish import publish_spools, require_published
+    from peakflow.measure.lock import machine_lock
 
-    publications = publish_spools()
+    announce_waits()
+    publications = publish_spools(packing=machine_lock)
     for publication in publications:
         if not publication.error:
             notify(str(publication))

@@ -16,6 +16,12 @@ _MATCHES = """
     qualify run_id = $run or not bool_or(run_id = $run) over ()
     order by run_id
 """
+_IMPORTED_AGAIN = """
+    select distinct run_id
+    from results
+    semi join (from lake.read_rows(lake.history_files()) where run_id = $run) using (import_key, series, measured_at)
+    order by run_id
+"""
 _LEAST_PART = 6
 
 
@@ -38,6 +44,8 @@ def retract(
     place = Lake.named(lake)
     with open_snapshot(place, ["results"]) as connection, explaining(place):
         matches = connection.execute(_MATCHES, {"run": run}).fetchall() if run.isprintable() else []
+        is_undone = undo and len(matches) == 1 and matches[0][-1]
+        heirs = connection.execute(_IMPORTED_AGAIN, {"run": matches[0][0]}).fetchall() if is_undone else []
     if len(matches) > 1:
         raise UsageError(f"{run!r} is part of {len(matches):,} runs' ids, such as {matches[0][0]} and {matches[1][0]}")
     if not matches or (len(run) < _LEAST_PART and run != matches[0][0]):
@@ -46,6 +54,8 @@ def retract(
     if bool(is_retracted) != undo:
         notify(f"run {run_id} is {'already' if is_retracted else 'not'} retracted")
         return
+    if heirs:
+        raise UsageError(f"rows of {run_id} were imported again and would count twice: first retract {heirs[0][0]}")
     add_note(place, RETRACT, run_id, why, undo=undo)
     ending = "is back in the views" if undo else f"is retracted; `peakflow retract {run_id} --undo` brings it back"
     notify(f"run {run_id} ({rows:,} rows of {machines}) {ending}")

@@ -74,9 +74,13 @@ def install(connection: duckdb.DuckDBPyConnection) -> None:
     connection.execute(_MACROS)
 
 
-def decimal_mark(connection: duckdb.DuckDBPyConnection, columns: Sequence[str]) -> str:
-    """As SQL: the mark that the cells of these columns of `cells` show, or null if they show both or neither."""
-    if not connection.execute(f"from cells where contains(concat({', '.join(columns)}), ',') limit 1").fetchall():
+def decimal_mark(connection: duckdb.DuckDBPyConnection, columns: Sequence[str], hint: str = "false") -> str:
+    """As SQL: the mark that the cells of these columns of `cells` show, or null if they show both or neither.
+
+    Without any comma it is the point, unless some row meets the condition `hint`.
+    """
+    doubt = f"contains(concat({', '.join(columns)}), ',') or {hint}"
+    if not connection.execute(f"from cells where {doubt} limit 1").fetchall():
         return "'.'"
     ((point, comma),) = connection.execute(f"""
         select bool_or(with_point(text) is not null and with_comma(text) is null),

@@ -24,7 +24,7 @@ def conversion(unit: str, wanted: str | None = None) -> tuple[str, float] | None
     if word in _SECONDS:
         ours = wanted if wanted in TIMES else "ns" if _SECONDS[word] == TIMES["ns"] else "us"
         return ours, float(f"{_SECONDS[word] / TIMES[ours]:.12g}")
-    if re.fullmatch(r"[KMGT]i?b(/s|ps)", unit):  # Bits, by the custom of networks.
+    if re.fullmatch(r"[KMGT]i?b(s?/s|s?/sec|ps)", unit.replace(" ", "")):  # Bits, by the custom of networks.
         return unit, 1.0
     if rate := re.fullmatch(r"(|[kmgtp]|[kmgt]i)(flop|i?op|b|byte)(s?/s|s?/sec|ps|(?<=op)s)", word):
         ours = _WORK[rate[2]]

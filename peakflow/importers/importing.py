@@ -1,6 +1,7 @@
 """Walks the given files and folders, tells each file's format by its content, and adds what is new to the lake."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,8 +18,9 @@ from peakflow.lake import packs
 from peakflow.lake.adding import Added, Adder, adding_to
 from peakflow.lake.engine import first_line
 from peakflow.lake.location import Lake
-from peakflow.lake.publish import _as_table
+from peakflow.lake.publish import as_table
 from peakflow.lake.schema import Row
+from peakflow.measure.lock import machine_lock
 from peakflow.units import GIB, MIB, format_size
 
 LARGEST_LOG = 16 * MIB
@@ -48,16 +50,20 @@ class Outcome:
 
 
 def import_paths(
-    paths: Sequence[Path], lake: Lake, machine: str | None = None, date: datetime | None = None
+    paths: Sequence[Path], lake: Lake, machine: str | None = None, date: datetime | None = None, again: bool = False
 ) -> Outcome:
-    """A file that cannot be read adds no rows and does not stop the others. A named lake must exist."""
+    """A file that cannot be read adds no rows and does not stop the others. A named lake must exist.
+
+    With `again`, what only retracted runs hold counts as new.
+    """
     if lake.is_default:
         lake.create()
     elif not lake.exists():
         raise PeakflowError(f"there is no lake at {lake.url} (it has no runs/ folder): is it mounted?")
-    with adding_to(lake) as adder:
-        outcome = _Import(adder, machine, date).run(paths)
-    packs.refresh(lake)
+    with machine_lock():  # Reading tables and packing take every core, which would disturb a measurement.
+        with adding_to(lake, again) as adder:
+            outcome = _Import(adder, machine, date).run(paths)
+        packs.refresh(lake)
     return outcome
 
 
@@ -80,6 +86,10 @@ class _Import:
             self.outcome.notes.append(
                 f"the machine or date of {self.guesses:,} file{'s' * (self.guesses != 1)} is a guess,"
                 " from the name or modification time: --machine and --date state them"
+            )
+        if withheld := self.adder.withheld:
+            self.outcome.notes.append(
+                f"{withheld:,} row{'s' * (withheld != 1)} of retracted runs stayed out: --again adds them"
             )
         return self.outcome
 
@@ -137,11 +147,12 @@ class _Import:
         if not 0 < size <= LARGEST_TABLE:
             raise Unreadable(f"it is larger than {format_size(LARGEST_TABLE)}: split it" if size else "it is empty")
         with path.open("rb") as binary:
-            is_parquet = binary.read(4) == table_parquet.MAGIC
-        if is_parquet:
+            start = binary.read(4)
+        if start == table_parquet.MAGIC:
             self._table(table_parquet.load(self.adder.connection, path), origin)
             return
-        with path.open(encoding="utf-8-sig") as file:
+        # PowerShell's `>` and Excel's "Unicode text" write UTF-16.
+        with path.open(encoding="utf-16" if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig") as file:
             text = file.read(MIB)
             if "\0" in text[:100]:
                 raise Unreadable(_NOT_TEXT)
@@ -171,7 +182,7 @@ class _Import:
             # The run's id is not known yet, so until then its column tells the files apart.
             rows = [row | {"run_id": str(file)} for file, log in enumerate(self.waiting) for row in log]
             self.waiting, self.waiting_rows = [], 0
-            source = _as_table(rows, self.adder.scratch / "rows.json")
+            source = as_table(rows, self.adder.scratch / "rows.json")
             self._count(
                 self.adder.add_logs(f"select *, run_id as file, row_number() over () as position from {source}")
             )

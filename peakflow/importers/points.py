@@ -62,4 +62,6 @@ def _plain(axis: str, text: str) -> str:
     if axis in _COUNTS and (grouped := re.fullmatch(r"([1-9][0-9]{0,2}(?:[,.'\s][0-9]{3})+)(?:[.,]0)?", text)):
         # 512.000 may be either, and stays as it is.
         return text if re.fullmatch(r"[0-9]+\.000", text) else re.sub(r"[^0-9]", "", grouped[1])
+    if axis in _COUNTS and re.fullmatch(r"[1-9](\.[0-9]+)?[eE]\+?[0-9]{1,2}", text):  # R writes a million so.
+        return str(int(float(text))) if float(text).is_integer() else text
     return whole[1] if (whole := re.fullmatch(r"([0-9]+)[.,]0", text)) else text

@@ -39,6 +39,7 @@ class Cells(NamedTuple):
     names: list[str]
     counted_in: str
     header_line: int | None = None
+    separator: str | None = None
 
 
 class Table(NamedTuple):
@@ -67,7 +68,6 @@ def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str
         select position, {", ".join(trimmed)} from (select {position}, {", ".join(texts)} from {source})
             as given (position, {", ".join(names)});
         delete from cells where coalesce({", ".join(names)}) is null
-            or starts_with(c0, '#') and coalesce({", ".join([*names[2:], "null"])}) is null
     """)
 
 
@@ -94,7 +94,10 @@ def _type_cells(
     connection: duckdb.DuckDBPyConnection, cells: Cells, taken: dict[str, str], axes: dict[str, str], origin: Origin
 ) -> None:
     """Make the table `typed`, or name the first cell that does not fit its column."""
-    mark = spellings.decimal_mark(connection, [cell for name, cell in taken.items() if COLUMNS[name] in _NUMERIC])
+    # Where a spreadsheet writes semicolons and 13.06.2024, 14.123 is likely to be a whole number.
+    dates = taken.get("measured_at") if cells.separator == ";" else None
+    hint = f"regexp_matches({dates}, '^[0-9]+[.][0-9]+[.]')" if dates else "false"
+    mark = spellings.decimal_mark(connection, [x for name, x in taken.items() if COLUMNS[name] in _NUMERIC], hint)
     typed: dict[str, str] = {}
     faults: list[tuple[str, str, str]] = []  # the column, when it is wrong, and why
     for name, cell in taken.items():

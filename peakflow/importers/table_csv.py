@@ -1,13 +1,16 @@
 """Loads a plain table from CSV into the table `cells`."""
 
+import os
 from itertools import islice
 from typing import TextIO
 
 import duckdb
 import pyarrow
+import pyarrow.csv
 
 from peakflow.importers.delimited import Header, find_header, records
 from peakflow.importers.table import COLUMNS_THAT_TELL, Cells, load_cells, require_size
+from peakflow.lake.views import quote
 from peakflow.units import MIB
 
 _BATCH = 500  # so few that Python's garbage collector does not stir
@@ -20,19 +23,53 @@ def header_of(text: str) -> Header | None:
 
 def load(connection: duckdb.DuckDBPyConnection, file: TextIO, header: Header) -> Cells:
     file.seek(0)
-    lines = sum(block.count("\n") for block in iter(lambda: file.read(MIB), ""))
+    lines, has_quotes = 0, False
+    for block in iter(lambda: file.read(MIB), ""):
+        lines += block.count("\n")
+        has_quotes |= '"' in block
     require_size(lines - header.line, len(header.cells))
-    file.seek(0)
-    # Python's reader, since it alone knows each record's line, and takes rows that end early.
-    schema = pyarrow.schema([("position", pyarrow.int64()), ("texts", pyarrow.list_(pyarrow.string()))])
-    below = (record for record in records(file, header) if record[1] != header.cells)
-    batches = []
-    while batch := list(islice(below, _BATCH)):
-        batches.append(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=schema))
-    connection.register("records", pyarrow.Table.from_batches(batches, schema))
+    indexes = range(len(header.cells))
+    if not has_quotes and file.encoding != "utf-16" and (regular := _read_regular(file, header)) is not None:
+        table, position, texts = regular, f"{header.line} + row_number() over ()", regular.column_names
+    else:
+        table, position, texts = _read_any(file, header), "position", [f"texts[{index + 1}]" for index in indexes]
+    connection.register("records", table)
     try:
-        texts = [f"texts[{index}]" for index in range(1, len(header.cells) + 1)]
-        load_cells(connection, "records", "position", texts)
+        load_cells(connection, "records", position, texts)
     finally:
         connection.unregister("records")
-    return Cells(header.names, "line", header.line)
+    is_header = " and ".join(f"coalesce(c{index}, '') = {quote(header.cells[index].strip())}" for index in indexes)
+    # A row that was commented out is a comment too, but `#1` and a spreadsheet's `#N/A` may begin a true one.
+    connection.execute(f"""
+        delete from cells where {is_header} or starts_with(c0, '#') and (
+            not regexp_matches(c0, '^#([0-9]|N/A)')
+            or coalesce({", ".join([*(f"c{index}" for index in indexes[2:]), "null"])}) is null
+        )
+    """)
+    return Cells(header.names, "line", header.line, header.separator)
+
+
+def _read_regular(file: TextIO, header: Header) -> pyarrow.Table | None:
+    """Several times as quick, for a file in which each line is one full row. None for any other."""
+    names = [f"text{index}" for index in range(len(header.cells))]
+    try:
+        # A file of its own, since given a name Arrow would guess a compression from it.
+        with pyarrow.OSFile(os.fsencode(file.name)) as binary:
+            return pyarrow.csv.read_csv(
+                binary,
+                pyarrow.csv.ReadOptions(skip_rows=header.line, column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.string())),
+            )
+    except pyarrow.ArrowInvalid:
+        return None
+
+
+def _read_any(file: TextIO, header: Header) -> pyarrow.Table:
+    """Python's reader alone knows each record's line, and takes rows that end early."""
+    file.seek(0)
+    schema = pyarrow.schema([("position", pyarrow.int64()), ("texts", pyarrow.list_(pyarrow.string()))])
+    below, batches = records(file, header), []
+    while batch := list(islice(below, _BATCH)):
+        batches.append(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=schema))
+    return pyarrow.Table.from_batches(batches, schema)

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import blake2b
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, takewhile
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -52,10 +52,10 @@ class _Link(NamedTuple):
 
 
 @contextmanager
-def adding_to(lake: Lake) -> Iterator["Adder"]:
+def adding_to(lake: Lake, again: bool = False) -> Iterator["Adder"]:
     """Imports take turns, so that each sees what the one before it added."""
     with _turn(lake), open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
-        yield Adder(lake, connection, Path(scratch))
+        yield Adder(lake, connection, Path(scratch), again)
 
 
 @contextmanager
@@ -83,19 +83,24 @@ def read_file(path: Path) -> str:
 class Adder:
     """Each `query` gives some of the lake's columns, and a `position` that orders the rows."""
 
-    def __init__(self, lake: Lake, connection: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+    def __init__(self, lake: Lake, connection: duckdb.DuckDBPyConnection, scratch: Path, again: bool = False) -> None:
         self.lake, self.connection, self.scratch = lake, connection, scratch
         snapshot = Snapshot(lake, connection)
         self.names = set(snapshot.files)
         runs = {PurePosixPath(name).stem: name for name in self.names if name.startswith("runs/")}
         self.run_ids = {run_id for run_id, name in runs.items() if name.endswith(".parquet")}
-        # Retracted imports count too, or a drop folder would bring them back every night.
+        self.withheld = 0  # rows that were left out though only retracted runs hold them
         imports = snapshot.sound(runs[run_id] for run_id in self.run_ids if IMPORT_MARK in run_id)
-        connection.execute(views.foundation())
+        connection.execute(views.foundation() + views.definitions(["retracted_runs"]))
+        connection.execute(views.pointing_at({"notes": quote_all(snapshot.file_list("notes"))}))
+        retracted = [run_id for (run_id,) in connection.execute("select run_id from retracted_runs").fetchall()]
+        self._replaced = set(retracted if again else ())
+        # Unless asked, retracted imports count too, or a drop folder would bring them back every night.
         connection.execute(f"""
-            create table imported (key, machine, second) as
-            select import_key, {_STATED} from lake.read_rows({quote_all(snapshot.paths(imports))})
-            where import_key is not null
+            create table imported (key, machine, second, is_retracted) as
+            select import_key, {_STATED}, run_id in (select unnest({quote_all(retracted)})) as is_retracted
+            from lake.read_rows({quote_all(snapshot.paths(imports))})
+            where import_key is not null and not ({again} and is_retracted)
         """)
 
     def add_rows(self, query: str) -> Added:
@@ -162,12 +167,14 @@ class Adder:
 
     def _drop_known_rows(self) -> None:
         known = f"select key from imported where starts_with(key, '{_BY_ROW}')"
-        self.connection.execute(f"delete from staged where import_key in ({known})")
+        self.connection.execute(f"delete from staged where import_key in ({known} and not is_retracted)")
+        ((count,),) = self.connection.execute(f"delete from staged where import_key in ({known})").fetchall()
+        self.withheld += count
 
     @cached_property
     def _links(self) -> dict[str, list[tuple[str | None, int | None]]]:
         links = defaultdict(list)
-        query = f"from imported where not starts_with(key, '{_BY_ROW}')"
+        query = f"select key, machine, second from imported where not starts_with(key, '{_BY_ROW}')"
         for key, machine, second in self.connection.execute(query).fetchall():
             links[key].append((machine, second))
         return links
@@ -178,11 +185,15 @@ class Adder:
         def dates_of(link: _Link, key: str) -> list[int | None]:
             return [second for machine, second in self._links.get(key, ()) if link.machine in (None, machine)]
 
-        last = log[-1]
-        dates = dates_of(last, last.key) + dates_of(last, last.key + _END)
-        if dates and last.second in (None, *dates):
+        def all_dates_of(link: _Link) -> list[int | None]:
+            return dates_of(link, link.key) + dates_of(link, link.key + _END)
+
+        # Every row must match, since each row of a table may name another machine.
+        known, last = list(takewhile(all_dates_of, log)), log[-1]
+        if len(known) == len(log) and last.second in (None, *all_dates_of(last)):
             return []
-        start = max((index for index, link in enumerate(log[:-1], 1) if dates_of(link, link.key + _END)), default=0)
+        ends = (index for index, link in enumerate(known[: len(log) - 1], 1) if dates_of(link, link.key + _END))
+        start = max(ends, default=0)
         fresh = [*log[start:-1], last._replace(key=last.key + _END)]
         for link in fresh:
             self._links[link.key].append((link.machine, link.second))
@@ -204,7 +215,9 @@ class Adder:
         """).fetchall()
         if not count:
             return Added(0)
-        name = name or f"runs/{first[:4]}-{first[4:6]}/{first}{IMPORT_MARK}{_digest('', digest)[:8]}.parquet"
+        while (run_id := f"{first}{IMPORT_MARK}{(digest := _digest('', digest))[:8]}") in self._replaced:
+            pass  # The same rows as a retracted run need another name.
+        name = name or f"runs/{first[:4]}-{first[4:6]}/{run_id}.parquet"
         run_id, path = PurePosixPath(name).stem, self.scratch / "run.parquet"
         rows = f"""(
             select columns(lambda name: name not in ('position', 'file'))
@@ -212,7 +225,8 @@ class Adder:
         )"""
         write_run(self.connection, rows, path)
         self.add_file(name, path.read_bytes())
-        self.connection.execute(f"insert into imported select import_key, {_STATED} from staged; drop table staged")
+        self.connection.execute(f"insert into imported select import_key, {_STATED}, false from staged")
+        self.connection.execute("drop table staged")
         return Added(count, run_id)
 
 

@@ -3,6 +3,7 @@
 import fcntl
 import json
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -42,8 +43,11 @@ def require_published(publications: Iterable[Publication]) -> None:
         raise PeakflowError("\n".join(stuck))
 
 
-def publish_spools() -> list[Publication]:
-    """Publish the spool of every run on this node that has ended, to the lake that it names."""
+def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcontext) -> list[Publication]:
+    """Publish the spool of every run on this node that has ended, to the lake that it names.
+
+    Packing takes every core, so a caller that does not hold the machine's lock passes it as `packing`.
+    """
     if not spool_paths():
         return []
     with (folders.node_state() / "publish.lock").open("a") as lock:
@@ -52,7 +56,8 @@ def publish_spools() -> list[Publication]:
         absence = cache(_absence)  # A server that is away costs one wait, however many spools name it.
         publications = [publication for path in spool_paths() if (publication := _publish_spool(path, absence))]
     for url in {publication.lake for publication in publications if publication.rows and not publication.error}:
-        packs.refresh(Lake(url))
+        with packing():
+            packs.refresh(Lake(url))
     return publications
 
 
@@ -111,7 +116,7 @@ def _publish_rows(lake: Lake, run_id: str, rows: list[Row]) -> None:
     name = f"{datetime.fromisoformat(rows[0]['measured_at']):%Y-%m}/{run_id}.parquet"
     with TemporaryDirectory(prefix="peakflow-") as scratch, open_duckdb() as connection:
         ours, stored = Path(scratch, "ours.parquet"), Path(scratch, "stored.parquet")
-        write_run(connection, _as_table(rows, Path(scratch, "rows.json")), ours)
+        write_run(connection, as_table(rows, Path(scratch, "rows.json")), ours)
         # It is there already if a publisher was killed between renaming the file and removing the spool.
         if lake.read_run(name) is None:
             lake.add_run(name, ours.read_bytes())
@@ -120,7 +125,8 @@ def _publish_rows(lake: Lake, run_id: str, rows: list[Row]) -> None:
             raise PeakflowError(f"{lake.runs}/{name} does not hold this run's rows: move it away")
 
 
-def _as_table(rows: list[Row], path: Path) -> str:
+def as_table(rows: list[Row], path: Path) -> str:
+    """A table function that gives these rows with the schema's columns. It reads them from a scratch file."""
     # A driver's message may hold bytes that are not UTF-8, which DuckDB would refuse for ever.
     lines = [json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n" for row in rows]
     path.write_bytes(b"".join(lines))

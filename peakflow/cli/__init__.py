@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from peakflow.cli import benchmarks, cluster, compare, devices, import_results, ingest, retract, run, sql
+from peakflow.cli import benchmarks, cluster, compare, devices, import_results, ingest, report, retract, run, sql
 from peakflow.cli.output import notify
 from peakflow.cli.signals import end_at_once_on_ctrl_c
 from peakflow.errors import PeakflowError
@@ -21,6 +21,7 @@ app = typer.Typer(
 for command in (devices.devices, benchmarks.benchmarks, run.run, ingest.ingest, compare.compare, sql.sql):
     app.command()(command)
 app.command("import")(import_results.import_results)
+app.command()(report.report)
 app.command()(retract.retract)
 for lab_command in (cluster.server, cluster.deploy, cluster.worker):
     app.command()(lab_command)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +13,7 @@ import typer
 
 from peakflow.cli.options import Format, LakeOption
 from peakflow.cli.output import print_rows, printable
+from peakflow.cli.output_file import refuse_lake_file, replacing
 from peakflow.errors import UsageError, suggest
 
 if TYPE_CHECKING:
@@ -81,10 +81,7 @@ def _read_query(query: str | None, file: Path | None) -> str:
 
 def _format_of(output: Path, format: Format | None, lake: Lake) -> Format | None:
     """None stands for Parquet."""
-    if lake.is_local and any(
-        output.resolve().is_relative_to(Path(lake.url, folder).resolve()) for folder in ("runs", "packs", "notes")
-    ):
-        raise UsageError(f"--output {output} is among the lake's own files, which only peakflow may write")
+    refuse_lake_file(output, lake)
     suffix = output.suffix.lower()
     if suffix == _PARQUET and format:
         raise UsageError(f"--format {format} does not go with a Parquet file")
@@ -102,7 +99,7 @@ def _print(connection: DuckDBPyConnection, text: str, format: Format) -> None:
 
 
 def _save(connection: DuckDBPyConnection, text: str, format: Format | None, output: Path) -> None:
-    with _replacing(output) as draft:
+    with replacing(output) as draft:
         if format:
             with draft.open("w", encoding="utf-8") as stream, redirect_stdout(stream):
                 _print(connection, text, format)
@@ -123,22 +120,3 @@ def _without_ending(text: str) -> str:
         elif not content.startswith((b"--", b"/*"), start):
             break
     return content.decode()
-
-
-@contextmanager
-def _replacing(output: Path) -> Iterator[Path]:
-    """A query that fails leaves no half of a file, and spares the one that was there."""
-    try:
-        if output.exists() and not output.is_file():  # Such as a pipe, which must not be replaced.
-            yield output
-            return
-        target = output.resolve()
-        draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
-        draft.touch()
-        try:
-            yield draft
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot write {output}: {error.strerror}") from error

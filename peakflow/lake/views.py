@@ -13,6 +13,7 @@ VIEWS = (
     "in_trouble", "gemm_axes", "notes", "retracted_runs", "results", "timeline", "latest", "standing", "best",
     "groups", "comparison", "runs", "devices", "compute", "transfers", "gemm", "round_trips", "opencl_vs_cuda",
     "share_of_limit", "transfer_curves", "roofline", "per_watt", "driver_changes", "failures",
+    "heat_map", "size_curves",
 )  # fmt: skip
 
 # The lists of files that the views read: every row once; at least the newest row of each series; the notes.

@@ -1,0 +1,40 @@
+"""The file that `--output` names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from peakflow.errors import UsageError
+
+if TYPE_CHECKING:
+    from peakflow.lake.location import Lake
+
+
+def refuse_lake_file(output: Path, lake: Lake) -> None:
+    if lake.is_local and any(
+        output.resolve().is_relative_to(Path(lake.url, folder).resolve()) for folder in ("runs", "packs", "notes")
+    ):
+        raise UsageError(f"--output {output} is among the lake's own files, which only peakflow may write")
+
+
+@contextmanager
+def replacing(output: Path) -> Iterator[Path]:
+    """A command that fails leaves no half of a file, and spares the one that was there."""
+    try:
+        if output.exists() and not output.is_file():  # Such as a pipe, which must not be replaced.
+            yield output
+            return
+        target = output.resolve()
+        draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
+        draft.touch()
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}") from error

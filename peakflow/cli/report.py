@@ -1,0 +1,30 @@
+"""`peakflow report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from peakflow.cli.options import LakeOption
+from peakflow.cli.output import notify
+from peakflow.cli.output_file import refuse_lake_file, replacing
+
+
+def report(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.", readable=False)
+    ],
+    full_check: Annotated[
+        bool, typer.Option("--full-check", help="Search every series of a large lake for changes. It may take minutes.")
+    ] = False,
+    lake: LakeOption = None,
+) -> None:
+    """Write one HTML page of findings, tables and charts, which needs no server or network."""
+    from peakflow.lake.location import Lake
+    from peakflow.report.build import build_page
+
+    place = Lake.named(lake)
+    refuse_lake_file(output, place)
+    with replacing(output) as draft:
+        draft.write_text(build_page(place, full_check), encoding="utf-8", newline="\n")
+    notify(f"wrote {output}")

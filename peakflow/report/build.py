@@ -1,0 +1,61 @@
+"""Makes the page for a lake."""
+
+from datetime import UTC, datetime
+
+from duckdb import DuckDBPyConnection
+
+from peakflow import __version__, checking
+from peakflow.lake.connection import explaining, open_snapshot
+from peakflow.lake.location import Lake
+from peakflow.lake.schema import Row
+from peakflow.report import attention, history, present, sections
+from peakflow.report.html import render
+from peakflow.report.rows import fetch
+
+_VIEWS = (*sections.VIEWS, *history.VIEWS, *checking.VIEWS)
+
+_SUMMARY = """
+    select
+        count(distinct machine) as machines,
+        -- Each tool knows a card by an id of its own.
+        (select sum(cards)::bigint from (select max(cards) as cards from (
+            select machine, count(distinct device_id) as cards
+            from entries where benchmark <> lake.discovery_benchmark() group by machine, source
+        ) group by machine)) as devices,
+        strftime(max(measured_at) filter (where date_is_guess is not true), '%Y-%m-%d %H:%M') as newest,
+        (select count(*) from results) as rows
+    from entries
+"""
+
+
+def build_page(lake: Lake, full_check: bool = False) -> str:
+    return render(gather(lake, full_check))
+
+
+def gather(lake: Lake, full_check: bool = False) -> Row:
+    """All that the page shows."""
+    with open_snapshot(lake, _VIEWS) as connection, explaining(lake):
+        present.keep_present(connection)
+        [summary] = fetch(connection, _SUMMARY)
+        history.choose(connection, summary["rows"])
+        return {
+            "summary": summary | {"made": f"{datetime.now(UTC):%Y-%m-%d %H:%M}", "version": __version__},
+            "entries": present.entries(connection),
+            "readings": present.readings(connection),
+            "heat_map": sections.heat_map(connection),
+            "cells": sections.cells(connection),
+            "curves": sections.curves(connection),
+            "roofline": sections.roofline(connection),
+            "round_trips": sections.round_trips(connection),
+        } | _over_time(connection)
+
+
+def _over_time(connection: DuckDBPyConnection) -> Row:
+    findings = checking.find(connection)
+    groups = checking.group(findings)
+    lines = history.lines(connection, attention.flagged_series(groups))
+    charted = {row["series"] for row in fetch(connection, "select series from charted")}
+    return {
+        "history": lines,
+        "attention": {"groups": attention.lines(groups), "changes": attention.changes(findings, charted)},
+    }

@@ -1,0 +1,125 @@
+// Bandwidth against size, the roofline, and GEMM round trips.
+
+const LEGEND_BELOW = { orientation: "h", yref: "container", y: 0, yanchor: "bottom" };
+
+function drawBandwidth(section) {
+  const { kinds, own, models } = data.curves;
+  if (!own.length) return section.append(note("Nothing was measured at two sizes or more. peakflow run nightly does that."));
+  const kindName = (c) => words(kinds[c].benchmark, kinds[c].label);
+  const devices = deviceMenu(own.map((line) => line.e), draw);
+  // The curves with the most sizes come first.
+  const offered = unique(own.toSorted((a, b) => b.size.length - a.size.length || byText(kindName(b.c), kindName(a.c))).map((line) => line.c));
+  const kind = menu("Curve", draw).offer(offered.map((c) => [c, kindName(c)]));
+  const [left, right] = [el("div"), el("div")];
+  section.append(controls(devices, kind), el("div", { className: "pair" }, left, right),
+    note("Sizes and rates are on log scales. Several cards of a model are drawn as their median, shaded from slowest to fastest."));
+  draw();
+
+  function curve(line, name, style) {
+    const order = line.size.map((_, i) => i).sort((a, b) => line.size[a] - line.size[b]);
+    const [x, y, least, most] = ["size", "rate", "least", "most"].map((key) => order.map((i) => line[key]?.[i]));
+    return [
+      ...(line.cards > 1 ? [band(x, least, most, style.color)] : []),
+      {
+        x, y, name: plain(name), mode: "lines+markers", line: { width: 2, ...style }, marker: { size: 5 },
+        ...hover(x.map((size, i) => tooltip(name, `${bytes(size)}: ${figure(y[i])} GB/s`))),
+      },
+    ];
+  }
+
+  function show(target, title, traces) {
+    const sizes = Array.from({ length: 11 }, (_, i) => 4 * 16 ** i);
+    plot(target, traces, {
+      title: heading(title), showlegend: true, legend: LEGEND_BELOW, height: 380,
+      xaxis: axis("", { type: "log", tickvals: sizes, ticktext: sizes.map(bytes) }), yaxis: axis("GB/s", { type: "log" }),
+    });
+  }
+
+  function draw() {
+    const [e, c] = [devices.value, kind.value];
+    const mine = own.filter((line) => line.e === e && kinds[line.c].benchmark === kinds[c].benchmark)
+      .sort((a, b) => offered.indexOf(a.c) - offered.indexOf(b.c));
+    show(left, `${kinds[c].benchmark} on ${entryName(e)}${mine.length ? "" : ": not measured at several sizes"}`,
+      mine.flatMap((line, i) => curve(line, kinds[line.c].label || kinds[c].benchmark, { color: colour(i) })));
+    const lines = models.filter((line) => line.c === c);
+    const modelName = ({ e: first, cards }) =>
+      (cards > 1 ? `${data.entries[first].model} · ${data.entries[first].backend} (${cards} cards)` : entryName(first));
+    const amongMany = mine.filter((line) => line.c === c && lines.some((other) => other.model === line.model && other.cards > 1));
+    show(right, `${kindName(c)} on each model`, [
+      ...lines.flatMap((line, i) => curve(line, modelName(line), { color: colour(i) })),
+      ...amongMany.flatMap((line) => curve(line, entryName(e), { color: "#1b2430", dash: "dot" })),
+    ]);
+  }
+}
+
+function drawRoofline(section) {
+  if (!data.roofline.length) {
+    return section.append(note("A roofline needs a compute peak, and a memory stream of 256 MiB or more, on one device."));
+  }
+  const devices = deviceMenu(data.roofline.map((row) => row.e), draw);
+  const chart = el("div");
+  section.append(controls(devices), chart,
+    note("Each roof is a measured peak; dashed ones count integer operations. The slope is the measured memory bandwidth."));
+  draw();
+
+  function draw() {
+    const { bandwidth, roofs } = data.roofline.find((row) => row.e === devices.value);
+    const [from, to] = [roofs.at(-1).ridge / 8, roofs[0].ridge * 8];
+    const slope = `memory ${figure(bandwidth)} GB/s`;
+    plot(chart, [
+      {
+        x: [from, roofs[0].ridge], y: [from * bandwidth, roofs[0].peak], mode: "lines", name: slope,
+        line: { color: "#1b2430", width: 2 }, hoverinfo: "skip",
+      },
+      ...roofs.map(({ benchmark, peak, unit, ridge }, i) => ({
+        x: [ridge, to], y: [peak, peak], mode: "lines+markers", name: plain(`${benchmark} ${figure(peak)}`),
+        line: { color: colour(i), width: 1.5, dash: unit === "GOP/s" ? "dash" : "solid" }, marker: { size: [6, 0], opacity: 1 },
+        ...hover(tooltip(benchmark, `${figure(peak)} ${unit}`, `bound by memory below ${figure(ridge)} operations a byte`)),
+      })),
+    ], {
+      height: 400, legend: { font: { size: 11 } }, margin: { l: 60, r: 10, t: 10, b: 44 },
+      xaxis: axis("Operations per byte", { type: "log", dtick: 1, range: [from, to].map(Math.log10) }),
+      yaxis: axis("GFLOP/s or GOP/s", { type: "log", dtick: 1 }),
+    });
+  }
+}
+
+function drawRoundTrips(section) {
+  const { phases, products, trips } = data.round_trips;
+  if (!trips.length) return section.append(note("No GEMM round trip was measured. peakflow run nightly does that."));
+  const devices = deviceMenu(trips.map((row) => row.e), draw);
+  const product = menu("Product", draw);
+  const chart = el("div");
+  section.append(controls(devices, product), chart,
+    note("Each phase was timed alone, so they need not add up to the whole trip. A mode that overlaps them ends before its bar."));
+  draw();
+
+  function draw() {
+    const mine = trips.filter((row) => row.e === devices.value);
+    product.offer(mine.map(({ p }) => [p, products[p]]));
+    const { modes } = mine.find(({ p }) => p === product.value);
+    const y = modes.map((_, i) => i);
+    const outcome = (mode) => (mode.total === null ? mode.status : `${figure(mode.total)} ms, ${times(mode.slowdown)}`);
+    const fills = ["#b9c2ce", "#5b9bdc", "#f0a050", "#62b98c", "#8792a2"];
+    const bars = phases.map((phase, i) => ({
+      type: "bar", orientation: "h", name: phase, y, x: modes.map((mode) => mode.phases[i]), width: 0.6,
+      marker: { color: fills[i] }, ...hover(modes.map((mode) => tooltip(mode.memory, `${phase}: ${figure(mode.phases[i])} ms`))),
+    }));
+    plot(chart, [
+      ...bars.filter((bar) => bar.x.some((time) => time !== null)),
+      {
+        y, x: modes.map((mode) => mode.total), mode: "markers", name: "whole trip",
+        marker: { symbol: "diamond", size: 11, color: "#1b2430", line: { color: "#fff", width: 1 } },
+        ...hover(modes.map((mode) => tooltip(mode.memory, `whole trip: ${outcome(mode)} the fastest mode's time`))),
+      },
+    ], {
+      height: 110 + 38 * Math.max(modes.length, 2), barmode: "stack", showlegend: true,
+      legend: { ...LEGEND_BELOW, traceorder: "normal" }, margin: { l: 60, r: 10, t: 10, b: 70 },
+      xaxis: axis("Milliseconds", { rangemode: "tozero" }),
+      yaxis: axis("", {
+        tickvals: y, ticktext: modes.map((mode) => tooltip(mode.memory, outcome(mode))), showgrid: false,
+        range: [modes.length - 0.5, -0.5], fixedrange: true, ticklabelstandoff: 6,
+      }),
+    });
+  }
+}

@@ -1,0 +1,31 @@
+-- One row per series that `peakflow check` watches: `standing`, less the machines and cards that are retired.
+create view watched as
+
+with retired as (
+    select subject from notes where kind = 'retire' and in_force
+),
+
+marked as materialized (
+    select
+        *,
+        'machine ' || machine in (from retired) or 'device ' || device_id in (from retired) as is_retired,
+        machine || ' ' || pci_address as slot
+    from standing
+)
+
+select
+    * exclude (is_retired, slot),
+    -- What is measured, by whatever method.
+    hash(device_id, backend, platform, source, benchmark, params, timer) as point,
+    -- Equal for series that differ only in the card.
+    hash(device, backend, platform, source, benchmark, params, timer, method, unit) as peers,
+    method is distinct from first_value(method) over (
+        partition by point order by date_is_guess is true, measured_at desc, run_id desc
+    ) as is_replaced
+from marked
+where is_retired is not true
+    -- A retired card that has died is known only by its slot.
+    and not (benchmark = lake.discovery_benchmark() and coalesce(slot in (
+        select slot from marked group by slot having arg_max(coalesce(is_retired, false), measured_at)
+            filter (where benchmark <> lake.discovery_benchmark())
+    ), false));

@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -39,7 +40,7 @@ NEAREST = {
     "memcpy_to_mapped_ptr": "transfer.h2d access=mapped",
     "memcpy_from_mapped_ptr": "transfer.d2h access=mapped",
 }
-SHOWN_AXES = ("accumulate", "format", "memory", "blocking", "precision")
+SHOWN_AXES = ("accumulate", "format", "memory", "access", "blocking", "precision")
 
 Readings = dict[tuple[str, str], list[float]]  # by counterpart and back end
 
@@ -70,9 +71,8 @@ def read_clpeak(text: str) -> Readings:
 
 
 def measure(device: DeviceInfo, name: str, prepare: object = None, **axes: object) -> float:
-    point = Point(catalogue()[name], axes).completed(device)
-    job = Job(prepare or point.benchmark.prepare, point.params, point.benchmark.unit, "device", None)
-    (row,) = measure_jobs(device, [job])
+    job = Job.of(Point(catalogue()[name], axes).completed(device))
+    (row,) = measure_jobs(device, [replace(job, prepare=prepare or job.prepare)])
     return row.get("value", float("nan"))
 
 

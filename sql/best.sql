@@ -1,13 +1,16 @@
--- One row per entry (device_id, backend, platform, source) and reading (benchmark, params without width,
--- unit, timer): the row of its best width, or of its failure where no width has a value.
+-- One row per entry (device_id, backend, platform, source) and reading (benchmark, params without width or
+-- tuning axes, unit, timer): the row of its best configuration, or of its failure where none has a value.
+create macro only_axes(params, tuning_axes, tuning) as map_from_entries(list_filter(
+    map_entries(params), lambda axis: (axis.key = 'width' or list_contains(tuning_axes, axis.key) is true) = tuning
+));
+
 create macro best_as_of(as_of, per_driver := false) as table
 
 with without_width as (
     select
-        * replace (
-            map_from_entries(list_filter(map_entries(params), lambda axis: axis.key <> 'width')) as params
-        ),
-        params['width'] as width
+        * replace (only_axes(params, tuning_axes, false) as params),
+        params['width'] as width,
+        if(tuning_axes is null, null, only_axes(params, tuning_axes, true)) as configuration
     from standing_as_of(as_of, per_driver := per_driver)
 ),
 
@@ -33,7 +36,8 @@ methods as (
             measured_at,
             series
         )) as series,
-        list(coalesce(width, 'unstated') || ': ' || status) filter (where in_trouble(status)) as failed_widths
+        list(coalesce(configuration::varchar, width, 'unstated') || ': ' || status)
+            filter (where in_trouble(status)) as failed_widths
     from widths
     group by entry, reading, method
 ),

@@ -43,7 +43,7 @@ union all by name
 
 select
     series, machine, machine_is_guess, device, device_id, device_kind, pci_address, backend, platform, source,
-    benchmark, params, unit, higher_is_better, timer, method,
+    benchmark, params, tuning_axes, unit, higher_is_better, timer, method,
     deaths.run_id,
     deaths.measured_at,
     deaths.status,

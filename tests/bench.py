@@ -2,6 +2,7 @@
 
 import atexit
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import lru_cache
 
 from peakflow.benchmarks import catalogue
@@ -50,11 +51,7 @@ def point(info, name, **axes):
     return Point(catalogue()[name], axes).completed(info)
 
 
-def measure(info, name, prepare=None, timer=None, **axes):
+def measure(info, name, prepare=None, timer="auto", **axes):
     """The outcome of a point. `prepare` stands in for the benchmark's own."""
-    found = point(info, name, **axes)
-    params = dict(found.params)
-    duration = params.pop("duration", None)
-    timer = timer or found.benchmark.timer(params)
-    job = child.Job(prepare or found.benchmark.prepare, params, found.benchmark.unit, timer, duration)
-    return _call(info, child.measure, job)
+    job = child.Job.of(point(info, name, **axes), timer)
+    return _call(info, child.measure, replace(job, prepare=prepare or job.prepare))

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from bench import measure, on_device
 
-from peakflow.benchmarks import catalogue, definition
+from peakflow.benchmarks import definition
 from peakflow.benchmarks.compute import compute
 from peakflow.measure.loop import noise_pct
 
@@ -72,9 +72,9 @@ def test_a_soak_leaves_a_trace(info):
 
 @pytest.mark.parametrize(("edit", "is_same"), [("// a remark\n", True), ("#define FASTER 1\n", False)])
 def test_the_method_follows_the_kernels_code_and_not_its_comments(monkeypatch, edit, is_same):
-    before, read = catalogue()["memory.read"].method, definition.kernel_text
+    before, read = definition._method("", ["memory.cl"]), definition.kernel_text
     monkeypatch.setattr(definition, "kernel_text", lambda file: edit + read(file))
-    assert (replace(catalogue()["memory.read"]).method == before) is is_same
+    assert (definition._method("", ["memory.cl"]) == before) is is_same
 
 
 def test_noise_ignores_a_lone_outlier():

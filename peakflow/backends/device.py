@@ -5,11 +5,12 @@ Copies and launches are only enqueued; `finish` waits for them. Each numbered qu
 
 import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class Kernel(ABC):
 class Device(ABC):
     compiler_version: str
     queues: Queues
+    own_kernels: Mapping[str, Path] = MappingProxyType({})  # of the present point, if it is a user's
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
@@ -74,8 +76,8 @@ class Device(ABC):
         self._kernels: dict[tuple[str, str], Kernel] = {}
         self._host_memory: dict[str, Array] = {}
 
-    def kernel(self, file: str | Path, name: str, defines: Defines) -> Kernel:
-        key = (program_text(self.info, file, defines), name)
+    def kernel(self, file: str | Path, name: str, defines: Defines = MappingProxyType({})) -> Kernel:
+        key = (program_text(self.info, self.own_kernels.get(str(file), file), defines), name)
         if key not in self._kernels:
             self._kernels[key] = self._build(*key)
         return self._kernels[key]

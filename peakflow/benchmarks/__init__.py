@@ -5,14 +5,35 @@ from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
 
-from peakflow.benchmarks.definition import REGISTRY, Benchmark
+from peakflow.backends.device import Device
+from peakflow.benchmarks.axes import byte_size, choice, count, scalar, tuning
+from peakflow.benchmarks.definition import REGISTRY, Benchmark, Trial, benchmark, repeated
+from peakflow.benchmarks.output import Output
+from peakflow.benchmarks.own import from_packages
 from peakflow.errors import UsageError, suggest
+from peakflow.outcomes import Unsupported, WrongResult
+
+# What a benchmark is written with; see docs/own-benchmarks.md.
+__all__ = [
+    "Device",
+    "Output",
+    "Trial",
+    "Unsupported",
+    "WrongResult",
+    "benchmark",
+    "byte_size",
+    "choice",
+    "count",
+    "repeated",
+    "scalar",
+    "tuning",
+]
 
 
 def catalogue() -> dict[str, Benchmark]:
     for module in iter_modules(__path__):
         import_module(f"{__name__}.{module.name}")
-    return dict(sorted(REGISTRY.items()))
+    return dict(sorted((from_packages() | REGISTRY).items()))
 
 
 def matching(names: Sequence[str], patterns: Sequence[str], among: str = "") -> list[str]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from peakflow.backends.info import DeviceInfo
@@ -24,6 +24,7 @@ class Axis:
     accepts: str  # in words
     default: Default
     parse: Callable[[object], Value]  # raises ValueError with the cause
+    is_tuning: bool = False  # it changes how the work is done and not what, so the best value may be taken
 
 
 def spell(value: Value) -> str:
@@ -37,7 +38,7 @@ def spell(value: Value) -> str:
 
 
 def choice(name: str, options: Sequence[Value], default: Default) -> Axis:
-    by_spelling = {spell(option): option for option in options}
+    by_spelling = {spell(option).lower(): option for option in options}
 
     def parse(given: object) -> Value:
         word = spell(given) if isinstance(given, float) else str(given).strip().lower()
@@ -85,6 +86,11 @@ def _whole(given: object) -> int | None:
     if isinstance(given, float):
         return int(given) if given.is_integer() else None
     return given if type(given) is int else None
+
+
+def tuning(axis: Axis) -> Axis:
+    """The axis as a launch shape or compile-time setting, over which the best is taken."""
+    return replace(axis, is_tuning=True)
 
 
 def fitting(info: DeviceInfo, wanted: int, bytes_each: int = 1) -> int:

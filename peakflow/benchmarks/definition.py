@@ -3,15 +3,17 @@
 import hashlib
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from peakflow.backends.device import Launch
 from peakflow.backends.source import BUILD_OPTIONS, kernel_text
 from peakflow.benchmarks.axes import DURATION, Axis, Params
+from peakflow.units import RATES, TIMES
 
 # Raise it when a change to the timing loop, a back end or a shared helper moves readings.
 TIMING_REVISION = 1
@@ -59,19 +61,31 @@ class Benchmark:
     resolve: Callable[[Params], Params]
     prepare: Prepare
     kernels: Sequence[str | Path]
+    own_kernels: Mapping[str, Path]  # those that lie beside a user's file, by the name that it gives them
+    where: Callable[[Params], bool]
+    method: str
 
-    @cached_property
-    def method(self) -> str:
-        """A digest of the code behind a reading, so that changed code starts a new series."""
-        module = Path(inspect.getfile(getattr(self.prepare, "func", self.prepare)))
-        files = sorted(module.parent.glob("*.py")) if module.name == "__init__.py" else [module]
-        python = re.sub(r'""".*?"""|#[^\n]*', "", "".join(file.read_text() for file in files), flags=re.S)
-        kernels = re.sub(r"//[^\n]*", "", "".join(map(kernel_text, ["dialect.h", *self.kernels])))
-        code = re.sub(r"\s+", "", f"{python}{kernels}{BUILD_OPTIONS}")
-        return f"{TIMING_REVISION}.{hashlib.sha256(code.encode()).hexdigest()[:8]}"
+
+def _method(python: str, kernels: Sequence[str | Path]) -> str:
+    """A digest of the code behind a reading, so that changed code starts a new series."""
+    python = re.sub(r'^\s*""".*?"""|(?<!\S)#\s[^\n]*', "", python, flags=re.S | re.M)
+    device_code = re.sub(r"//[^\n]*", "", "".join(map(kernel_text, ["dialect.h", *kernels])))
+    code = re.sub(r"\s+", "", f"{python}{device_code}{BUILD_OPTIONS}")
+    return f"{TIMING_REVISION}.{hashlib.sha256(code.encode()).hexdigest()[:8]}"
 
 
 REGISTRY: dict[str, Benchmark] = {}
+_collected: ContextVar[dict[str, Benchmark]] = ContextVar("collected")
+
+
+@contextmanager
+def collecting() -> Iterator[dict[str, Benchmark]]:
+    """Users' benchmarks that are defined inside go here, and not among the built-in ones."""
+    token = _collected.set({})
+    try:
+        yield _collected.get()
+    finally:
+        _collected.reset(token)
 
 
 def benchmark(
@@ -81,16 +95,27 @@ def benchmark(
     *,
     kernels: Sequence[str | Path] = (),
     timer: str | Callable[[Params], str] = "device",
+    where: Callable[[Params], bool] = lambda _: True,
     resolve: Callable[[Params], Params] = dict,
     description: str | None = None,
 ) -> Callable[[P], P]:
     """Register a function that prepares a `Trial`. Its docstring is the description.
 
-    `resolve` fills in axes that follow from others, and raises ValueError for an impossible combination.
+    `where` leaves the combinations that it rejects out of a sweep. `resolve` fills in axes that follow from
+    others, and raises ValueError for an impossible combination.
     """
+    _check_declaration(name, unit, axes, timer)
 
     def register(prepare: P) -> P:
-        REGISTRY[name] = Benchmark(
+        module = Path(inspect.getfile(getattr(prepare, "func", prepare)))
+        files = sorted(module.parent.glob("*.py")) if module.name == "__init__.py" else [module]
+        python = "".join(file.read_text(encoding="utf-8-sig") for file in files)
+        # Found in the code, so that a kernel cannot be used and left out of the method by mistake.
+        named = dict.fromkeys([*map(str, kernels), *re.findall(r"""["']([^"'\n]+\.c[lu])["']""", python)])
+        own = {file: module.parent / file for file in named if (module.parent / file).is_file()}
+        used = [*(file for file in kernels if str(file) not in own), *own.values()]
+        is_built_in = module.is_relative_to(Path(__file__).parent)
+        (REGISTRY if is_built_in else _collected.get(REGISTRY))[name] = Benchmark(
             name=name,
             unit=unit,
             description=" ".join((description or prepare.__doc__ or "").split()),
@@ -98,8 +123,23 @@ def benchmark(
             timer=timer if callable(timer) else lambda _: timer,
             resolve=resolve,
             prepare=prepare,
-            kernels=kernels,
+            kernels=used,
+            own_kernels=own,
+            where=where,
+            method=_method(python, used),
         )
         return prepare
 
     return register
+
+
+def _check_declaration(name: str, unit: str, axes: Sequence[Axis], timer: object) -> None:
+    if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", name):
+        raise ValueError(f"write the name {name!r} in lower-case letters, digits, _ and dots, such as 'lab.blur'")
+    if unit not in RATES | TIMES:
+        raise ValueError(f"the unit cannot be {unit!r}; choose from {', '.join(RATES | TIMES)}")
+    if not callable(timer) and timer not in ("device", "host"):
+        raise ValueError(f"the timer cannot be {timer!r}; choose from device, host")
+    for axis in axes:
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", axis.name) or axis.name in ("name", "file", "device", DURATION.name):
+            raise ValueError(f"an axis cannot be called {axis.name!r}: use another word, in lower case")

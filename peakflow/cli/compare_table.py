@@ -289,7 +289,7 @@ def _has_failed(status: str) -> bool:
 
 def _cause(row: Row) -> str:
     if row["failed_widths"]:
-        return printable(", ".join(f"width {width}" for width in row["failed_widths"]))
+        return printable(", ".join(text if "=" in text else f"width {text}" for text in row["failed_widths"]))
     return printable(": ".join(filter(None, [row["status"], (row["reason"] or "").partition("\n")[0]])))
 
 

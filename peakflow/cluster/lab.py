@@ -13,7 +13,7 @@ from cronsim import CronSim, CronSimError
 
 from peakflow.errors import UsageError, suggest
 from peakflow.lake.location import Lake
-from peakflow.sweeps.reader import BUILT_IN, parse_sweep, read_sweep
+from peakflow.sweeps.reader import BUILT_IN, read_sweep, self_contained
 from peakflow.toml_files import as_list, known_keys, parse, read_text
 
 DEADLINE_MINUTES, MAX_DEADLINE_MINUTES = 120, 7 * 24 * 60
@@ -108,7 +108,7 @@ class _Reader:
         given = _text(value)
         name, text = read_sweep(given, self._folder)
         if given.lower() not in BUILT_IN:
-            parse_sweep(name, text, given)
+            text = self_contained(given, text, self._folder)
             if name.lower() in BUILT_IN or self.sweep_files.setdefault(name, text) != text:
                 raise UsageError(f"another sweep is called {name!r} too: rename the file")
         return name

@@ -3,8 +3,10 @@
 import gc
 import os
 import time
+from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
 from peakflow import backends, host
@@ -16,6 +18,7 @@ from peakflow.lake.schema import Row, Status
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
 from peakflow.outcomes import Disturbed, Implausible, PointError
+from peakflow.sweeps.points import Point
 
 # A device that has rested this long may have dropped its clocks, and gets this long to raise and settle them.
 REST_SECONDS, WAKE_SECONDS = 1.0, 0.6
@@ -28,6 +31,14 @@ class Job:
     unit: str
     timer: str
     duration: int | None
+    own_kernels: Mapping[str, Path] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, point: Point, timer: str = "auto") -> "Job":
+        params, benchmark = dict(point.params), point.benchmark
+        duration = params.pop("duration", None)
+        timer = benchmark.timer(params) if timer == "auto" else timer
+        return cls(benchmark.prepare, params, benchmark.unit, timer, duration, benchmark.own_kernels)
 
 
 class Bench:
@@ -44,6 +55,7 @@ class Bench:
     def measure(self, job: Job) -> Row:
         row: Row = {"compiler_version": self.device.compiler_version}
         self.device.begin_point(job.timer)
+        self.device.own_kernels = job.own_kernels
         try:
             with self.device.scope():
                 self._fill_in(row, job)

@@ -44,7 +44,7 @@ class Run:
         for device in self.devices:
             self._jobs[device] = {}
             for point in sweep.points(device):
-                job = _job(point, timer)
+                job = Job.of(point, timer)
                 self._jobs[device][len(self.rows)] = job
                 self.rows.append(shared | _device_columns(device) | _point_columns(point, job))
         self.rows += [
@@ -89,13 +89,6 @@ class Run:
             raise PeakflowError("nothing was measured: every point is unsupported here")
 
 
-def _job(point: Point, timer: str) -> Job:
-    params = dict(point.params)
-    duration = params.pop("duration", None)
-    timer = point.benchmark.timer(params) if timer == "auto" else timer
-    return Job(point.benchmark.prepare, params, point.benchmark.unit, timer, duration)
-
-
 def _point_columns(point: Point, job: Job) -> Row:
     return {
         "benchmark": point.benchmark.name,
@@ -104,6 +97,7 @@ def _point_columns(point: Point, job: Job) -> Row:
         "higher_is_better": job.unit in RATES,
         "timer": job.timer,
         "method": point.benchmark.method,
+        "tuning_axes": [name for name, axis in point.benchmark.axes.items() if axis.is_tuning] or None,
     }
 
 

@@ -7,6 +7,7 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks import matching
 from peakflow.benchmarks.axes import Params, spell
 from peakflow.benchmarks.definition import Benchmark
+from peakflow.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class Point:
             if default is not None:
                 defaults[name] = default
         return replace(self, params=self.benchmark.resolve(defaults | self.params))
+
+    def is_allowed(self) -> bool:
+        try:
+            return bool(self.benchmark.where(self.params))
+        except Exception as error:
+            raise UsageError(f"the `where` of {self.benchmark.name} raised {error!r}") from None
 
     def spelled(self) -> dict[str, str]:
         return {name: spell(value) for name, value in sorted(self.params.items())}
@@ -39,5 +46,9 @@ class Sweep:
 
     def points(self, device: DeviceInfo) -> list[Point]:
         """Each point once, however many ways the file spells it."""
-        points = (request.completed(device) for request in self.requests)
+        points = [request.completed(device) for request in self.requests]
+        names = {point.benchmark.name for point in points}
+        points = [point for point in points if point.is_allowed()]
+        if emptied := names - {point.benchmark.name for point in points}:
+            raise UsageError(f"the `where` of {min(emptied)} rejects every one of its points on the {device.name}")
         return list({(point.benchmark.name, *point.spelled().items()): point for point in points}.values())

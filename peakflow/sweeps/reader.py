@@ -1,13 +1,15 @@
 """Reads a sweep file, and refuses a wrong one before anything runs."""
 
+import json
 import math
 import os
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from peakflow.benchmarks import catalogue
+from peakflow.benchmarks import catalogue, own
 from peakflow.benchmarks.axes import Value, spell
 from peakflow.benchmarks.definition import Benchmark
 from peakflow.errors import UsageError, suggest
@@ -16,34 +18,84 @@ from peakflow.sweeps.points import Point, Sweep
 from peakflow.toml_files import as_list, known_keys, parse, read_text
 
 MAX_POINTS = 10_000  # on each device
+PACKED = "packed_files"
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
 @once
 def load_sweep(name: str) -> Sweep:
     """A built-in sweep by its name, or a TOML file by its path."""
-    return parse_sweep(*read_sweep(name), place=name)
+    return parse_sweep(*read_sweep(name), place=name, folder=_path(name, Path()).parent)
 
 
 def read_sweep(name: str, folder: Path = Path()) -> tuple[str, str]:
     """The name that a sweep has in the lake, and its text. A relative path starts at `folder`."""
-    path = BUILT_IN.get(name.lower()) or folder / os.path.expanduser(name)  # noqa: PTH111 (Path's may raise)
+    path = BUILT_IN.get(name.lower()) or _path(name, folder)
     text = read_text(path, name, f"{name!r} is neither a file nor a built-in sweep; {suggest(name, BUILT_IN)}")
     return name.lower() if name.lower() in BUILT_IN else path.name, text
 
 
-def parse_sweep(name: str, text: str, place: str) -> Sweep:
-    return Sweep(name, list(_requests(parse(text, place), place)))
+def parse_sweep(name: str, text: str, place: str, folder: Path = Path()) -> Sweep:
+    """Benchmark files are looked for in the text itself, and then from `folder`."""
+    return Sweep(name, list(_requests(parse(text, place), place, folder)))
 
 
-def _requests(document: dict[str, Any], file: str) -> Iterator[Point]:
+def self_contained(name: str, text: str, folder: Path) -> str:
+    """The checked text of the sweep file `name`, with the benchmark files that it names and their kernels."""
+    folder = _path(name, folder).parent
+    parse_sweep(name, text, name, folder)
+    tables, packed = _parts(parse(text, name), name)
+    for file in dict.fromkeys(_given(table, "file") for table in tables):
+        if file and file not in packed:
+            text += f"\n[{PACKED}.{_quoted(file)}]\n"
+            text += "".join(f"{_quoted(k)} = {_quoted(v)}\n" for k, v in own.pack(_path(file, folder)).items())
+    return text
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _path(name: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's may raise)
+
+
+def _given(table: dict[str, Any], wanted: str) -> Any:
+    return next((value for key, value in table.items() if key.strip().lower() == wanted), None)
+
+
+def _parts(document: dict[str, Any], file: str) -> tuple[list[dict[str, Any]], dict[str, dict[str, str]]]:
+    packed = document.pop(PACKED, {})
     tables = known_keys(document, ["benchmark"], file).get("benchmark")
     if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise UsageError(f"{file}: start each benchmark with a line [[benchmark]], in double brackets")
-    benchmarks, total = catalogue(), 0
+    if not isinstance(packed, dict) or not all(
+        isinstance(texts, dict) and all(isinstance(text, str) for text in texts.values()) for texts in packed.values()
+    ):
+        raise UsageError(f"{file}: {PACKED} is for `peakflow deploy` to write")
+    return tables, packed
+
+
+def _requests(document: dict[str, Any], file: str, folder: Path) -> Iterator[Point]:
+    tables, packed = _parts(document, file)
+    installed, total, origins = catalogue(), 0, dict[str, str]()
+
+    @cache
+    def from_file(given: str) -> dict[str, Benchmark]:
+        found = own.from_file(own.unpack(given, packed[given]) if given in packed else _path(given, folder))
+        for name, benchmark in found.items():
+            if name in installed or origins.setdefault(name, benchmark.method) != benchmark.method:
+                raise UsageError(f"{given}: another benchmark is called {name!r} too; rename yours")
+        return found
+
     for number, table in enumerate(tables, 1):
         place = f"{file}: [[benchmark]] number {number}"
-        names = next((value for key, value in table.items() if key.strip().lower() == "name"), None)
+        names, own_file = _given(table, "name"), _given(table, "file")
+        if own_file is not None and not (own_file and isinstance(own_file, str)):
+            raise UsageError(f'{place}: file is the path of one Python file, such as file = "blur.py"')
+        benchmarks = from_file(own_file) if own_file else installed
+        if own_file and names is None:
+            names = list(benchmarks)
         if names is None:
             raise UsageError(f'{place} needs a name, such as name = "compute.fp32"')
         for name in as_list(names, f"{place}, name"):
@@ -60,8 +112,8 @@ def _requests(document: dict[str, Any], file: str) -> Iterator[Point]:
 
 
 def _axes(benchmark: Benchmark, table: dict[str, Any], place: str) -> dict[str, list[Value]]:
-    given = known_keys(table, ["name", *benchmark.axes], place)
-    del given["name"]
+    given = known_keys(table, ["name", "file", *benchmark.axes], place)
+    given = {name: values for name, values in given.items() if name in benchmark.axes}
     axes: dict[str, list[Value]] = {name: [] for name in given}
     for name, values in given.items():
         for value in as_list(values, f"{place}, {name}"):

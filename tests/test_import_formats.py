@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import import_samples as samples
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from import_samples import H100
 
@@ -213,6 +213,7 @@ def test_a_damaged_log_is_refused_or_gives_sound_rows(text, edits):
 
 @settings(max_examples=200)
 @given(st.sampled_from(samples.LOGS), st.integers(0, 1000))
+@example(samples.OCL_BANDWIDTH, 986)
 def test_a_log_that_is_cut_off_gives_no_wrong_number(text, share):
     try:
         found = [row["value"] for row in rows_of(text[: len(text) * share // 1000]) if row["value"]]

@@ -3,7 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
-from peakflow.importers.readings import Device, Log, Reading, Unreadable, excerpt, measured, numbered_lines
+from peakflow.importers.readings import (
+    Device,
+    Log,
+    Reading,
+    Unreadable,
+    excerpt,
+    measured,
+    numbered_lines,
+    require_whole,
+)
 
 _DEVICE = re.compile(r"device ([0-9]{1,6}): (.+)", re.I)
 _HEADING = re.compile(r"(host|device) to (host|device) bandwidth, ([0-9]{1,6}) device", re.I)
@@ -48,8 +57,8 @@ def read(text: str) -> Log:
         elif table and (unit := re.search(r"bandwidth ?\(([mg]b/s)\)", lower)):
             table.unit = unit[1]
         elif table and (row := re.fullmatch(r"([0-9]{1,18})(?: (\S+))?", lower)):
-            if number == unended_line and "." not in lower[:-1]:
-                raise Unreadable("the file ends in the middle of a number", number)
+            if number == unended_line:
+                require_whole(lower, number)
             log.readings.append(_reading(devices, table, row[1], row[2] or "", number))
         elif lower.startswith("result ="):
             table = None

@@ -4,7 +4,16 @@ import csv
 import re
 from dataclasses import replace
 
-from peakflow.importers.readings import Device, Log, Reading, Unreadable, excerpt, measured, numbered_lines
+from peakflow.importers.readings import (
+    Device,
+    Log,
+    Reading,
+    Unreadable,
+    excerpt,
+    measured,
+    numbered_lines,
+    require_whole,
+)
 
 _ROW = re.compile(r'(?i)([,;\t]) *"?(?:pageable|pinned)"? *\1 *"?\w+"? *\1 *"?[hd]to[hd]"? *\1')
 _BENCHMARKS = {"htod": "transfer.h2d", "dtoh": "transfer.d2h"}
@@ -18,6 +27,7 @@ def read(text: str) -> Log:
     first = _ROW.search(text)
     assert first
     separator, log = first[1], Log("oclBandwidthTest", "oclBandwidthTest")
+    unended_line = text.count("\n") + 1
     for number, line in numbered_lines(text):
         cells = next(csv.reader([line], delimiter=separator))
         while cells and not cells[-1].strip():
@@ -25,6 +35,8 @@ def read(text: str) -> Log:
         # Headers, titles and drivers' messages do not begin with a device's number.
         if _ROW.search(line) or (len(cells) > 1 and cells[0].strip().isdecimal()):
             log.readings.append(_reading(cells, separator, number))
+            if number == unended_line and line[-1].isdecimal():
+                require_whole(cells[-1].replace(",", "."), number)
     return log
 
 

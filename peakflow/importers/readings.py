@@ -93,6 +93,12 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
     return [(number, line[:1000].rstrip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
+def require_whole(last_number: str, line: int) -> None:
+    """For the number that ends a file with no newline, where the tool always prints a decimal."""
+    if "." not in last_number[:-1]:
+        raise Unreadable("the file ends in the middle of a number", line)
+
+
 def parse_json(text: str) -> Any:
     """Numbers stay text, so that every format reads them in one way."""
     try:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 UNKNOWN_CAUSE = "unknown"
 
@@ -50,11 +51,19 @@ class Finding:
     is_drift: bool = False
     state: State = State.OPEN
     why: str | None = None  # it was acknowledged
-    shared_cause: str | None = None  # A software change, which unites findings across machines.
+    ack_id: str | None = None
+    shared_cause: str | None = None  # Findings of several machines that have the same one make one line.
+    points: int | None = None  # How many values or runs bear it out.
+    seen_at: datetime  # when it was last borne out
+    sound_at: datetime | None = None  # For a failure, when the point last worked.
 
     @property
     def is_trouble(self) -> bool:
         return self.state is State.OPEN
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.series or self.device_id}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,3 +108,14 @@ class Group:
 
 def short_id(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def measures(baseline: float, value: float, sign: int) -> dict[str, Any]:
+    """`sign` is 1 for a rate and -1 for a time."""
+    # To nine digits, which undoes the rounding of the logarithm.
+    baseline, value = float(f"{baseline:.9g}"), float(f"{value:.9g}")
+    return {"baseline": baseline, "value": value, "change_pct": round(100 * sign * (value / baseline - 1), 2)}

@@ -1,17 +1,68 @@
 """Turns findings into lines for people."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from peakflow.checking.findings import Finding, Group, short_id
+from peakflow.checking.findings import Finding, Group, Kind, State, counted, short_id
+
+_STATES = list(State)
+_GRAVITY = {Kind.MISSING: 0, Kind.FAILURE: 1, Kind.CHANGE: 2, Kind.OUTLIER: 2}
+_NAMED = 3
 
 
 def group(findings: Iterable[Finding]) -> list[Group]:
-    """Trouble first, and within it the gravest."""
+    """One line for each cause that machines share, and one for each machine besides. Trouble first, worst first."""
+    ordered = sorted(findings, key=_rank)
+    sharers = defaultdict(set)
+    for finding in ordered:
+        sharers[finding.state, finding.shared_cause].add(finding.machine)
     members = defaultdict(list)
-    for finding in sorted(findings, key=lambda finding: (not finding.is_trouble, finding.change_pct or 0)):
-        members[finding.state, finding.machine].append(finding)
-    return [
-        Group(id=short_id(*key), where=key[1], what=own[0].benchmark or "", since=own[0].since, findings=tuple(own))
-        for key, own in members.items()
-    ]
+    for finding in ordered:
+        is_shared = finding.shared_cause and len(sharers[finding.state, finding.shared_cause]) > 1
+        subject = ("cause", finding.shared_cause) if is_shared else ("machine", finding.machine)
+        members[finding.ack_id or short_id(finding.state.value, *subject)].append(finding)
+    return [_line(id, own) for id, own in members.items()]
+
+
+def narrowed(lines: Iterable[Group], keep: Callable[[Finding], bool]) -> list[Group]:
+    """These lines with only some of their findings, under the same ids."""
+    kept = [_line(line.id, own) for line in lines if (own := list(filter(keep, line.findings)))]
+    return sorted(kept, key=lambda line: _rank(line.worst))
+
+
+def _line(id: str, findings: list[Finding]) -> Group:
+    return Group(id=id, where=_where(findings), what=_what(findings), since=findings[0].since, findings=tuple(findings))
+
+
+def _rank(finding: Finding) -> tuple[object, ...]:
+    size = abs(finding.change_pct or 0)
+    return _STATES.index(finding.state), _GRAVITY[finding.kind], -size, finding.machine, finding.since, finding.key
+
+
+def _where(findings: list[Finding]) -> str:
+    machines = sorted({finding.machine for finding in findings})
+    devices = len({finding.device_id for finding in findings})
+    if len(machines) > 1:
+        names = ", ".join(machines) if len(machines) <= _NAMED else counted(len(machines), "machine")
+        return f"{names} ({counted(devices, 'device')})"
+    first = findings[0]
+    return f"{machines[0]} ({counted(devices, 'device') if devices > 1 else first.pci_address or first.device_id})"
+
+
+def _what(findings: list[Finding]) -> str:
+    """The worst finding's benchmark, and how many more there are."""
+    first = findings[0]
+    more = sum(finding.benchmark is not None for finding in findings[1:])
+    return (first.benchmark or first.device) + (f" and {more:,} more" if more else "")
+
+
+def other_causes(line: Group) -> list[Finding]:
+    """The worst finding of each further sort of trouble in a line, so that one fault cannot hide behind another."""
+
+    def sort(finding: Finding) -> tuple[int, str]:
+        return _GRAVITY[finding.kind], "".join(c for c in finding.cause.partition(";")[0] if c.isalpha())
+
+    firsts: dict[tuple[int, str], Finding] = {}
+    for finding in line.findings:
+        firsts.setdefault(sort(finding), finding)
+    return list(firsts.values())[1:]

@@ -1,23 +1,51 @@
 """Runs every detector over a lake."""
 
-from datetime import datetime
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection
 
-from peakflow.checking.findings import Finding, Kind
+from peakflow.analysis.changes import find_changes
+from peakflow.analysis.noise import temper_of
+from peakflow.checking.changes import Event, change_findings
+from peakflow.checking.failures import failure_findings
+from peakflow.checking.findings import Finding
+from peakflow.checking.history import History
+from peakflow.checking.marks import ACK, Marks, acknowledged
+from peakflow.checking.missing import missing_findings
+from peakflow.checking.outliers import Levels
 
-VIEWS = ("timeline", "latest", "standing", "failures", "notes")
-
-_OUTLIERS = """
-    select machine, device, device_id, backend, benchmark, params, series, unit, value, measured_at as since,
-        median(value) over peers as baseline, 100 * if(higher_is_better, 1, -1) * (value / baseline - 1) as change_pct
-    from latest where value > 0
-    window peers as (partition by device, backend, platform, benchmark, params, timer, source, method)
-    qualify count(*) over peers >= 4 and change_pct < -5 and abs(value - baseline) > 6 * mad(value) over peers
-"""
+VIEWS = ("timeline", "watched", "in_trouble", "notes")
 
 
 def find(connection: DuckDBPyConnection, *, now: datetime | None = None) -> list[Finding]:
-    """All findings. `now`, by default the clock's, serves only to notice that a whole lab has fallen silent."""
-    rows = connection.execute(_OUTLIERS).to_arrow_table().to_pylist()
-    return [Finding(kind=Kind.OUTLIER, **row | {"params": dict(row["params"])}) for row in rows]
+    """All findings, in a fixed order. `now`, by default the clock's, serves only to tell what is overdue.
+
+    It leaves the temporary table `checked` on the connection, with one row for each series that it watched.
+    """
+    history = History(connection)
+    levels, events = Levels(history), list[Event]()
+    for block in history.blocks():
+        changes = find_changes(block.scores, temper_of(block.benchmark))
+        levels.note(block, changes)
+        for position, own, times in zip(block.positions.tolist(), changes, block.times, strict=True):
+            events += Event.all_of(position, own, times)
+    events.sort(key=lambda event: (event.position, event.at))
+    findings = [
+        *missing_findings(history, now or datetime.now(UTC)),
+        *failure_findings(history),
+        *_joined(change_findings(history, events), levels.outliers()),
+    ]
+    acks = Marks(connection, ACK)
+    return [acknowledged(finding, acks) for finding in findings]
+
+
+def _joined(changes: list[Finding], outliers: list[Finding]) -> list[Finding]:
+    """A device that lags because it fell is one finding, not two."""
+    lagging = {outlier.series: outlier for outlier in outliers}
+    joined = []
+    for change in reversed(changes):
+        if change.is_trouble and (outlier := lagging.pop(change.series, None)):
+            change = replace(change, evidence=f"{change.evidence}; now {outlier.change_pct:+.1f}% against its peers")
+        joined.append(change)
+    return [*reversed(joined), *lagging.values()]

@@ -6,7 +6,20 @@ from typing import NoReturn
 
 import typer
 
-from peakflow.cli import benchmarks, cluster, compare, devices, import_results, ingest, report, retract, run, sql
+from peakflow.cli import (
+    benchmarks,
+    check,
+    closing,
+    cluster,
+    compare,
+    devices,
+    import_results,
+    ingest,
+    report,
+    retract,
+    run,
+    sql,
+)
 from peakflow.cli.output import notify
 from peakflow.cli.signals import end_at_once_on_ctrl_c
 from peakflow.errors import PeakflowError
@@ -22,7 +35,8 @@ for command in (devices.devices, benchmarks.benchmarks, run.run, ingest.ingest, 
     app.command()(command)
 app.command("import")(import_results.import_results)
 app.command()(report.report)
-app.command()(retract.retract)
+for command in (check.check, closing.ack, closing.retire, retract.retract):
+    app.command()(command)
 for lab_command in (cluster.server, cluster.deploy, cluster.worker):
     app.command()(lab_command)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time
+from datetime import time
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from peakflow.cli.dates import parse_moment
 from peakflow.cli.options import Format, FormatOption, LakeOption, OnlyOption, Per
 from peakflow.errors import UsageError, suggest
 
@@ -67,7 +68,8 @@ def compare(
     from peakflow.lake.location import Lake
 
     patterns = [pattern.lower() for pattern in only or []]
-    moment, place = None if as_of is None else _moment(as_of), Lake.named(lake)
+    moment = None if as_of is None else str(parse_moment("--as-of", as_of, time.max))
+    place = Lake.named(lake)
     absent = _OF_GROUPS_ONLY if by is Per.DEVICE else _OF_DEVICES_ONLY
     columns = [name for name in (*_DEVICE_COLUMNS, *_OF_GROUPS_ONLY) if name not in absent]
     kept = [*columns, *(f"null as {name}" for name in absent), "entry", "reading", "in_baseline", "higher_is_better"]
@@ -89,17 +91,6 @@ def compare(
             print_rows(columns, chain.from_iterable(iter(lambda: connection.fetchmany(2048), [])), format)
         else:
             _print_for_people(connection, by, baseline, unfold, format)
-
-
-def _moment(text: str) -> str:
-    try:
-        try:
-            moment = datetime.combine(date.fromisoformat(text), time.max)
-        except ValueError:
-            moment = datetime.fromisoformat(text)
-        return str(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC))
-    except (ValueError, OverflowError):
-        raise UsageError(f"--as-of {text!r} is no date: write 2027-01-31, or 2027-01-31T14:00+01:00") from None
 
 
 def _print_for_people(

@@ -1,0 +1,160 @@
+"""Reads what the detectors need, in few passes over the lake and in bounded memory."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
+
+from peakflow.analysis.noise import Floats, Indices
+from peakflow.lake.schema import Row
+
+_SERIES_A_PASS = 40_000
+_SERIES_A_BLOCK = 500
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+CONTEXT_COLUMNS = (
+    "machine", "pci_address", "driver", "compiler_version", "blas_version", "source_version", "host_kernel", "ecc",
+    "mig", "power_limit_w", "pcie_width", "pcie_generation", "clock_mhz", "memory_clock_mhz", "temperature_c",
+    "power_w", "other_processes", "throttle_reasons",
+)  # fmt: skip
+
+_WATCH = """
+    create or replace temp table checked as
+    select
+        row_number() over (order by benchmark, series) - 1 as position,
+        machine, device, device_id, pci_address, backend, source, benchmark, params, series, unit, value, status,
+        reason, measured_at, date_is_guess, is_replaced, point,
+        if(higher_is_better, 1, -1) as sign,
+        -- A slice of a GPU, or a CPU with fewer cores, is no peer of a whole one.
+        hash(peers, compute_units, mig is true) as peers
+    from watched
+"""
+_VALUES = """
+    select position, list(epoch_us(timeline.measured_at)) as times, list(sign * ln(timeline.value)) as scores
+    from timeline
+    join checked using (series)
+    where timeline.benchmark between ? and ? and timeline.value > 0 and isfinite(timeline.value)
+        and timeline.unit = checked.unit
+    group by position
+"""
+_DAYS = """
+    select device_id, source, backend, epoch_us(min(measured_at)) as began, epoch_us(max(measured_at)),
+        arg_max(machine, measured_at), arg_max_null(driver, measured_at)
+    from timeline
+    group by device_id, source, backend, epoch_us(measured_at) // 86400000000
+    order by began, device_id, source, backend
+"""
+_CONTEXT = f"""
+    select span, {", ".join(f"list({name}) as {name}" for name in CONTEXT_COLUMNS)}
+    from results
+    join spans on results.series = spans.series and epoch_us(measured_at) between first and last
+    where status = 'ok' and list_contains(?, benchmark)
+    group by span
+"""
+
+
+class Day(NamedTuple):
+    """What one tool and back end saw of a device on one day. Times are microseconds, as in a `Block`."""
+
+    began: int
+    ended: int
+    machine: str
+    driver: str | None
+
+
+class Span(NamedTuple):
+    position: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Block:
+    """Series of one benchmark and one length, each a row in the order of time."""
+
+    benchmark: str
+    positions: Indices
+    times: NDArray[np.int64]
+    scores: Floats
+
+
+def moment(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(microseconds))
+
+
+class History:
+    """A series is known by its position in the temporary table `checked`."""
+
+    def __init__(self, connection: DuckDBPyConnection) -> None:
+        self.connection = connection
+        connection.execute(_WATCH)
+        self._table = connection.sql("from checked order by position").to_arrow_table().combine_chunks()
+        self.days: dict[tuple[str, str, str | None], list[Day]] = defaultdict(list)
+        for device_id, source, backend, *day in connection.execute(_DAYS).fetchall():
+            self.days[device_id, source, backend].append(Day(*day))
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def column(self, name: str) -> NDArray[Any]:
+        values: NDArray[Any] = self._table[name].to_numpy()
+        return values
+
+    def rows(self, positions: Sequence[int]) -> list[Row]:
+        rows = self._table.take(pa.array(positions, pa.int64())).to_pylist()
+        return [row | {"params": dict(row["params"] or {})} for row in rows]
+
+    def days_of(self, row: Row) -> list[Day]:
+        return self.days.get((row["device_id"], row["source"], row["backend"]), [])
+
+    def blocks(self) -> Iterator[Block]:
+        benchmarks = self.column("benchmark")
+        names, kinds, counts = np.unique(benchmarks.astype(str), return_inverse=True, return_counts=True)
+        passes = counts.cumsum() // _SERIES_A_PASS
+        for turn in np.unique(passes):
+            # Packs are sorted by benchmark, so a range of them is cheap to read.
+            bounds = names[passes == turn][[0, -1]].tolist()
+            table = self.connection.sql(_VALUES, params=bounds).to_arrow_table().combine_chunks()
+            if not len(table):
+                continue
+            positions, times, scores = table["position"].to_numpy(), table["times"].chunk(0), table["scores"].chunk(0)
+            offsets = times.offsets.to_numpy()
+            all_times, all_scores = times.values.to_numpy(), scores.values.to_numpy()
+            alike = defaultdict(list)
+            for row, key in enumerate(zip(kinds[positions].tolist(), np.diff(offsets).tolist(), strict=True)):
+                alike[key].append(row)
+            for (kind, length), rows in alike.items():
+                for start in range(0, len(rows), _SERIES_A_BLOCK):
+                    some = rows[start : start + _SERIES_A_BLOCK]
+                    cells = offsets[some][:, None] + np.arange(length)
+                    # Equal times are ordered by score, so that the order of files cannot sway a verdict.
+                    cells = np.take_along_axis(cells, np.lexsort((all_scores[cells], all_times[cells])), axis=1)
+                    yield Block(str(names[kind]), positions[some], all_times[cells], all_scores[cells])
+
+    def contexts(self, spans: Sequence[Span]) -> list[Row]:
+        """For each stretch of a series, the values of each column that could explain it."""
+        if not spans:
+            return []
+        positions, firsts, lasts = (np.array(column) for column in zip(*spans, strict=True))
+        series = self._table["series"].take(positions)
+        table = pa.table({"span": np.arange(len(spans)), "series": series, "first": firsts, "last": lasts})
+        benchmarks = sorted(set(self.column("benchmark")[positions]))
+        self.connection.register("spans", table)
+        try:
+            found = self.connection.sql(_CONTEXT, params=[benchmarks]).to_arrow_table().to_pylist()
+        finally:
+            self.connection.unregister("spans")
+        by_span = {row.pop("span"): row for row in found}
+        return [by_span.get(span) or {name: [None] for name in CONTEXT_COLUMNS} for span in range(len(spans))]
+
+
+def naming(row: Row) -> Row:
+    """The part of a row of `checked` that a finding repeats."""
+    names = ("machine", "device", "device_id", "pci_address", "backend", "benchmark", "params", "series", "unit")
+    return {name: row[name] for name in names}

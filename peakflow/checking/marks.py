@@ -1,0 +1,57 @@
+"""Notes in the lake that name findings: those that a person has accepted, and those that the lab was told of."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from duckdb import DuckDBPyConnection
+
+from peakflow.checking.findings import Finding, Kind, State, short_id
+from peakflow.lake.location import Lake
+from peakflow.lake.notes import add_note
+
+ACK, ANNOUNCED, NOTIFIED, RETIRE = "ack", "announced", "notified", "retire"  # kinds of notes
+WORSE_PCT = 5
+
+
+@dataclass(frozen=True)
+class Mark:
+    subject: str
+    why: str | None
+    until: datetime
+    change_pct: float
+
+    def covers(self, finding: Finding) -> bool:
+        """By time, since the date of a change may shift as more nights come. What grows much worse is news again."""
+        began = finding.sound_at or finding.since
+        is_later = began >= self.until if finding.kind is Kind.FAILURE and finding.sound_at else began > self.until
+        return not is_later and (finding.change_pct or 0) > self.change_pct - WORSE_PCT
+
+
+class Marks:
+    def __init__(self, connection: DuckDBPyConnection, kind: str) -> None:
+        self._marks = defaultdict(list)
+        notes = "select subject, why, details from notes where kind = ? and in_force order by noted_at desc, note_id"
+        for subject, why, details in connection.execute(notes, [kind]).fetchall():
+            for key, text in (details or {}).items():
+                until, change_pct = text.split()
+                self._marks[key].append(Mark(subject, why, datetime.fromisoformat(until), float(change_pct)))
+
+    def on(self, finding: Finding) -> Mark | None:
+        return next((mark for mark in self._marks.get(finding.key, ()) if mark.covers(finding)), None)
+
+
+def add_mark(lake: Lake, kind: str, findings: Iterable[Finding], why: str | None = None) -> str:
+    """Returns the note's subject. Of several changes in a series, the worst speaks for all."""
+    worst_last = sorted(findings, key=lambda finding: -(finding.change_pct or 0))
+    details = {finding.key: f"{finding.seen_at.isoformat()} {finding.change_pct or 0:.2f}" for finding in worst_last}
+    subject = short_id(sorted(details.items()))
+    add_note(lake, kind, subject, why, details=details)
+    return subject
+
+
+def acknowledged(finding: Finding, acks: Marks) -> Finding:
+    if finding.is_trouble and (mark := acks.on(finding)):
+        return replace(finding, state=State.ACKNOWLEDGED, why=mark.why, ack_id=mark.subject)
+    return finding

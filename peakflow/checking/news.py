@@ -1,0 +1,45 @@
+"""Which lines are worth telling a lab that has been told of others before."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from peakflow.analysis.changes import LEAST_POINTS
+from peakflow.checking.findings import Finding, Group, Kind
+from peakflow.checking.grouping import narrowed
+from peakflow.checking.marks import WORSE_PCT, Marks
+
+_ONE_EVENT = timedelta(days=7)
+
+
+def news(lines: Iterable[Group], told: Marks) -> tuple[list[Group], list[Finding]]:
+    """The lines to tell, each with only what is new in it, and all findings to mark as told afterwards."""
+    fresh, unmarked = set(), []
+    firm = narrowed(lines, _is_firm)
+    for line in firm:
+        known: dict[str | None, Finding] = {}
+        new = []
+        for finding in line.findings:  # worst first
+            if not told.on(finding):
+                new.append(finding)
+            elif finding.change_pct is not None:
+                known.setdefault(finding.device_id, finding)
+                known.setdefault(finding.shared_cause, finding)
+        known.pop(None, None)
+        unmarked += new
+        fresh |= {id(finding) for finding in new if not _is_straggler(finding, known)}
+    return narrowed(firm, lambda finding: id(finding) in fresh), unmarked
+
+
+def _is_firm(finding: Finding) -> bool:
+    """One value is enough to list an outlier, but not to wake anyone: it may be one bad night."""
+    return finding.is_trouble and (finding.kind is not Kind.OUTLIER or (finding.points or 0) >= LEAST_POINTS)
+
+
+def _is_straggler(finding: Finding, known: dict[str | None, Finding]) -> bool:
+    """The series of one fault cross the threshold on different nights, and an upgrade reaches nodes in turn."""
+    first = known.get(finding.shared_cause) or known.get(finding.device_id)
+    if not first or finding.change_pct is None or finding.change_pct < (first.change_pct or 0) - WORSE_PCT:
+        return False
+    is_undated = finding.kind is Kind.OUTLIER or (finding.is_drift and first.is_drift)
+    is_same_cause = finding.shared_cause is not None and finding.shared_cause == first.shared_cause
+    return is_undated or is_same_cause or abs(finding.since - first.since) <= _ONE_EVENT

@@ -1,0 +1,89 @@
+"""Finds the devices that lag their peers, and how they differ from them."""
+
+from collections import Counter
+from math import exp
+
+import numpy as np
+
+from peakflow.analysis.changes import Change
+from peakflow.analysis.noise import Indices, temper_of
+from peakflow.analysis.peers import RECENT_POINTS, Lags, find_lags, standing_of
+from peakflow.checking import causes
+from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, counted, measures
+from peakflow.checking.history import CONTEXT_COLUMNS, Block, History, Span, moment, naming
+from peakflow.lake.schema import Row
+
+_WITNESSES = 15
+_LAST_POINTS = 5
+
+
+class Levels:
+    """Where each series stands now: its recent values since its last change."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        # A series whose dates are all guesses is in no block, and stands at its one latest value.
+        values = history.column("value")
+        self._is_current = (values > 0) & np.isfinite(values) & ~history.column("is_replaced")
+        self._usual = history.column("sign") * np.log(np.where(self._is_current, values, 1))
+        self._good, self._points = self._usual.copy(), np.ones(len(history))
+        self._last = history.column("measured_at").astype("datetime64[us]").astype(np.int64)
+        self._since, self._lately = self._last.copy(), self._last.copy()
+
+    def note(self, block: Block, changes: list[list[Change]]) -> None:
+        starts = np.array([own[-1].index if own else 0 for own in changes])
+        for start in np.unique(starts):
+            rows = starts == start
+            positions, times = block.positions[rows], block.times[rows, start:]
+            recent = block.scores[rows, start:][:, -RECENT_POINTS:]
+            self._usual[positions], self._good[positions] = standing_of(recent)
+            self._points[positions] = recent.shape[1]
+            self._since[positions], self._lately[positions] = times[:, 0], times[:, -_LAST_POINTS:][:, 0]
+
+    def outliers(self) -> list[Finding]:
+        peers, benchmarks = self._history.column("peers"), self._history.column("benchmark")
+        current = np.flatnonzero(self._is_current)
+        current = current[np.argsort(peers[current], kind="stable")]
+        cases = []
+        for members in np.split(current, np.flatnonzero(np.diff(peers[current])) + 1):
+            if len(members) > 1:
+                temper = temper_of(benchmarks[members[0]])
+                lags = find_lags(self._usual[members], self._good[members], self._points[members], temper)
+                if lags.lagging:
+                    cases.append((members, lags, self._typical(members, lags)))
+        asked = [int(at) for members, lags, typical in cases for at in (*members[lags.lagging], *typical)]
+        spans = [Span(at, self._lately[at], self._last[at]) for at in asked]
+        contexts = dict(zip(asked, self._history.contexts(spans), strict=True))
+        findings = []
+        for members, lags, typical in cases:
+            usual = {name: [value for at in typical for value in contexts[at][name]] for name in CONTEXT_COLUMNS}
+            for row in self._history.rows(members[lags.lagging].tolist()):
+                findings.append(self._finding(row, lags, len(members) - 1, usual, contexts[row["position"]]))
+        return findings
+
+    def _typical(self, members: Indices, lags: Lags) -> Indices:
+        sound = np.delete(members, lags.lagging)
+        return sound[np.argsort(np.abs(self._usual[sound] - lags.center), kind="stable")[:_WITNESSES]]
+
+    def _finding(self, row: Row, lags: Lags, peers: int, usual: Row, own: Row) -> Finding:
+        at = row["position"]
+        said = list(causes.hardware(usual, own, row["benchmark"], self._usual[at] - lags.center, of_peers=True))
+        said += [swap.against_peers() for swap in causes.swaps(usual, own)]
+        points = int(self._points[at])
+        evidence = [f"{counted(points, 'run')} against {counted(peers, 'peer')} with a spread of {lags.spread:.1%}"]
+        if not said:
+            evidence += filter(None, [causes.telemetry(usual, own)])
+        homes = Counter(day.machine for day in self._history.days_of(row) if day.ended >= self._since[at])
+        former = [machine for machine, days in homes.items() if days >= 3 and machine != row["machine"]]
+        if former and homes[row["machine"]] >= 3:
+            said.append(f"the fault followed the card from {former[-1]} to {row['machine']}")
+        return Finding(
+            kind=Kind.OUTLIER,
+            **naming(row),
+            **measures(exp(row["sign"] * lags.center), exp(row["sign"] * self._usual[at]), row["sign"]),
+            since=moment(self._since[at]),
+            seen_at=moment(self._last[at]),
+            cause="; ".join(said) or UNKNOWN_CAUSE,
+            evidence=", ".join(evidence),
+            points=points,
+        )

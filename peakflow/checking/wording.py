@@ -1,0 +1,53 @@
+"""A line of findings as text, for the terminal, artifacts and messages alike. Nothing here is escaped."""
+
+from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Group, State
+from peakflow.checking.grouping import other_causes
+
+_MOST_NAMED = 12
+_MOST_OTHERS = 3
+
+
+def figures(finding: Finding) -> str:
+    """Such as `-12.0%: 48.4 GB/s against 55`."""
+    if finding.baseline is None:
+        return ""
+    if finding.value is None:
+        return f"was {_number(finding.baseline)} {finding.unit}"
+    return f"{finding.change_pct:+.1f}%: {_number(finding.value)} {finding.unit} against {_number(finding.baseline)}"
+
+
+def headline(line: Group) -> str:
+    state = "" if line.state is State.OPEN else f" ({line.state})"
+    return f"{line.where}: {_kind(line.worst)} since {line.since:%Y-%m-%d}{state}"
+
+
+def details(line: Group, what: str | None = None) -> list[str]:
+    """`what` replaces the line's own short name for its benchmarks."""
+    worst, machines = line.worst, line.machines
+    texts = [", ".join(filter(None, [what or line.what, figures(worst)]))]
+    if len(machines) > 1:
+        others = [machine for machine in machines if machine != worst.machine]
+        rest = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
+        texts.append(f"shown for {worst.machine}; also on {', '.join(others[:_MOST_NAMED])}{rest}")
+    elif len({finding.device_id for finding in line.findings}) > 1:
+        texts.append(f"shown for {_card(worst)}")
+    texts.append("cause: " + ("the rows show none" if worst.cause == UNKNOWN_CAUSE else worst.cause))
+    texts.append(f"evidence: {worst.evidence}")
+    for other in other_causes(line)[:_MOST_OTHERS]:
+        what = ", ".join(filter(None, [other.benchmark, figures(other)]))
+        texts.append(
+            f"also {_kind(other)} on {other.machine} {_card(other)}: {what or other.device}; cause: {other.cause}"
+        )
+    return texts + ([f"acknowledged: {worst.why}"] if worst.why else [])
+
+
+def _kind(finding: Finding) -> str:
+    return "drift" if finding.is_drift else finding.kind
+
+
+def _card(finding: Finding) -> str:
+    return finding.pci_address or finding.device_id
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"

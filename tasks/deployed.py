@@ -50,24 +50,32 @@ def read_runs(client: SyncPrefectClient, **criteria: Any) -> list[FlowRun]:
 
 def skip_if_missed() -> State[Any] | None:
     """The state to end in, if this run is too late or an equal, newer one is due. Those between them are cancelled."""
-    if not (run := _deployed_run()):
+    if not (run := _deployed_run()) or run.run_count > 1:  # a resumed fleet run has nodes to report on
         return None
     now = datetime.now(UTC)
-    if run.auto_scheduled and run.run_count <= 1 and now - _due(run) > MISSED_AFTER:
+    if run.auto_scheduled and now - _due(run) > MISSED_AFTER:
         return Cancelled(name="Missed", message="no worker took it within an hour of its time")
     with run_client() as client:
-        waiting = read_runs(
+        others = read_runs(
             client,
+            id={"not_any_": [run.id]},
             deployment_id={"any_": [run.deployment_id]},
-            state={"type": {"any_": ["SCHEDULED"]}},
+            state={"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}},  # the fleet's worker starts several at once
             expected_start_time={"before_": now},
         )
-        *older, newest = sorted([run, *(other for other in waiting if other.parameters == run.parameters)], key=_due)
+        equals = [run, *(other for other in others if other.parameters == run.parameters)]
+        *older, newest = sorted(equals, key=lambda one: (_due(one), one.id))
         message = f"the newer run {newest.name} takes its place"
         for other in older:
-            if other is not run:
+            if other is not run and other.state and other.state.is_scheduled():
                 client.set_flow_run_state(other.id, Cancelled(name="Missed", message=message))
     return None if newest is run else Cancelled(name="Missed", message=message)
+
+
+def presumed_dead_since(run: FlowRun) -> datetime | None:
+    """When the automation marked it as crashed. It does that to a living run too, after the server was away."""
+    state = run.state
+    return state.timestamp if state and state.is_crashed() and state.message == names.SILENT else None
 
 
 def find_sweep(name: str) -> Sweep:

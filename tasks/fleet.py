@@ -22,11 +22,12 @@ from peakflow.cluster import names
 from peakflow.cluster.outcome import FleetOutcome, NodeOutcome, assess
 from peakflow.errors import UsageError
 from peakflow.lake.location import Lake
-from peakflow.tasks.deployed import lab_deployments, pages, read_runs, run_client
+from peakflow.tasks.deployed import lab_deployments, pages, presumed_dead_since, read_runs, run_client
 
 POLL_SECONDS = 2
 # Time for a node to finish a reboot. After it, one dead node does not hold up the result until the deadline.
 OFFLINE_GRACE = timedelta(minutes=5)
+REVIVAL_GRACE = timedelta(minutes=1)  # for a worker to say that a run which was taken for dead goes on
 
 
 @task(name="start nodes", cache_policy=NO_CACHE)
@@ -58,7 +59,7 @@ def wait_for_nodes(started: dict[str, UUID], deadline_minutes: float) -> list[No
                 runs = _current(client, started)
                 if is_over or waited >= OFFLINE_GRACE:
                     runs |= _give_up(client, runs, is_over)
-                if is_over or all(run.state and run.state.is_final() for run in runs.values()):
+                if is_over or all(map(_has_ended, runs.values())):
                     return [_outcome(node, runs.get(node)) for node in started]
             except HTTPError as error:
                 if is_over:
@@ -83,6 +84,12 @@ def compare_nodes(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
 def _current(client: SyncPrefectClient, started: dict[str, UUID]) -> dict[str, FlowRun]:
     runs = {run.id: run for run in read_runs(client, id={"any_": list(started.values())})}
     return {node: runs[run_id] for node, run_id in started.items() if run_id in runs}
+
+
+def _has_ended(run: FlowRun) -> bool:
+    if since := presumed_dead_since(run):
+        return datetime.now(UTC) - since >= REVIVAL_GRACE
+    return bool(run.state and run.state.is_final())
 
 
 def _give_up(client: SyncPrefectClient, runs: dict[str, FlowRun], is_over: bool) -> dict[str, FlowRun]:

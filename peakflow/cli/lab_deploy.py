@@ -24,8 +24,6 @@ from peakflow.tasks.deployed import lab_deployments
 
 Change = tuple[str, Callable[[], object]]
 
-SILENCE = timedelta(seconds=90)  # three heartbeats
-
 
 def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
     """Each step in words, and the call that takes it. Finding them changes nothing."""
@@ -72,10 +70,9 @@ def _crash_automation(client: SyncPrefectClient) -> Iterator[Change]:
         expect={"prefect.flow-run.*"},
         for_each={"prefect.resource.id"},
         posture=Posture.Proactive,
-        within=SILENCE,
+        within=timedelta(seconds=names.SILENCE_SECONDS),
     )
-    message = f"no sign of life for {SILENCE.seconds} s: its process, machine or network is down"
-    action = ChangeFlowRunState(name="Crashed", state=StateType.CRASHED, message=message, force=False)
+    action = ChangeFlowRunState(name="Crashed", state=StateType.CRASHED, message=names.SILENT, force=False)
     wanted = AutomationCore(name=names.CRASH_AUTOMATION, trigger=trigger, actions=[action])
     found = next(iter(client.read_automations_by_name(wanted.name)), None)
     if not found:

@@ -6,12 +6,14 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from uuid import UUID
 
 import httpx
 import psutil
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
-from prefect.states import Scheduled
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Running, Scheduled
 from prefect.workers.process import ProcessWorker
 
 from peakflow.cli.lab_client import refuse_open_server
@@ -21,9 +23,9 @@ from peakflow.errors import PeakflowError, suggest
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import spool_paths
 from peakflow.measure.lock import machine_lock
-from peakflow.tasks.deployed import lab_deployments, read_runs
+from peakflow.tasks.deployed import lab_deployments, presumed_dead_since, read_runs
 
-PUBLISH_SECONDS, STOP_SECONDS = 30, 20
+PUBLISH_SECONDS, STOP_SECONDS, REVIVE_SECONDS = 30, 20, 10
 FLEET_RUNS_AT_ONCE = 8  # they only wait, and those of different schedules may overlap
 
 
@@ -41,7 +43,11 @@ class _Worker(ProcessWorker):
             await super().sync_with_backend()
 
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
-        if self.is_stopping or not self.limiter.available_tokens:  # asking would only disturb the measurement
+        if self.is_stopping:
+            return []
+        if not self.limiter.available_tokens:  # asking for work would only disturb the measurement
+            with suppress(httpx.HTTPError, ObjectNotFound, TimeoutError):
+                await asyncio.wait_for(self._revive_runs(), REVIVE_SECONDS)  # the client's pauses grow to minutes
             return []
         try:
             await asyncio.to_thread(refuse_open_server)  # it may have come back without its password
@@ -49,6 +55,12 @@ class _Worker(ProcessWorker):
         except (httpx.HTTPError, PeakflowError) as error:
             self._logger.warning("Taking no runs for now: %s", str(error).partition("\n")[0] or type(error).__name__)
             return []
+
+    async def _revive_runs(self) -> None:
+        """A run that holds a slot is alive, whatever a server that has missed its heartbeats makes of it."""
+        for run_id in self.limiter.statistics().borrowers:
+            if isinstance(run_id, UUID) and presumed_dead_since(await self.client.read_flow_run(run_id)):
+                await self.client.set_flow_run_state(run_id, Running(message="its worker is in touch again"))
 
     async def end_runs(self) -> None:
         """Have a sweep publish its finished points and report its end. A cancelled worker would just kill it."""

@@ -5,6 +5,8 @@ FLEET_FLOW, FLEET_DEPLOYMENT, FLEET_QUEUE = "fleet", "lab", "fleet"
 NODE_FLOW = "sweep"
 INGEST_FLOW = "ingest"
 CRASH_AUTOMATION = "peakflow: mark silent runs as crashed"
+SILENCE_SECONDS = 90  # three heartbeats
+SILENT = f"no sign of life for {SILENCE_SECONDS} s: its process, machine or network is down"  # the automation's message
 
 RUN_ID_LABEL = "peakflow.run-id"  # on a node's flow run: its run in the lake
 SWEEP_FILES = "x-peakflow-sweeps"  # in a deployment's parameter schema: the text of each of the lab's own sweeps

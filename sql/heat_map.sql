@@ -6,7 +6,7 @@ with compared as materialized (
     select
         entry, reading, device_id, device, backend, platform, source, method, benchmark, status, higher_is_better,
         if(ratio is not null, value, null) as value,
-        if(other_method, null, ratio) as ratio,
+        ratio, other_method,
         in_trouble(status) or failed_widths is not null as has_failed
     from comparison()
     where status <> 'unsupported'
@@ -25,7 +25,7 @@ contested as (
 
 readings as (
     select
-        device_id, benchmark, reading, entry, has_failed,
+        device_id, benchmark, reading, entry, has_failed, other_method,
         -- Negative is worse, for rates and times alike.
         100 * if(higher_is_better, 1, -1) * (value / typical - 1) as peer_pct,
         if(reading in (from contested), ratio, null) as ratio
@@ -49,8 +49,17 @@ against_peers as (
 
 -- Against other models, a card counts with its best back end.
 against_best as (
-    select device_id, benchmark, count(ratio) as best_readings, median(ratio) as ratio_to_best
-    from (select device_id, benchmark, max(ratio) as ratio from readings group by device_id, benchmark, reading)
+    select
+        device_id,
+        benchmark,
+        count(ratio) as best_readings,
+        median(ratio) as ratio_to_best,
+        bool_or(other_method) as other_method
+    from (
+        select device_id, benchmark, max(ratio) as ratio, arg_max(other_method, ratio) as other_method
+        from readings
+        group by device_id, benchmark, reading
+    )
     group by device_id, benchmark
 )
 

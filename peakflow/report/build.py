@@ -8,7 +8,7 @@ from peakflow import __version__, checking
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
-from peakflow.report import attention, history, present, sections
+from peakflow.report import attention, history, narrowing, present, sections
 from peakflow.report.html import render
 from peakflow.report.rows import fetch
 
@@ -47,15 +47,24 @@ def gather(lake: Lake, full_check: bool = False) -> Row:
             "curves": sections.curves(connection),
             "roofline": sections.roofline(connection),
             "round_trips": sections.round_trips(connection),
-        } | _over_time(connection)
+        } | _over_time(connection, is_partial=not full_check and summary["rows"] > narrowing.MOST_ROWS_CHECKED)
 
 
-def _over_time(connection: DuckDBPyConnection) -> Row:
+def _over_time(connection: DuckDBPyConnection, is_partial: bool) -> Row:
+    [(series,)] = connection.execute("select count(*) from latest").fetchall()
+    searched = narrowing.keep_suspects(connection) if is_partial else series
     findings = checking.find(connection)
     groups = checking.group(findings)
-    lines = history.lines(connection, attention.flagged_series(groups))
+    history.add_flagged(connection, attention.flagged_series(groups))
+    if not is_partial:
+        narrowing.keep_series(connection, "charted")
     charted = {row["series"] for row in fetch(connection, "select series from charted")}
     return {
-        "history": lines,
-        "attention": {"groups": attention.lines(groups), "changes": attention.changes(findings, charted)},
+        "history": history.lines(connection),
+        "attention": {
+            "groups": attention.lines(groups),
+            "changes": attention.changes(findings, charted),
+            "searched": searched,
+            "series": series,
+        },
     }

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from duckdb import DuckDBPyConnection
 
 from peakflow.lake.schema import Row
-from peakflow.lake.views import quote
 from peakflow.report.rows import fetch, fetch_json
 
 VIEWS = ("timeline", "driver_changes")
 
 # These bound the page's size and the time to build it.
-MOST_POINTS = 500_000
+MOST_POINTS = 450_000
 MOST_FLAGGED = 200
 MOST_POINTS_OF_A_SERIES = 1000
 
@@ -19,7 +18,7 @@ MOST_POINTS_OF_A_SERIES = 1000
 _CHOOSE = """
     create temp table charted as
     with candidates as (
-        select series, e, r, width, kept_best.benchmark, leads, headline,
+        select series, e, r, kept_best.benchmark, leads, headline,
             e > min(e) over (partition by kept_best.device_id, r) as is_second
         from kept_best join entries using (entry) join readings using (reading)
         where status <> 'unsupported'
@@ -29,7 +28,7 @@ _CHOOSE = """
             sum(count(*)) over (order by headline is null, not leads, is_second, headline, r) as so_far
         from candidates group by r, is_second, leads, headline
     )
-    select series, e, r, width, benchmark
+    select series, e, r, benchmark
     from candidates
     semi join (from blocks where so_far <= $room or so_far = series) using (r, is_second)
 """
@@ -37,14 +36,14 @@ _CHOOSE = """
 # A finding may concern another width than the best.
 _ADD_FLAGGED = """
     insert into charted
-    select series, e, r, latest.params['width'], latest.benchmark
+    select series, e, r, latest.benchmark
     from (from latest where series in (select unnest($flagged::varchar[]))) as latest
     join entries on entries.device_id = latest.device_id
         and (entries.backend, entries.platform, entries.source)
         is not distinct from (latest.backend, latest.platform, latest.source)
     join readings on (readings.benchmark, readings.unit, readings.timer)
         is not distinct from (latest.benchmark, latest.unit, latest.timer)
-        and map_entries(readings.params) = list_filter(map_entries(latest.params), lambda axis: axis.key <> 'width')
+        and readings.params is not distinct from only_axes(latest.params, tuning_axes, false)
     anti join charted using (series)
 """
 
@@ -56,6 +55,7 @@ _LINES = f"""
             {MOST_POINTS_OF_A_SERIES}
         )) as newest
         from timeline
+        semi join charted using (series)
         group by series
     ),
     drivers as (
@@ -66,9 +66,13 @@ _LINES = f"""
         from driver_changes
         group by series
     )
-    select series, e, r, width, points, drivers,
-        [point.minute for point in newest] as minute, [point.value for point in newest] as value
-    from lines join charted using (series) left join drivers using (series)
+    select series, e, r, points, drivers, [point.value for point in newest] as value,
+        -- Minutes since the point before, which compress far better than times.
+        [pair[1].minute - coalesce(pair[2].minute, 0) for pair in list_zip(newest, [null] || newest, true)] as steps,
+        array_to_string(
+            [axis.key || '=' || axis.value for axis in map_entries(only_axes(params, tuning_axes, true))], ' '
+        ) as configuration
+    from lines join charted using (series) join latest using (series) left join drivers using (series)
     order by r, e, series
 """
 
@@ -104,26 +108,12 @@ def choose(connection: DuckDBPyConnection, rows: int) -> None:
     connection.execute(_CHOOSE, {"room": int(MOST_POINTS / length)})
 
 
-def narrow(connection: DuckDBPyConnection, wanted: str) -> None:
-    """From here on, `timeline` has only the series of the query `wanted`, which also gives their benchmarks."""
-    benchmarks = [row["benchmark"] for row in fetch(connection, f"select distinct benchmark from ({wanted})")]
-    # Packs are sorted by benchmark, so naming each one skips most of them.
-    parts = [f"from results where benchmark = {quote(name)}" for name in benchmarks if name] or ["from results limit 0"]
-    source = " union all ".join(parts) if len(parts) <= 12 else "from results"
-    connection.execute(f"""
-        create or replace view timeline as
-        from ({source}) where date_is_guess is not true and series in (select series from ({wanted}))
-    """)
-
-
-def lines(connection: DuckDBPyConnection, flagged: Sequence[str]) -> Row:
+def add_flagged(connection: DuckDBPyConnection, flagged: Sequence[str]) -> None:
     """`flagged` are the series that have a finding, gravest first."""
     connection.execute(_ADD_FLAGGED, {"flagged": flagged[:MOST_FLAGGED]})
-    narrow(connection, "from charted")
-    connection.execute("""
-        create table kept_timeline as select series, measured_at, run_id, driver, value from timeline;
-        create or replace view timeline as from kept_timeline
-    """)
+
+
+def lines(connection: DuckDBPyConnection) -> Row:
     [counts] = fetch(
         connection,
         """select count(*) as possible, count(*) filter (where series in (select series from charted)) as charted

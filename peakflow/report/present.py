@@ -12,24 +12,28 @@ HEADLINES = (
     "launch.roundtrip",
 )  # fmt: skip
 
-# Every view of the present is built on `best`, which takes seconds for a fleet. So it is worked out once.
+# Every view of the present is built on these two, which take seconds for a fleet. So each is worked out once.
 _KEEP_BEST = """
-    create table kept_best as select * exclude (samples, trace) from best;
+    create table kept_latest as select * replace (null::double[] as samples) from latest;
+    create or replace macro latest_as_of(as_of, per_driver := false) as table from kept_latest;
+    create table kept_best as from best;
     create or replace macro best_as_of(as_of, per_driver := false) as table from kept_best
 """
 
 _ENTRIES = """
     create temp table entries as
     with newest as (
-        select arg_max(rowid, (date_is_guess is not true, measured_at, series)) as rowid from kept_best group by entry
+        select arg_max(rowid, (date_is_guess is not true, measured_at, series)) as example, count(value) as measured
+        from kept_best
+        group by entry
     )
     select
         row_number() over (order by machine, pci_address, device_id, source <> 'peakflow', source, backend, platform)
             - 1 as e,
         entry, machine, machine_is_guess, device, device_id, pci_address, backend, platform, source, driver, benchmark,
-        measured_at, date_is_guess
-    from kept_best
-    where rowid in (from newest)
+        measured_at, date_is_guess, measured
+    from newest
+    join kept_best on kept_best.rowid = example
 """
 
 _READINGS = """
@@ -49,8 +53,8 @@ _READINGS = """
         -- The reading that stands for its benchmark: the most widely measured, at a size that is past the caches.
         row_number() over (
             partition by benchmark
-            order by entries desc, try_cast(params['size'] as bigint) desc, if(higher_is_better, -typical, typical),
-                counted.reading
+            order by entries desc, try_cast(params['size'] as bigint) desc,
+                params['precision'] is distinct from 'fp32', if(higher_is_better, -typical, typical), counted.reading
         ) = 1 as leads,
         if(leads, list_position($headlines, benchmark), null) as headline
     from counted
@@ -75,7 +79,7 @@ def entries(connection: DuckDBPyConnection) -> list[Row]:
     names = name_entries({row["entry"]: row for row in rows})
     return [
         {"place": name.place, "machine": name.machine, "model": name.model, "backend": name.backend}
-        | {key: row[key] for key in ("card", "device_id", "driver", "seen")}
+        | {key: row[key] for key in ("card", "device_id", "driver", "seen", "measured")}
         for row in rows
         for name in [names[row["entry"]]]
     ]

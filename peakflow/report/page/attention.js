@@ -1,7 +1,8 @@
 // The check's findings, worst first.
 
 function drawAttention(section) {
-  const { groups, is_partial: isPartial, searched, series } = data.attention;
+  const { groups, searched, series } = data.attention;
+  const isPartial = searched < series;
   const trouble = groups.filter((group) => group.is_trouble);
   const rest = groups.filter((group) => !group.is_trouble);
   const calm = isPartial ? "Nothing found in what was checked." : "Nothing needs attention.";
@@ -9,9 +10,10 @@ function drawAttention(section) {
   section.append(el("p", { className: `verdict ${trouble.length ? "bad" : isPartial ? "" : "good"}` }, verdict));
   if (isPartial) {
     section.append(el("p", { className: "warning" },
-      `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were searched `,
-      "for changes over time. Failures, silent machines and outliers were looked for in all. ",
-      el("code", {}, "peakflow report --full-check"), " searches every series."));
+      `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked against `,
+      "their own past: the charted ones, those that fail, and those furthest behind their peers. The rest were judged by ",
+      "their latest result, which misses a small change, or one that all cards of a model share. ",
+      el("code", {}, "peakflow report --full-check"), " checks them all."));
   }
   if (trouble.length) section.append(findingsTable(trouble));
   else if (!data.heat_map.some((row) => row.peer_readings.some(Boolean))) {

@@ -31,7 +31,8 @@ function drawBandwidth(section) {
     const sizes = Array.from({ length: 11 }, (_, i) => 4 * 16 ** i);
     plot(target, traces, {
       title: heading(title), showlegend: true, legend: LEGEND_BELOW, height: 380,
-      xaxis: axis("", { type: "log", tickvals: sizes, ticktext: sizes.map(bytes) }), yaxis: axis("GB/s", { type: "log" }),
+      xaxis: axis("", { type: "log", tickvals: sizes, ticktext: sizes.map(bytes) }),
+      yaxis: logAxis("GB/s", traces.flatMap((trace) => trace.y)),
     });
   }
 
@@ -65,21 +66,21 @@ function drawRoofline(section) {
   function draw() {
     const { bandwidth, roofs } = data.roofline.find((row) => row.e === devices.value);
     const [from, to] = [roofs.at(-1).ridge / 8, roofs[0].ridge * 8];
-    const slope = `memory ${figure(bandwidth)} GB/s`;
+    const slope = `memory: ${figure(bandwidth)} GB/s`;
     plot(chart, [
       {
         x: [from, roofs[0].ridge], y: [from * bandwidth, roofs[0].peak], mode: "lines", name: slope,
         line: { color: "#1b2430", width: 2 }, hoverinfo: "skip",
       },
       ...roofs.map(({ benchmark, peak, unit, ridge }, i) => ({
-        x: [ridge, to], y: [peak, peak], mode: "lines+markers", name: plain(`${benchmark} ${figure(peak)}`),
+        x: [ridge, to], y: [peak, peak], mode: "lines+markers", name: plain(`${benchmark}: ${figure(peak)}`),
         line: { color: colour(i), width: 1.5, dash: unit === "GOP/s" ? "dash" : "solid" }, marker: { size: [6, 0], opacity: 1 },
         ...hover(tooltip(benchmark, `${figure(peak)} ${unit}`, `bound by memory below ${figure(ridge)} operations a byte`)),
       })),
     ], {
       height: 400, legend: { font: { size: 11 } }, margin: { l: 60, r: 10, t: 10, b: 44 },
-      xaxis: axis("Operations per byte", { type: "log", dtick: 1, range: [from, to].map(Math.log10) }),
-      yaxis: axis("GFLOP/s or GOP/s", { type: "log", dtick: 1 }),
+      xaxis: logAxis("Operations per byte", [from, to], { range: [from, to].map(Math.log10) }),
+      yaxis: logAxis("GFLOP/s or GOP/s", [from * bandwidth, roofs[0].peak]),
     });
   }
 }
@@ -113,7 +114,7 @@ function drawRoundTrips(section) {
         ...hover(modes.map((mode) => tooltip(mode.memory, `whole trip: ${outcome(mode)} the fastest mode's time`))),
       },
     ], {
-      height: 110 + 38 * Math.max(modes.length, 2), barmode: "stack", showlegend: true,
+      height: Math.max(340, 110 + 38 * modes.length), barmode: "stack", showlegend: true,
       legend: { ...LEGEND_BELOW, traceorder: "normal" }, margin: { l: 60, r: 10, t: 10, b: 70 },
       xaxis: axis("Milliseconds", { rangemode: "tozero" }),
       yaxis: axis("", {

@@ -5,6 +5,11 @@ let data;
 const COLOURS = ["#1f63b5", "#e0730b", "#1c8c57", "#b5338a", "#6b53c9", "#0f96ab", "#8a6238", "#c9372c", "#7d8a1c", "#5b6675"];
 const colour = (index) => COLOURS[index % COLOURS.length];
 
+const MARKS = {
+  "~": "within the noise of the best", "*": "older than 14 days", "^": "by another version of the method than the best",
+  "!": "another width failed", "?": "the date is a guess",
+};
+
 function el(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children.flat().filter((child) => child || child === 0));
@@ -37,8 +42,14 @@ const tooltip = (...lines) => lines.filter(Boolean).map(plain).join("<br>");
 const hover = (hovertext) => ({ hovertext, hoverinfo: "text" });
 const axis = (title, more) => ({
   title: { text: plain(title), standoff: 8 }, automargin: true, gridcolor: "#edf0f3", linecolor: "#c5ccd6",
-  zeroline: false, exponentformat: "none", separatethousands: true, ...more,
+  zeroline: false, exponentformat: "none", separatethousands: true, minorloglabels: "complete", ...more,
 });
+// Plotly's own choice crowds a wide range with ticks, and leaves a narrow one bare.
+function logAxis(title, values, more) {
+  const decades = Math.log10(Math.max(...values) / Math.min(...values));
+  return axis(title, { type: "log", dtick: decades > 2 ? 1 : decades > 0.7 ? "D2" : "D1", tickformat: ",~r", ...more });
+}
+
 const heading = (text) => ({ text: plain(text), x: 0, xref: "paper", font: { size: 13, weight: 600 } });
 
 function plot(target, traces, layout) {
@@ -87,7 +98,10 @@ const deviceMenus = [];
 function deviceMenu(entries, draw) {
   const devices = menu("Device", () => chooseDevice(devices.value));
   deviceMenus.push({ devices, draw });
-  return devices.offer(unique(entries).sort((a, b) => a - b).map((e) => [e, entryName(e)]));
+  const offered = unique(entries).sort((a, b) => a - b);
+  devices.offer(offered.map((e) => [e, entryName(e)]));
+  devices.choose(offered.reduce((most, e) => (data.entries[e].measured > data.entries[most].measured ? e : most)));
+  return devices;
 }
 
 function chooseDevice(e) {

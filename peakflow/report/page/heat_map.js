@@ -18,8 +18,8 @@ const HEAT_MODES = {
   },
   best: {
     zmin: 0, zmax: 1, spell: times, colorbar: { ticksuffix: "×" }, title: "the best device",
-    colorscale: [[0, "#f4f7fa"], [0.6, "#c3daf2"], [1, "#5b9bdc"]],
-    about: "Each cell is the median ratio to the best device, over the readings that two or more have by one method.",
+    colorscale: [[0, "#f4f7fa"], [0.6, "#c3daf2"], [1, "#7fb2e6"]],
+    about: "Each cell is the median ratio to the best device, over the readings that two or more have.",
     detail: (row, i) => `median of ${count(row.best_readings[i], "reading")}`,
   },
 };
@@ -52,9 +52,11 @@ function drawHeatMap(section) {
       return cards.map((card) => {
         const i = index.get(card);
         const [value, failed] = [row[key][i] ?? null, row.failed[i]];
-        const text = tooltip(cardName(card), row.benchmark, value !== null && `${mode.spell(value)}, ${mode.detail(row, i)}`,
+        const mark = key === "best" && row.other_method[i] ? "^" : "";
+        const label = value === null ? "" : mode.spell(value) + mark;
+        const text = tooltip(cardName(card), row.benchmark, label && `${label}, ${mode.detail(row, i)}`, MARKS[mark],
           failed && `${count(failed, "reading")} failed`);
-        return { value: failed ? null : value, failed: failed ? 1 : null, text, e: row.e[i] ?? card };
+        return { value: failed ? null : value, failed: failed ? 1 : null, label: failed ? "" : label, text, e: row.e[i] ?? card };
       });
     });
 
@@ -66,26 +68,34 @@ function drawHeatMap(section) {
       tickvals: labels.flatMap((label, i) => (label ? [i] : [])), ticktext: labels.filter(Boolean).map(plain),
       automargin: true, showgrid: false, zeroline: false, ticks: "", tickfont: { size: 11 },
     });
-    const step = Math.ceil(cards.length / 60);
-    const cardTicks = ticks(cards.map((card, i) => (isFew ? cardName(card) : i % step ? "" : data.entries[card].place)));
+    // In a fleet, a label stands at the first card of a machine, as far as there is room.
+    const machines = cards.map((card) => data.entries[card].machine);
+    let labelled = -Infinity;
+    const cardTicks = ticks(cards.map((card, i) => {
+      if (cards.length <= 50) return isFew ? cardName(card) : data.entries[card].place;
+      if (machines[i] === machines[i - 1] || i - labelled < cards.length / 60) return "";
+      labelled = i;
+      return machines[i];
+    }));
     const benchmarkTicks = ticks(rows.map((row) => row.benchmark));
     const shared = {
       type: "heatmap", ...hover(each((cell) => cell.text)), customdata: each((cell) => cell.e), hoverongaps: false,
       xgap: cards.length <= 120 ? 1 : 0, ygap: 1,
     };
-    const labels = { text: each(({ value }) => (value === null ? "" : mode.spell(value))), texttemplate: "%{text}" };
+    const labels = { text: each((cell) => cell.label), texttemplate: "%{text}" };
     plot(chart, [
       {
         ...shared, ...(isFew && labels), z: each((cell) => cell.value), zmin: mode.zmin, zmax: mode.zmax,
         colorscale: mode.colorscale, colorbar: { thickness: 10, outlinewidth: 0, ...mode.colorbar }, showscale: !isFew,
       },
       { ...shared, z: each((cell) => cell.failed), colorscale: [[0, "#1b2430"], [1, "#1b2430"]], showscale: false },
-    ], {
+    ].filter((trace) => trace.z.some((row) => row.some((value) => value !== null))), {
       height: 100 + grid.length * (isFew ? 32 : 15), margin: { l: 10, r: 10, t: 4, b: 10 },
       xaxis: { ...(isFew ? benchmarkTicks : cardTicks), tickangle: -45 },
       yaxis: { ...(isFew ? cardTicks : benchmarkTicks), autorange: "reversed", fixedrange: true },
     });
     about.textContent = words(!modes.includes("worst") && "No card has peers here: that takes three of one model.",
-      mode.about, "Black has a failure; white has nothing to compare.", !isFew && "Drag to zoom. Click a cell to chart its card below.");
+      mode.about, key === "best" && rows.some((row) => row.other_method.some(Boolean)) && `^ ${MARKS["^"]}.`,
+      "Black has a failure; white has nothing to compare.", !isFew && "Drag to zoom. Click a cell to chart its card below.");
   }
 }

@@ -7,11 +7,15 @@ const moment = (minute) => new Date(minute * 60000).toISOString().slice(0, 16).r
 function drawHistory(section) {
   const { lines, peers, most_points: mostPoints } = data.history;
   if (!lines.length) return section.append(note("No measurement has a known date."));
+  for (const line of lines) {
+    let minute = 0;
+    line.minute = line.steps.map((step) => (minute += step));
+  }
   const devices = deviceMenu(lines.map((line) => line.e), draw);
   const reading = menu("Reading", draw);
   const [chart, about] = [el("div"), note("")];
   section.append(controls(devices, reading), chart, about);
-  const lineName = (line) => words(readingName(line.r), line.width && `width=${line.width}`);
+  const lineName = (line) => words(readingName(line.r), line.configuration);
   const changesOf = (line) => data.attention.changes[line.series] ?? [];
   const rank = (line) => (changesOf(line).length ? 0 : data.readings[line.r].headline ?? Infinity);
   const ownLines = () => lines.filter((line) => line.e === devices.value).sort((a, b) => rank(a) - rank(b) || a.r - b.r);
@@ -24,10 +28,7 @@ function drawHistory(section) {
   const first = data.attention.groups.filter((group) => group.is_trouble)
     .map((group) => lines.find((line) => line.series === group.series)).find(Boolean);
   if (first) showHistory(first);
-  else {
-    devices.choose(lines.reduce((longest, line) => (line.points > longest.points ? line : longest)).e);
-    draw();
-  }
+  else draw();
 
   // `event` is there if the user has chosen a reading. Another device keeps the reading if it has it.
   function draw(event) {
@@ -78,7 +79,7 @@ function drawHistory(section) {
     const room = Math.max(0.12 * (high - low), 0.02 * high);
     const margin = Math.max(60, (line.minute.at(-1) - line.minute[0]) / 50);
     plot(chart, traces, {
-      height: x.length > 3 ? 380 : 240, showlegend: true, legend: LEGEND_BELOW,
+      height: x.length > 3 ? 380 : 300, showlegend: true, legend: LEGEND_BELOW,
       xaxis: axis("", { type: "date", range: [line.minute[0] - margin, line.minute.at(-1) + margin].map(moment) }),
       yaxis: axis(`${unit ?? ""}, ${higherIsBetter ? "higher" : "lower"} is better`,
         levels.length ? { range: [Math.max(0, low - room), high + room] } : { visible: false }),

@@ -44,9 +44,10 @@ async function main() {
       section.append(el("p", { className: "warning" }, `This section could not be drawn: ${error}`));
       reportError(error);
     }
+    performance.mark(id);
     await new Promise((resume) => setTimeout(resume)); // The browser paints and takes clicks between sections.
   }
-  document.body.dataset.ready = performance.now();
+  document.body.dataset.ready = "true";
 }
 
 main();

@@ -1,10 +1,5 @@
 // Entries side by side, sortable by any reading.
 
-const MARKS = {
-  "~": "within the noise of the best", "*": "older than 14 days", "^": "by another method than the best",
-  "!": "another width failed", "?": "the date is a guess",
-};
-
 function tableChoices() {
   const all = data.readings.map((reading, r) => ({ ...reading, r }));
   const headlines = all.filter((one) => one.headline).sort((a, b) => a.headline - b.headline);
@@ -39,7 +34,7 @@ function drawTables(section) {
   if (!data.readings.length) return section.append(note("No device supports any of the points that were planned."));
   let sort = { column: -1, isReversed: false };
   const choice = menu("Readings", () => { sort = { column: -1, isReversed: false }; draw(); }).offer(tableChoices());
-  const filter = el("input", { type: "search", placeholder: "machine, model, driver", oninput: () => draw() });
+  const filter = el("input", { type: "search", placeholder: "machine, model, driver", size: 24, oninput: () => draw() });
   const [holder, legend] = [el("div"), note("")];
   section.append(controls(choice, el("label", {}, "Filter", filter)), holder, legend);
   draw();

@@ -2,6 +2,8 @@
 
 from typing import cast
 
+import prefect.blocks.notifications  # noqa: F401  (so that their types can be loaded)
+from httpx import HTTPStatusError
 from prefect import task
 from prefect.artifacts import create_table_artifact
 from prefect.blocks.abstract import NotificationBlock
@@ -14,7 +16,7 @@ from peakflow.checking.findings import Group, counted
 from peakflow.checking.marks import ANNOUNCED, NOTIFIED, Marks, add_mark
 from peakflow.checking.news import news
 from peakflow.checking.wording import details, headline
-from peakflow.errors import UsageError
+from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.location import Lake
 
@@ -55,7 +57,10 @@ def _emit(line: Group) -> None:
 
 
 def _send(name: str, lines: list[Group]) -> None:
-    block = Block.load(name)
+    try:
+        block = Block.load(name)
+    except ValueError:
+        raise UsageError(f"the server has no block {name!r}: create it, or mend `notify` in the lab file") from None
     if not hasattr(block, "notify"):
         raise UsageError(f"the block {name!r} sends no notifications: mend `notify` in the lab file")
     parts = ["\n".join([f"{line.id} {headline(line)}", *details(line)]) for line in lines[:_MOST_IN_A_MESSAGE]]
@@ -64,5 +69,10 @@ def _send(name: str, lines: list[Group]) -> None:
     # Chat services read these as links and mentions.
     body = "\n\n".join(parts).translate(str.maketrans("<>[]@", "()() "))
     sender = cast(NotificationBlock, block)
-    with sender.raise_on_failure():
-        sender.notify(body, subject=f"peakflow: {counted(len(lines), 'new finding')}")  # type: ignore[unused-coroutine]
+    try:
+        with sender.raise_on_failure():
+            sender.notify(body, subject=f"peakflow: {counted(len(lines), 'new finding')}")  # type: ignore[unused-coroutine]
+    except Exception as error:
+        # Its own words may hold the webhook's address, which is a secret.
+        why = f"HTTP {error.response.status_code}" if isinstance(error, HTTPStatusError) else type(error).__name__
+        raise PeakflowError(f"the block {name!r} could not send ({why}); the next run tries again") from None

@@ -83,7 +83,7 @@ def failure_findings(history: History) -> Iterator[Finding]:
         worked = f"last ok on {row['sound_at']:%Y-%m-%d}" if row["sound_at"] else "never ok on this device"
         yield Finding(
             kind=Kind.FAILURE,
-            **naming(row) | {"params": dict(row["params"] or {})},
+            **naming(row),
             since=row["since"],
             seen_at=row["measured_at"],
             sound_at=row["sound_at"],

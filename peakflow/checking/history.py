@@ -107,8 +107,7 @@ class History:
         return values
 
     def rows(self, positions: Sequence[int]) -> list[Row]:
-        rows = self._table.take(pa.array(positions, pa.int64())).to_pylist()
-        return [row | {"params": dict(row["params"] or {})} for row in rows]
+        return list(self._table.take(pa.array(positions, pa.int64())).to_pylist())
 
     def days_of(self, row: Row) -> list[Day]:
         return self.days.get((row["device_id"], row["source"], row["backend"]), [])
@@ -156,5 +155,5 @@ class History:
 
 def naming(row: Row) -> Row:
     """The part of a row of `checked` that a finding repeats."""
-    names = ("machine", "device", "device_id", "pci_address", "backend", "benchmark", "params", "series", "unit")
-    return {name: row[name] for name in names}
+    names = ("machine", "device", "device_id", "pci_address", "backend", "benchmark", "series", "unit")
+    return {name: row[name] for name in names} | {"params": dict(row["params"] or {})}

@@ -66,7 +66,7 @@ class Levels:
         return sound[np.argsort(np.abs(self._usual[sound] - lags.center), kind="stable")[:_WITNESSES]]
 
     def _finding(self, row: Row, lags: Lags, peers: int, usual: Row, own: Row) -> Finding:
-        at = row["position"]
+        at: int = row["position"]
         said = list(causes.hardware(usual, own, row["benchmark"], self._usual[at] - lags.center, of_peers=True))
         said += [swap.against_peers() for swap in causes.swaps(usual, own)]
         points = int(self._points[at])

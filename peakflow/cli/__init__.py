@@ -35,8 +35,8 @@ for command in (devices.devices, benchmarks.benchmarks, run.run, ingest.ingest, 
     app.command()(command)
 app.command("import")(import_results.import_results)
 app.command()(report.report)
-for command in (check.check, closing.ack, closing.retire, retract.retract):
-    app.command()(command)
+for verdict_command in (check.check, closing.ack, closing.retire, retract.retract):
+    app.command()(verdict_command)
 for lab_command in (cluster.server, cluster.deploy, cluster.worker):
     app.command()(lab_command)
 

@@ -24,7 +24,10 @@ _SUSPECTS = f"""
     ),
     lagging as (
         select series, benchmark
-        from (select *, if(higher_is_better, value / typical, typical / value) as share from watching join usual using (peers))
+        from (
+            select *, if(higher_is_better, value / typical, typical / value) as share
+            from watching join usual using (peers)
+        )
         where share < 0.95
         order by share, series
         limit {_MOST_LAGGING}

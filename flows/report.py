@@ -1,0 +1,12 @@
+"""Publishes the report into the lake. The fleet flow ends with it."""
+
+from prefect import flow
+
+from peakflow.lake.location import Lake
+from peakflow.tasks.report import publish_report
+
+
+@flow(name="report", persist_result=False)
+def report(lake: str | None = None) -> str:
+    """Return the page's URL."""
+    return publish_report(Lake.named(lake))

@@ -6,7 +6,11 @@ detection, begin with the lab and pass together.
 
 import json
 import re
+import signal
+import sqlite3
 import stat
+import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -17,13 +21,17 @@ from lake_rows import query
 from local_lab import LocalLab
 from processes import wait_until
 
+from peakflow.cluster.names import SILENT
+
 TINY = '[[benchmark]]\nname = "launch.roundtrip"\n'
 SLOW = TINY + '[[benchmark]]\nname = "launch.roundtrip"\nduration = [4, 1]\n'
+ENDLESS = SLOW.replace("[4,", "[600,")
 LAB = """
 sweep = "own/tiny.toml"
-nodes = ["steady", "offline", "gpuless", "timed", "killed"]
+nodes = ["steady", "offline", "gpuless", "timed", "killed", "stopped"]
 node.gpuless.gpus = 99
 node.killed.sweep = "own/slow.toml"
+node.stopped.sweep = "own/endless.toml"
 node.timed = { schedule = "* * * * *", timezone = "Asia/Tokyo" }
 """
 
@@ -47,7 +55,8 @@ def lab(tmp_path_factory):
 
 def deploy(lab, text, *options, tiny=TINY):
     """The sweep files exist only meanwhile, so nodes can have them from nowhere but the server."""
-    files = {lab.folder / "own/tiny.toml": tiny, lab.folder / "own/slow.toml": SLOW}
+    sweeps = {"tiny": tiny, "slow": SLOW, "endless": ENDLESS}
+    files = {lab.folder / f"own/{name}.toml": content for name, content in sweeps.items()}
     for path, content in files.items():
         path.parent.mkdir(exist_ok=True)
         path.write_text(content)
@@ -63,11 +72,19 @@ def submit(lab, deployment, *options):
     return re.search(r"UUID: (\S+)", result.stdout)[1]
 
 
-def submit_for_the_past(lab, name, hours_ago):
+def submit_for_the_past(lab, name, hours_ago, **parameters):
     (deployment,) = lab.api("/deployments/filter", deployments={"name": {"any_": [name]}})
-    time = (datetime.now(UTC) - timedelta(hours=hours_ago)).isoformat()
-    state = {"type": "SCHEDULED", "state_details": {"scheduled_time": time}}
-    return lab.api(f"/deployments/{deployment['id']}/create_flow_run", state=state)["id"]
+    path = f"/deployments/{deployment['id']}/create_flow_run"
+    return lab.api(path, state=due(hours_ago), parameters=parameters)["id"]
+
+
+def due(hours_ago):
+    when = datetime.now(UTC) - timedelta(hours=hours_ago)
+    return {"type": "SCHEDULED", "state_details": {"scheduled_time": when.isoformat()}}
+
+
+def state_of(lab, run_id):
+    return lab.api(f"/flow_runs/{run_id}", "GET")["state_type"]
 
 
 def wait_for_first_point(lab, node):
@@ -118,8 +135,42 @@ def test_a_wrong_parameter_is_refused_at_submission(lab, deployment, parameter, 
     assert "UUID" not in result.stdout
 
 
+def test_a_scheduled_run_that_is_over_an_hour_late_and_the_older_of_two_are_missed(lab):
+    later = {"expected_start_time": {"after_": (datetime.now(UTC) + timedelta(minutes=2)).isoformat()}}
+    late = wait_until(lambda: lab.api("/flow_runs/filter", flow_runs=later))[0]["id"]
+    # The API cannot backdate a run that the scheduler has made.
+    with closing(sqlite3.connect(lab.access_file.with_name("prefect.db"), timeout=60)) as database, database:
+        database.execute(
+            "update flow_run set expected_start_time = datetime('now', '-61 minutes') where id = ?", [late]
+        )
+    lab.api(f"/flow_runs/{late}/set_state", state=due(0), force=True)
+    piled = [submit_for_the_past(lab, "lab", hours, nodes="offline", deadline_minutes=0.01) for hours in (3, 2)]
+    assert lab.ended(late)["state"]["message"] == "no worker took it within an hour of its time"
+    assert [lab.ended(run)["state_name"] for run in piled] == ["Missed", "Failed"]
+
+
+def test_a_living_run_that_was_taken_for_dead_goes_on_and_a_stopped_worker_publishes_it(lab):
+    lab.start_worker("stopped")
+    fleet = submit(lab, "fleet/lab", "-p", "nodes=stopped")
+    wait_for_first_point(lab, "stopped")
+    run_id = lab.runs("stopped")[0]["id"]
+    lab.processes["stopped"].send_signal(signal.SIGSTOP)
+    # As the automation does when the server has been away for minutes.
+    lab.api(f"/flow_runs/{run_id}/set_state", state={"type": "CRASHED", "message": SILENT}, force=True)
+    time.sleep(3)  # the fleet looks every 2 s
+    lab.processes["stopped"].send_signal(signal.SIGCONT)
+    wait_until(lambda: state_of(lab, run_id) == "RUNNING")
+
+    assert lab.stop("stopped") == 0
+    assert not lab.spools("stopped")
+    run = lab.ended(run_id)
+    assert (run["state_type"], run["state"]["message"] == SILENT) == ("CRASHED", False)
+    assert statuses(lab, run) == ["ok", "interrupted", "interrupted"]
+    assert "stopped gave a partial result" in lab.ended(fleet)["state"]["message"]
+
+
 def test_a_scheduled_run_fires_by_itself_and_a_node_taken_out_is_no_longer_scheduled(lab):
-    fired = wait_until(lambda: [run for run in lab.runs("lab") if run["auto_scheduled"]])[0]
+    fired = wait_until(lambda: [r for r in lab.runs("lab") if r["auto_scheduled"] and r["state_name"] != "Missed"])[0]
     assert lab.ended(fired["id"])["state"]["message"] == "1 of 1 nodes are complete"
     measured = lab.runs("timed")
     assert statuses(lab, measured[0]) == ["ok"]
@@ -189,16 +240,6 @@ def test_a_restart_of_the_server_and_an_absent_lake_lose_and_double_nothing(lab)
     wait_until(lambda: not lab.spools("steady"))
     assert statuses(lab, lab.runs("steady")[-1]) == ["ok"] * 3
     assert lake_runs(lab, "steady") == runs_before + 1
-
-
-def test_a_worker_that_is_stopped_publishes_and_ends_its_run(lab):
-    run_id = submit(lab, "sweep/steady", "-p", "sweep=slow.toml")
-    wait_for_first_point(lab, "steady")
-    assert lab.stop("steady") == 0
-    assert not lab.spools("steady")
-    run = lab.ended(run_id)
-    assert (run["state_type"], "no sign of life" in run["state"]["message"]) == ("CRASHED", False)
-    assert statuses(lab, run) == ["ok", "interrupted", "interrupted"]
 
 
 def test_the_password_is_only_in_its_owners_file(lab):

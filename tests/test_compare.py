@@ -7,9 +7,9 @@ from lake_rows import new_lake, peakflow, publish, query, row
 from typer.testing import CliRunner
 
 from peakflow.cli import app
-from peakflow.cli.compare_names import Reading, label_readings
 from peakflow.errors import UsageError
 from peakflow.lake.schema import DISCOVERY_BENCHMARK
+from peakflow.naming import Reading, label_readings
 
 
 @pytest.fixture

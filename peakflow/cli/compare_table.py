@@ -11,7 +11,10 @@ from statistics import median
 
 import typer
 
-from peakflow.cli.compare_names import (
+from peakflow.cli.options import Per
+from peakflow.cli.output import GAP, format_value, pad, printable, text_width, wrap
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
+from peakflow.naming import (
     Entry,
     Name,
     Reading,
@@ -21,9 +24,6 @@ from peakflow.cli.compare_names import (
     name_groups,
     reading_of,
 )
-from peakflow.cli.options import Per
-from peakflow.cli.output import GAP, format_value, pad, printable, text_width, wrap
-from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 
 _MARKS = {
     "within_noise": ("~", "within the noise of the reference"),

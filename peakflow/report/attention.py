@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from peakflow.checking import Finding, Group, Kind
-from peakflow.cli.output import describe_point
+from peakflow.labels import describe_point
 from peakflow.lake.schema import Row
 
 

@@ -2,8 +2,8 @@
 
 from duckdb import DuckDBPyConnection
 
-from peakflow.cli.compare_names import label_readings, name_entries, reading_of
 from peakflow.lake.schema import Row
+from peakflow.naming import label_readings, name_entries, reading_of
 from peakflow.report.rows import MACROS, fetch
 
 # What people ask about first. Each is shown by one of its readings.

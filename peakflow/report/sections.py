@@ -2,8 +2,8 @@
 
 from duckdb import DuckDBPyConnection
 
-from peakflow.cli.compare_names import Reading, label_readings, reading_of
 from peakflow.lake.schema import Row
+from peakflow.naming import Reading, label_readings, reading_of
 from peakflow.report.rows import Json, fetch, fetch_json
 
 VIEWS = ("comparison", "heat_map", "size_curves", "roofline", "round_trips")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
-from peakflow.cli.output import describe_point, printable
+from peakflow.labels import describe_point, printable
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, Row
 
 Item = TypeVar("Item")

@@ -8,6 +8,7 @@ from prefect.states import Completed, Failed
 
 from peakflow.cluster.lab import DEADLINE_MINUTES
 from peakflow.lake.location import Lake
+from peakflow.tasks.check import check_lake
 from peakflow.tasks.deployed import listed, skip_if_missed
 from peakflow.tasks.fleet import compare_nodes, start_nodes, wait_for_nodes
 
@@ -19,12 +20,18 @@ def fleet(
     only: list[str] | str | None = None,
     deadline_minutes: float = DEADLINE_MINUTES,
     lake: str | None = None,
+    notify: str | None = None,
 ) -> State[Any]:
-    """Run each node's sweep. Ends as Completed, Partial or Failed."""
+    """Run each node's sweep, then the check. Ends as Completed, Partial or Failed."""
     if skipped := skip_if_missed():
         return skipped
     started = start_nodes(listed(nodes), {"sweep": sweep, "only": listed(only)})
     outcome = compare_nodes(Lake.named(lake), wait_for_nodes(started, deadline_minutes))
+    verdict, summary = outcome.verdict, outcome.summary()
+    # Findings leave the verdict alone, but a lab must not take a broken check for good news.
+    if not outcome.lake_error and (check := check_lake(Lake.named(lake), notify, return_state=True)).is_failed():
+        verdict = "Partial" if verdict == "Completed" else verdict
+        summary.append(f"the check did not finish: {check.result(raise_on_failure=False)}")
     # Partial is of the type Failed, so that `--watch` and alerts on failure notice it.
-    end = Completed if outcome.verdict == "Completed" else Failed
-    return end(name=outcome.verdict, message="; ".join(outcome.summary()))
+    end = Completed if verdict == "Completed" else Failed
+    return end(name=verdict, message="; ".join(summary))

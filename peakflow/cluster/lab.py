@@ -50,11 +50,14 @@ class Lab:
     deadline_minutes: float = DEADLINE_MINUTES
     sweep_files: dict[str, str] = field(default_factory=dict)  # the text of each sweep that is not built in
     drop: Drop | None = None
+    notify: str | None = None  # a Prefect notification block
 
 
 def load_lab(file: str) -> Lab:
     document = parse(read_text(Path(file), file, f"there is no lab file {file!r}"), file)
-    top = known_keys(document, ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "group", "node", "drop"], file)
+    top = known_keys(
+        document, ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "notify", "group", "node", "drop"], file
+    )
     reader = _Reader(Path(file).absolute().parent)
     if "lake" not in top:
         raise UsageError(f'{file} needs a lake that all nodes reach, such as lake = "/shared/peakflow"')
@@ -80,7 +83,8 @@ def load_lab(file: str) -> Lab:
         settings[name] = settings[name] | reader.settings(table, place)
     nodes = [Node(name, **common | own) for name, own in settings.items()]
     drop = reader.drop(top["drop"], common.get("timezone", Drop.timezone), f"{file}: [drop]") if "drop" in top else None
-    return Lab(lake, nodes, deadline, reader.sweep_files, drop)
+    notify = _checked(_block, top, "notify", file) if "notify" in top else None
+    return Lab(lake, nodes, deadline, reader.sweep_files, drop, notify)
 
 
 class _Reader:
@@ -197,6 +201,13 @@ def _gpus(value: object) -> int:
     if type(value) is not int or value < 0:
         raise UsageError(f"expected a whole number from 0, without quotes, not {value!r}")
     return value
+
+
+def _block(value: object) -> str:
+    if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", text := _text(value)):
+        # The text is not repeated, since it may be a webhook's secret address.
+        raise UsageError('expected the type and name of a Prefect block, such as "slack-webhook/gpu-lab"')
+    return text
 
 
 def _deadline(value: object) -> float:

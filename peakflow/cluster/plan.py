@@ -72,13 +72,15 @@ def plan_deployments(lab: Lab) -> list[Deployment]:
         nodes=_one_or_more({"type": "string", "enum": sorted(node.name for node in lab.nodes)}),
         only=_only(),
         deadline_minutes={"type": "number", "exclusiveMinimum": 0, "maximum": MAX_DEADLINE_MINUTES},
+        notify={"enum": [lab.notify]},
         lake={"type": "string", "enum": [lab.lake.url]},
     )
     fleet = Deployment(
         names.FLEET_FLOW,
         names.FLEET_DEPLOYMENT,
         names.FLEET_QUEUE,
-        {"lake": lab.lake.url, "deadline_minutes": lab.deadline_minutes},
+        {"lake": lab.lake.url, "deadline_minutes": lab.deadline_minutes}
+        | ({"notify": lab.notify} if lab.notify else {}),
         schema,
         sorted(Schedule(*when, sorted(nodes)) for when, nodes in due.items()),
     )

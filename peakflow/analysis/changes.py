@@ -108,7 +108,10 @@ class _Series:
         progress = (self.raw - old.score) / step  # 0 at the old level, 1 at the new
         if abs(step) < 5 * self.noise:  # Noise alone reaches such a level, so visits to it mean nothing.
             return self._agreeing(new) >= LEAST_POINTS
-        stay = max(_runs(progress[new.points] > 0.4), default=0)
+        # The last stay may go on past the stretch, as it does on a slope or an erratic card.
+        away = progress[new.points[0] :] > 0.4
+        back = np.flatnonzero(~away[len(new.points) :])
+        stay = max(_runs(away[: len(new.points) + back[0]] if len(back) else away), default=0)
         # Bad nights that merely fall together differ from each other. A sick card may too, but it stays bad.
         needed: float = LEAST_POINTS if self._agreeing(new) >= LEAST_POINTS else LEAST_POINTS + 2
         # Some series flip between two levels. Then a stay must outlast what chance and earlier visits explain.

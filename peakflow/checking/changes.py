@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from math import exp
+from math import exp, expm1
 from operator import attrgetter
 from typing import Self
 
@@ -36,6 +36,7 @@ class Event:
     last_at: int
     before: Span
     after: Span
+    present: float  # the series' last level
 
     @classmethod
     def all_of(cls, position: int, changes: list[Change], times: NDArray[np.int64]) -> Iterator[Self]:
@@ -46,7 +47,8 @@ class Event:
             before = times[start:first][-_CONTEXT_POINTS:][[0, -1]].tolist()
             after = times[last:end][:_CONTEXT_POINTS][[0, -1]].tolist()
             at, state = int(times[change.index]), _state(changes, number)
-            yield cls(position, change, state, at, int(times[-1]), Span(position, *before), Span(position, *after))
+            spans = Span(position, *before), Span(position, *after)
+            yield cls(position, change, state, at, int(times[-1]), *spans, changes[-1].after)
 
 
 def _state(changes: list[Change], number: int) -> State:
@@ -99,6 +101,9 @@ def _finding(history: History, witnesses: "_Witnesses", event: Event, row: Row, 
     ]
     if not change.is_drift and change.earliest < change.latest:
         evidence.append(f"it began after {moment(event.before.last):%Y-%m-%d}, by {moment(event.after.first):%Y-%m-%d}")
+    if event.present != change.after:
+        net = row["sign"] * expm1(row["sign"] * (event.present - change.before))
+        evidence.append(f"after later changes it stands at {net:+.1%}")
     if not said:
         evidence += filter(None, [causes.telemetry(before, after)])
     return Finding(

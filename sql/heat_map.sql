@@ -1,10 +1,15 @@
 -- One row per card and benchmark: how its readings stand against peers, and against the best device.
--- Peers are three or more cards, itself included, of one model, back end, platform, tool and method.
+-- Peers are three or more cards, itself included, that share `like_cards`.
+create macro like_cards(device, compute_units, mig, backend, platform, source, method) as
+    -- A slice of a GPU, or a CPU with fewer cores, goes by the name of a whole one.
+    hash(device, compute_units, mig is true, backend, platform, source, method);
+
 create view heat_map as
 
 with compared as materialized (
     select
-        entry, reading, device_id, device, backend, platform, source, method, benchmark, status, higher_is_better,
+        entry, reading, device_id, benchmark, higher_is_better,
+        hash(reading, like_cards(device, compute_units, mig, backend, platform, source, method)) as peers,
         if(ratio is not null, value, null) as value,
         ratio, other_method,
         in_trouble(status) or failed_widths is not null as has_failed
@@ -12,11 +17,8 @@ with compared as materialized (
     where status <> 'unsupported'
 ),
 
-peers as (
-    select hash(reading, device, backend, platform, source, method) as peers, median(value) as typical
-    from compared
-    group by peers
-    having count(value) >= 3
+usual as (
+    select peers, median(value) as typical from compared group by peers having count(value) >= 3
 ),
 
 contested as (
@@ -30,7 +32,7 @@ readings as (
         100 * if(higher_is_better, 1, -1) * (value / typical - 1) as peer_pct,
         if(reading in (from contested), ratio, null) as ratio
     from compared
-    left join peers on peers.peers = hash(reading, device, backend, platform, source, method)
+    left join usual using (peers)
 ),
 
 against_peers as (

@@ -35,8 +35,8 @@ def test_an_empty_lake_says_what_to_do(show):
 
 
 def test_one_run_of_one_laptop_fits_a_phone_and_says_what_is_missing(show):
-    with show(row(123.456, machine="laptop"), width=400) as page:
-        assert "Nothing needs attention" in page.inner_text("#attention")
+    with show(row(123.456), row("timeout", benchmark="compute.fp64"), width=400) as page:
+        assert "because timeout" in page.inner_text("#attention")
         assert "123" in page.inner_text("#tables td.number")
         assert "needs two devices" in page.inner_text("#fleet")
         assert "measured once" in page.inner_text("#history")

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+from duckdb import DuckDBPyConnection
+
 from peakflow.checking import Finding, Group, Kind
+from peakflow.checking.wording import details
 from peakflow.labels import describe_point
 from peakflow.lake.schema import Row
+from peakflow.report.rows import fetch
 
 
 def flagged_series(groups: Sequence[Group]) -> list[str]:
@@ -14,25 +18,31 @@ def flagged_series(groups: Sequence[Group]) -> list[str]:
 
 
 def lines(groups: Sequence[Group]) -> list[Row]:
-    shown = (
-        "kind",
-        "state",
-        "is_trouble",
-        "series",
-        "baseline",
-        "value",
-        "unit",
-        "change_pct",
-        "cause",
-        "evidence",
-        "why",
-    )
+    shown = ("kind", "state", "is_trouble", "series", "baseline", "value", "unit", "change_pct")
     return [
         {name: getattr(one.worst, name) for name in shown}
         | {"id": one.id, "where": one.where, "what": one.what, "since": f"{one.since:%Y-%m-%d}"}
-        | {"example": _name(one.worst) if len(one.findings) > 1 and one.worst.benchmark else None}
+        # The first of the details is what the other columns say.
+        | {"point": _point(one.worst), "details": details(one)[1:]}
         for one in groups
     ]
+
+
+def other_failures(connection: DuckDBPyConnection, findings: Sequence[Finding]) -> list[Row]:
+    """Points that have never worked are no news to the check. A page that is silent on them would mislead."""
+    return fetch(
+        connection,
+        """
+        select status, left(split_part(reason, chr(10), 1), 200) as reason, count(*) as points,
+            list_sort(list(distinct machine)) as machines, list_sort(list(distinct benchmark)) as benchmarks
+        from checked
+        anti join (select unnest($found::varchar[]) as series) using (series)
+        where in_trouble(status) and not is_replaced and benchmark <> lake.discovery_benchmark()
+        group by all
+        order by points desc, status, reason
+        """,
+        {"found": [finding.series for finding in findings if finding.kind is Kind.FAILURE]},
+    )
 
 
 def changes(findings: Sequence[Finding], charted: set[str]) -> dict[str, list[Row]]:
@@ -45,5 +55,7 @@ def changes(findings: Sequence[Finding], charted: set[str]) -> dict[str, list[Ro
     return marks
 
 
-def _name(finding: Finding) -> str:
-    return f"{describe_point(finding.benchmark or '', finding.params)} on {finding.machine}, {finding.backend}"
+def _point(finding: Finding) -> str | None:
+    if not finding.benchmark:
+        return None
+    return ", ".join(filter(None, [describe_point(finding.benchmark, finding.params), finding.backend]))

@@ -64,6 +64,7 @@ def _over_time(connection: DuckDBPyConnection, is_partial: bool) -> Row:
         "attention": {
             "groups": attention.lines(groups),
             "changes": attention.changes(findings, charted),
+            "failures": attention.other_failures(connection, findings),
             "searched": searched,
             "series": series,
         },

@@ -76,10 +76,10 @@ _LINES = f"""
     order by r, e, series
 """
 
-# A card counts once a day, with the series that it has in the tables. Peers are as in the view `heat_map`.
+# A card counts once a day, with the series that it has in the tables.
 _PEERS = """
     with members as (
-        select series, r, dense_rank() over (order by r, device, backend, platform, source, method) as peers
+        select series, r, hash(r, like_cards(device, compute_units, mig, backend, platform, source, method)) as peers
         from charted join kept_best using (series)
     ),
     cards as (
@@ -92,6 +92,7 @@ _PEERS = """
         select peers, epoch(day)::bigint // 60 as minute, quantile_cont(value, [0.1, 0.5, 0.9]) as levels
         from cards group by all having count(*) >= 3
     )
+    select * exclude (peers)
     from (select peers, any_value(r) as r, list(series) as series from members group by peers)
     join (
         select peers, list(minute order by minute) as minute,

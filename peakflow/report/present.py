@@ -79,6 +79,7 @@ def entries(connection: DuckDBPyConnection) -> list[Row]:
     names = name_entries({row["entry"]: row for row in rows})
     return [
         {"place": name.place, "machine": name.machine, "model": name.model, "backend": name.backend}
+        | {"tool": f"[{row['source']}]" if row["source"] not in ("peakflow", None) else None}
         | {key: row[key] for key in ("card", "device_id", "driver", "seen", "measured")}
         for row in rows
         for name in [names[row["entry"]]]

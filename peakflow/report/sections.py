@@ -62,11 +62,11 @@ def curves(connection: DuckDBPyConnection) -> Row:
         create temp table curve_points as
         select
             dense_rank() over (order by curve) - 1 as c, e, size_curves.benchmark, axes, timer, size_bytes, gb_s,
-            dense_rank() over (
-                order by hash(size_curves.device, size_curves.backend, size_curves.platform, size_curves.source, method)
-            ) as model
+            dense_rank() over (order by alike) - 1 as model
         from (
-            from size_curves qualify count(*) over (partition by curve, entry, method) > 1
+            select *, like_cards(device, compute_units, mig, backend, platform, source, method) as alike
+            from size_curves
+            qualify count(*) over (partition by curve, entry, method) > 1
         ) as size_curves
         join entries using (entry)
     """)

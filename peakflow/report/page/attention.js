@@ -1,13 +1,16 @@
 // The check's findings, worst first.
 
+const CAUSE = "cause: ";
+
 function drawAttention(section) {
-  const { groups, searched, series } = data.attention;
+  const { groups, failures, searched, series } = data.attention;
   const isPartial = searched < series;
   const trouble = groups.filter((group) => group.is_trouble);
   const rest = groups.filter((group) => !group.is_trouble);
-  const calm = isPartial ? "Nothing found in what was checked." : "Nothing needs attention.";
+  const isSure = !isPartial && !failures.length;
+  const calm = isSure ? "Nothing needs attention." : isPartial ? "Nothing found in what was checked." : "Nothing has got worse.";
   const verdict = trouble.length ? `${count(trouble.length, "finding needs", "findings need")} attention.` : calm;
-  section.append(el("p", { className: `verdict ${trouble.length ? "bad" : isPartial ? "" : "good"}` }, verdict));
+  section.append(el("p", { className: `verdict ${trouble.length ? "bad" : isSure ? "good" : ""}` }, verdict));
   if (isPartial) {
     section.append(el("p", { className: "warning" },
       `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked against `,
@@ -16,8 +19,13 @@ function drawAttention(section) {
       el("code", {}, "peakflow report --full-check"), " checks them all."));
   }
   if (trouble.length) section.append(findingsTable(trouble));
-  else if (!data.heat_map.some((row) => row.peer_readings.some(Boolean))) {
-    section.append(note("No model has enough cards here to show an outlier, and a change takes several runs to show."));
+  else if (!data.heat_map.some((row) => row.peer_readings.some(Boolean)) && data.history.lines.every((line) => line.points < 5)) {
+    section.append(note("That says little so far: an outlier takes several cards of one model to show, and a change several runs."));
+  }
+  if (failures.length) {
+    const points = failures.reduce((sum, failure) => sum + failure.points, 0);
+    const title = `${count(points, "point fails", "points fail")} with no earlier value to set against`;
+    section.append(el("details", { open: !trouble.length }, el("summary", { className: "bad" }, title), failuresTable(failures)));
   }
   if (rest.length) {
     const title = `${count(rest.length, "other finding")}: ${unique(rest.map((group) => group.state)).join(", ")}`;
@@ -25,24 +33,33 @@ function drawAttention(section) {
   }
 }
 
+function failuresTable(failures) {
+  const some = (names) => names.slice(0, 6).join(", ") + (names.length > 6 ? ` and ${names.length - 6} more` : "");
+  const head = ["Status", "Points", "Where", "What", "Reason"].map((title) => el("th", {}, title));
+  return pagedTable(head, failures, ({ status, points, machines, benchmarks, reason }) =>
+    el("tr", {}, [status, points, some(machines), some(benchmarks), reason].map((text) => el("td", {}, text))), 10);
+}
+
 function findingsTable(groups) {
   const head = ["Kind", "Where", "What", "Since", "Baseline", "Value", "Difference", "Cause and evidence"]
     .map((title, column) => el("th", { className: column >= 4 && column <= 6 ? "number" : "" }, title));
   const charted = new Map(data.history.lines.map((line) => [line.series, line]));
-  const amount = (value, unit) => el("td", { className: "number" }, value !== null && words(figure(value), unit));
+  const amount = (value, unit) => el("td", { className: "number" }, value !== null && [figure(value), el("small", {}, unit)]);
   return pagedTable(head, groups, (group) => {
+    const cause = group.details.find((text) => text.startsWith(CAUSE));
     const line = charted.get(group.series);
     const what = line ? el("a", { href: "#history", onclick: () => showHistory(line) }, group.what) : group.what;
     return el("tr", {},
       el("td", {}, el("span", { className: `badge ${group.is_trouble ? "bad" : ""}` }, group.kind),
         el("small", { title: "Its id for peakflow ack" }, group.is_trouble ? group.id : group.state)),
       el("td", {}, el("b", {}, group.where)),
-      el("td", {}, what, group.example && el("small", {}, `Figures: ${group.example}`)),
+      el("td", {}, what, el("small", {}, group.point)),
       el("td", { className: "whole" }, group.since),
       amount(group.baseline, group.unit),
       amount(group.value, group.unit),
       el("td", { className: `number ${group.change_pct < 0 ? "bad" : "good"}` },
         group.change_pct !== null && percent(group.change_pct)),
-      el("td", {}, group.cause, el("small", {}, group.evidence), group.why && el("small", {}, `Accepted: ${group.why}`)));
+      el("td", { className: "why" }, cause?.slice(CAUSE.length),
+        group.details.filter((text) => text !== cause).map((text) => el("small", {}, text))));
   }, 10);
 }

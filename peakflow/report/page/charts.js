@@ -4,11 +4,12 @@ const LEGEND_BELOW = { orientation: "h", yref: "container", y: 0, yanchor: "bott
 
 function drawBandwidth(section) {
   const { kinds, own, models } = data.curves;
-  if (!own.length) return section.append(note("Nothing was measured at two sizes or more. peakflow run nightly does that."));
+  if (!own.length) return section.append(note("Nothing was measured at two sizes or more. The sweep “nightly” does that."));
   const kindName = (c) => words(kinds[c].benchmark, kinds[c].label);
   const devices = deviceMenu(own.map((line) => line.e), draw);
   // The curves with the most sizes come first.
-  const offered = unique(own.toSorted((a, b) => b.size.length - a.size.length || byText(kindName(b.c), kindName(a.c))).map((line) => line.c));
+  const ranked = own.toSorted((a, b) => b.size.length - a.size.length || byText(kindName(b.c), kindName(a.c)));
+  const offered = unique(ranked.map((line) => line.c));
   const kind = menu("Curve", draw).offer(offered.map((c) => [c, kindName(c)]));
   const [left, right] = [el("div"), el("div")];
   section.append(controls(devices, kind), el("div", { className: "pair" }, left, right),
@@ -67,6 +68,9 @@ function drawRoofline(section) {
     const { bandwidth, roofs } = data.roofline.find((row) => row.e === devices.value);
     const [from, to] = [roofs.at(-1).ridge / 8, roofs[0].ridge * 8];
     const slope = `memory: ${figure(bandwidth)} GB/s`;
+    // Roofs that lie on top of each other share a colour, or the one drawn last would pass for all.
+    let level = -1;
+    const levels = roofs.map(({ peak }, i) => (i && peak > 0.95 * roofs[i - 1].peak ? level : ++level));
     plot(chart, [
       {
         x: [from, roofs[0].ridge], y: [from * bandwidth, roofs[0].peak], mode: "lines", name: slope,
@@ -74,7 +78,7 @@ function drawRoofline(section) {
       },
       ...roofs.map(({ benchmark, peak, unit, ridge }, i) => ({
         x: [ridge, to], y: [peak, peak], mode: "lines+markers", name: plain(`${benchmark}: ${figure(peak)}`),
-        line: { color: colour(i), width: 1.5, dash: unit === "GOP/s" ? "dash" : "solid" }, marker: { size: [6, 0], opacity: 1 },
+        line: { color: colour(levels[i]), width: 1.5, dash: unit === "GOP/s" ? "dash" : "solid" }, marker: { size: [6, 0], opacity: 1 },
         ...hover(tooltip(benchmark, `${figure(peak)} ${unit}`, `bound by memory below ${figure(ridge)} operations a byte`)),
       })),
     ], {
@@ -87,7 +91,7 @@ function drawRoofline(section) {
 
 function drawRoundTrips(section) {
   const { phases, products, trips } = data.round_trips;
-  if (!trips.length) return section.append(note("No GEMM round trip was measured. peakflow run nightly does that."));
+  if (!trips.length) return section.append(note("No GEMM round trip was measured. The sweep “nightly” has them."));
   const devices = deviceMenu(trips.map((row) => row.e), draw);
   const product = menu("Product", draw);
   const chart = el("div");

@@ -6,7 +6,7 @@ const COLOURS = ["#1f63b5", "#e0730b", "#1c8c57", "#b5338a", "#6b53c9", "#0f96ab
 const colour = (index) => COLOURS[index % COLOURS.length];
 
 const MARKS = {
-  "~": "within the noise of the best", "*": "older than 14 days", "^": "by another version of the method than the best",
+  "~": "within the noise of the best", "*": "older than 14 days", "^": "by another tool or method version than the best",
   "!": "another width failed", "?": "the date is a guess",
 };
 

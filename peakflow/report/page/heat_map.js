@@ -46,7 +46,7 @@ function drawHeatMap(section) {
       });
     }
     const cards = [...lowest.keys()].sort((a, b) => (order.value === "worst" && lowest.get(a) - lowest.get(b)) || a - b);
-    const cardName = (card) => `${data.entries[card].place} · ${data.entries[card].model}`;
+    const cardName = (card) => words(data.entries[card].place, "·", data.entries[card].model, data.entries[card].tool);
     const cells = rows.map((row) => {
       const index = new Map(row.card.map((card, i) => [card, i]));
       return cards.map((card) => {
@@ -82,7 +82,7 @@ function drawHeatMap(section) {
       type: "heatmap", ...hover(each((cell) => cell.text)), customdata: each((cell) => cell.e), hoverongaps: false,
       xgap: cards.length <= 120 ? 1 : 0, ygap: 1,
     };
-    const labels = { text: each((cell) => cell.label), texttemplate: "%{text}" };
+    const labels = { text: each((cell) => cell.label.replace("×", "")), texttemplate: "%{text}" };
     plot(chart, [
       {
         ...shared, ...(isFew && labels), z: each((cell) => cell.value), zmin: mode.zmin, zmax: mode.zmax,
@@ -90,7 +90,7 @@ function drawHeatMap(section) {
       },
       { ...shared, z: each((cell) => cell.failed), colorscale: [[0, "#1b2430"], [1, "#1b2430"]], showscale: false },
     ].filter((trace) => trace.z.some((row) => row.some((value) => value !== null))), {
-      height: 100 + grid.length * (isFew ? 32 : 15), margin: { l: 10, r: 10, t: 4, b: 10 },
+      height: 100 + grid.length * (isFew ? 34 : 15), margin: { l: 10, r: 10, t: 4, b: 10 },
       xaxis: { ...(isFew ? benchmarkTicks : cardTicks), tickangle: -45 },
       yaxis: { ...(isFew ? cardTicks : benchmarkTicks), autorange: "reversed", fixedrange: true },
     });

@@ -25,6 +25,7 @@ function drawHistory(section) {
     shown = line;
     chooseDevice(line.e);
   };
+  // It opens on the gravest finding that has a history.
   const first = data.attention.groups.filter((group) => group.is_trouble)
     .map((group) => lines.find((line) => line.series === group.series)).find(Boolean);
   if (first) showHistory(first);
@@ -58,7 +59,7 @@ function drawHistory(section) {
     const lost = x.filter((_, i) => line.value[i] === null);
     if (lost.length) {
       traces.push({
-        x: lost, y: lost.map(() => 0.03), yaxis: "y2", mode: "markers", name: "no value",
+        x: lost, y: lost.map(() => 0.03), yaxis: "y2", mode: "markers", name: "failed, or no value",
         marker: { symbol: "x", size: 7, color: "#b3261e" }, ...hover(lost.map((when) => `${when} UTC: no value`)),
       });
     }

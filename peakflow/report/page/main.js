@@ -8,7 +8,7 @@ function drawOmitted(section) {
     `A history has its newest ${whole.format(mostPoints)} points at most, and begins anew when the method of measuring changes.`,
     "Widths other than the best, single samples, telemetry and the traces of soaks are not shown.",
     "Imported readings with a nominal size are not plotted against size, nor those with a guessed date against time.",
-    "Retracted runs count nowhere. peakflow sql reads all the rest.",
+    "Retracted runs count nowhere. All the rest is in the lake, for “peakflow sql”.",
   ].filter(Boolean).map((text) => el("li", {}, text))));
 }
 

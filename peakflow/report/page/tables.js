@@ -13,7 +13,8 @@ function tableChoices() {
 
 function cellsOf(r) {
   const { e, value, ratio, noise, width, marks, absent } = data.cells[r];
-  const cells = new Map(e.map((entry, i) => [entry, { value: value[i], ratio: ratio[i], noise: noise[i], width: width[i], marks: marks[i] }]));
+  const cells = new Map(e.map((entry, i) =>
+    [entry, { value: value[i], ratio: ratio[i], noise: noise[i], width: width[i], marks: marks[i] }]));
   for (const [entry, status, reason] of absent ?? []) Object.assign(cells.get(Number(entry)), { status, reason });
   return cells;
 }
@@ -76,12 +77,14 @@ function drawTables(section) {
       const { place, model, backend, driver, seen, device_id: id } = data.entries[e];
       return el("tr", {},
         el("td", { title: `${id}\ndriver ${driver ?? "unknown"}, last measured ${seen}` },
-          el("button", { className: "link", onclick: () => chooseDevice(e) }, place), el("small", {}, words(model, backend && `· ${backend}`))),
+          el("button", { className: "link", onclick: () => chooseDevice(e) }, place),
+          el("small", {}, words(model, backend && `· ${backend}`))),
         columns.map((cells) => valueCell(cells.get(e))));
     }, 16));
     holder.querySelector(".scroll").scrollLeft = scrolled;
     const used = readings.map(({ r }) => data.cells[r].marks.join("")).join("");
     const marks = Object.entries(MARKS).filter(([mark]) => used.includes(mark)).map(([mark, text]) => `${mark} ${text}`);
-    legend.textContent = `Each value is the best width's, with its ratio to the best device. ${[...marks, "– unsupported"].join("; ")}. Click a heading to sort.`;
+    legend.textContent = `Each value is the best width's, with its ratio to the best device. `
+      + `${[...marks, "– unsupported"].join("; ")}. Click a heading to sort.`;
   }
 }

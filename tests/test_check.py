@@ -146,6 +146,12 @@ def test_an_acceptance_test_needs_one_value_and_says_when_it_has_no_peers(lake):
     assert r"o'brien\|\<b\>" in run(lake, "check", "--format", "markdown").stdout
 
 
+def test_a_lagging_log_and_a_series_that_no_sweep_has_any_more_are_no_trouble(lake):
+    logs = [row(value, machine=str(value), source="clpeak", date_is_guess=True) for value in (50.0, 99.0, 100.0, 101.0)]
+    publish(lake, *logs, *nights("a", 60, 50), *nights("a", 49, 40, 50.0), *nights("a", 0, benchmark="other"))
+    assert [line.state for line in lines_of(lake)] == ["unconfirmed", "past"]
+
+
 def test_an_ack_holds_as_nights_pass_but_not_for_the_next_fall(lake):
     publish(lake, *nights("a", 40, 21), *nights("a", 20, 12, 90.0), *nights("a", 11, 0, benchmark="other"))
     assert run(lake, "check", "--since", f"{NOW - timedelta(days=10):%Y-%m-%d}").exit_code == 0

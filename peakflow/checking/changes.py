@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
 from math import exp, expm1
 from operator import attrgetter
 from typing import Self
@@ -19,7 +18,6 @@ from peakflow.checking.history import History, Span, moment, naming
 from peakflow.lake.schema import Row
 
 _CONTEXT_POINTS = 5
-_DROPPED_AFTER = timedelta(days=30)
 _DAY = 86_400_000_000
 _LEAST_TOGETHER = 4  # machines, for a day to be a cause of its own
 _began = attrgetter("began")
@@ -89,7 +87,7 @@ def _finding(history: History, witnesses: "_Witnesses", event: Event, row: Row, 
         shared = f"{moment(event.at):%Y-%m-%d}"
         said = said or [f"{UNKNOWN_CAUSE}, but {counted(others, 'other machine')} changed that day too"]
     state = event.state
-    if state is State.OPEN and (row["is_replaced"] or moment(days[-1].ended) - moment(event.last_at) > _DROPPED_AFTER):
+    if state is State.OPEN and (row["is_replaced"] or row["is_dropped"]):
         state = State.PAST
     if state is State.OPEN and len(then := list(set(after["machine"]))) == 1 and then[0] not in (None, row["machine"]):
         elsewhere = [day for day in days if day.machine == row["machine"] and event.at < day.began <= event.last_at]

@@ -66,7 +66,7 @@ _FAILING = """
     where benchmark <> lake.discovery_benchmark() or not exists (
         from checked
         where checked.machine = suspects.machine and checked.pci_address = suspects.pci_address
-            and checked.benchmark <> lake.discovery_benchmark()
+            and checked.measured_at = suspects.measured_at and checked.benchmark <> lake.discovery_benchmark()
     )
     order by position
 """
@@ -80,6 +80,7 @@ def failure_findings(history: History) -> Iterator[Finding]:
         if not excused and row["old_driver"] and row["new_driver"] not in (None, row["old_driver"]):
             shared = str(Swap("driver", row["old_driver"], row["new_driver"]))
             cause += f"; {shared}"
+        state = State.UNMEASURED if excused and (row["runs"] or 0) <= _EXCUSED_RUNS else State.OPEN
         worked = f"last ok on {row['sound_at']:%Y-%m-%d}" if row["sound_at"] else "never ok on this device"
         yield Finding(
             kind=Kind.FAILURE,
@@ -92,5 +93,5 @@ def failure_findings(history: History) -> Iterator[Finding]:
             shared_cause=shared,
             evidence=f"{counted(row['runs'], 'run')} in a row, {worked}" if row["runs"] else worked,
             points=row["runs"],
-            state=State.UNMEASURED if excused and (row["runs"] or 0) <= _EXCUSED_RUNS else State.OPEN,
+            state=State.PAST if row["is_dropped"] else state,
         )

@@ -31,6 +31,10 @@ _WATCH = """
         machine, device, device_id, pci_address, backend, source, benchmark, params, series, unit, value, status,
         reason, measured_at, date_is_guess, is_replaced, point,
         if(higher_is_better, 1, -1) as sign,
+        -- The device goes on reporting, but no sweep has this series any more.
+        coalesce(measured_at + interval 35 days < max(measured_at) filter (where date_is_guess is not true) over (
+            partition by device_id, source
+        ), false) as is_dropped,
         -- A slice of a GPU, or a CPU with fewer cores, is no peer of a whole one.
         hash(peers, compute_units, mig is true) as peers
     from watched

@@ -9,7 +9,7 @@ from peakflow.analysis.changes import Change
 from peakflow.analysis.noise import Indices, temper_of
 from peakflow.analysis.peers import RECENT_POINTS, Lags, find_lags, standing_of
 from peakflow.checking import causes
-from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, counted, measures
+from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, counted, measures
 from peakflow.checking.history import CONTEXT_COLUMNS, Block, History, Span, moment, naming
 from peakflow.lake.schema import Row
 
@@ -86,4 +86,5 @@ class Levels:
             cause="; ".join(said) or UNKNOWN_CAUSE,
             evidence=", ".join(evidence),
             points=points,
+            state=State.UNCONFIRMED if row["date_is_guess"] else State.PAST if row["is_dropped"] else State.OPEN,
         )

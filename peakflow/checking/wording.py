@@ -1,5 +1,7 @@
 """A line of findings as text, for the terminal, artifacts and messages alike. Nothing here is escaped."""
 
+from statistics import median
+
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Group, State
 from peakflow.checking.grouping import other_causes
 
@@ -25,6 +27,9 @@ def details(line: Group, what: str | None = None) -> list[str]:
     """`what` replaces the line's own short name for its benchmarks."""
     worst, machines = line.worst, line.machines
     texts = [", ".join(filter(None, [what or line.what, figures(worst)]))]
+    sizes = [finding.change_pct for finding in line.findings if finding.change_pct is not None]
+    if len(sizes) > 1 and worst.change_pct is not None:
+        texts.append(f"that is the largest; their median is {median(sizes):+.1f}%")
     if len(machines) > 1:
         others = [machine for machine in machines if machine != worst.machine]
         rest = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""

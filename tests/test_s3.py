@@ -22,6 +22,7 @@ from peakflow.lake.notes import add_note
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.s3 import Bucket
 from peakflow.lake.spool import spool_paths
+from peakflow.report.publish import publish_page
 
 KEY, SECRET = "dummy-key-id", "dummy/secret"
 _buckets = count()
@@ -78,6 +79,13 @@ def test_an_open_connection_sees_later_runs_and_only_runs(client, bucket):
         assert connection.sql("from results").fetchall() == []
         publish(lake, row(1.0), row(2.0, machine="gpu02"))
         assert connection.sql("select value from comparison() order by 1").fetchall() == [(1,), (2,)]
+
+
+def test_the_report_is_published_as_a_page(client, bucket):
+    lake = new_lake(f"s3://{bucket}")
+    publish(lake, row())
+    assert publish_page(lake).startswith(f"s3://{bucket}/reports/2")
+    assert client.head_object(Bucket=bucket, Key="reports/latest.html")["ContentType"] == "text/html"
 
 
 def test_a_reader_fetches_packs_and_only_once(lake, monkeypatch, tmp_path):

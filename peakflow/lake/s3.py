@@ -41,8 +41,9 @@ class Bucket:
 
     def write(self, name: str, content: bytes) -> None:
         # An object appears whole or not at all, so it needs no draft. And no makedirs(), which makes buckets.
+        kind = {"ContentType": "text/html"} if name.endswith(".html") else {}  # Or a browser would only save it.
         with self._explaining("write to"):
-            self._s3.pipe_file(f"{self._url}/{name}", content)
+            self._s3.pipe_file(f"{self._url}/{name}", content, **kind)
 
     def remove(self, name: str) -> None:
         with self._explaining("write to"):

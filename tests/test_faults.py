@@ -9,7 +9,9 @@ from peakflow.benchmarks import catalogue
 from peakflow.devices import probes
 from peakflow.devices.discovery import DeadGpu, Inventory, discover
 from peakflow.errors import PeakflowError
+from peakflow.isolation import ChildTimeout
 from peakflow.lake.publish import publish_spools
+from peakflow.measure import child
 from peakflow.measure.run import Run
 from peakflow.sweeps.reader import load_sweep
 
@@ -47,6 +49,16 @@ def test_a_hanging_kernel_costs_one_row_and_is_killed(measure):
     rows, _ = measure("hang", "none", deadline=4)
     assert [row[:2] for row in rows] == [("timeout", "no answer within 4 s"), ("ok", None)]
     assert set(psutil.Process().children()) <= before
+
+
+def stuck():
+    raise ChildTimeout("the device is stuck")
+
+
+def test_a_device_that_stays_stuck_after_a_hang_is_given_up(measure, monkeypatch):
+    monkeypatch.setattr(child, "prove_alive", stuck)
+    rows, _ = measure("hang", "none", "none", deadline=1)
+    assert [row[1] for row in rows] == ["no answer within 1 s", *["cannot use the device: the device is stuck"] * 2]
 
 
 def test_a_dead_gpu_is_a_failed_row_though_the_cpu_works(measure):

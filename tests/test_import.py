@@ -238,11 +238,10 @@ def test_undated_tables_that_differ_in_a_machine_are_both_kept(write, lake):
     assert added(lake, *(write(f"{name}.csv", table.format(name)) for name in ("gpu01", "gpu02"))) == 4
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_comments_bits_and_exponents_in_a_table(write, lake, encoding):
+def test_comments_bits_and_exponents_in_a_table(write, lake):
     header = "machine,device,benchmark,value,unit,param_size\r\n"
     text = f"{header}# old,Toy,a,6,s,\r\n\r\n{header}#1,Toy,a,5,Gb/sec,1e+06\r\n"
-    added(lake, write("t.csv", text.encode(encoding)))
+    added(lake, write("t.csv", text.encode()))
     assert query(lake, "select machine, unit, params['size'] from results") == [("#1", "Gb/sec", "1000000")]
 
 

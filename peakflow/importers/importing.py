@@ -1,7 +1,6 @@
 """Walks the given files and folders, tells each file's format by its content, and adds what is new to the lake."""
 
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -151,8 +150,7 @@ class _Import:
         if start == table_parquet.MAGIC:
             self._table(table_parquet.load(self.adder.connection, path), origin)
             return
-        # PowerShell's `>` and Excel's "Unicode text" write UTF-16.
-        with path.open(encoding="utf-16" if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig") as file:
+        with path.open(encoding="utf-8-sig") as file:
             text = file.read(MIB)
             if "\0" in text[:100]:
                 raise Unreadable(_NOT_TEXT)

@@ -29,7 +29,7 @@ def load(connection: duckdb.DuckDBPyConnection, file: TextIO, header: Header) ->
         has_quotes |= '"' in block
     require_size(lines - header.line, len(header.cells))
     indexes = range(len(header.cells))
-    if not has_quotes and file.encoding != "utf-16" and (regular := _read_regular(file, header)) is not None:
+    if not has_quotes and (regular := _read_regular(file, header)) is not None:
         table, position, texts = regular, f"{header.line} + row_number() over ()", regular.column_names
     else:
         table, position, texts = _read_any(file, header), "position", [f"texts[{index + 1}]" for index in indexes]

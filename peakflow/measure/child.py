@@ -14,6 +14,7 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.backends.nvml import Sensors
 from peakflow.benchmarks.axes import Params
 from peakflow.benchmarks.definition import Prepare
+from peakflow.benchmarks.pattern import Pattern
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
@@ -110,6 +111,13 @@ def open_bench(info: DeviceInfo) -> None:
     _bench = Bench(info)
     gc.freeze()
     gc.disable()  # a collection must not land in a sample, so each point ends with one
+
+
+def prove_alive() -> None:
+    """Do the least work that can be checked."""
+    with _bench.device.scope():
+        pattern = Pattern.random()
+        pattern.check(_bench.device, pattern.buffer(_bench.device, 4))
 
 
 def measure(job: Job) -> Row:

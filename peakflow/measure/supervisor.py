@@ -27,13 +27,16 @@ def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float 
     """One outcome for each job, in order. The child rests while the caller handles each."""
     waiting, patience = deque(jobs), PATIENCE_SECONDS
     disturbed: Row | None = None  # the first try of the job that is next
+    has_hung = False
     while waiting:
         with Child(_ENVIRONMENT | dict(device.environment)) as process:
             try:
                 patience -= _wait_for_others(process, device, patience)
                 process.call(child.open_bench, device, seconds=max(deadline, DEADLINE_SECONDS))
+                if has_hung:  # were the device itself stuck, each of hundreds of points would take its deadline
+                    process.call(child.prove_alive, seconds=DEADLINE_SECONDS)
             except PointError as error:
-                reason = str(error) if isinstance(error, Busy) else f"cannot open the device: {error}"
+                reason = str(error) if isinstance(error, Busy) else f"cannot use the device: {error}"
                 yield disturbed or {"status": error.status, "reason": reason}
                 yield from ({"status": error.status, "reason": reason} for _ in range(len(waiting) - 1))
                 return
@@ -46,7 +49,7 @@ def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float 
                 if outcome["status"] == Status.DISTURBED and not disturbed:
                     disturbed = outcome
                     break
-                disturbed = None
+                disturbed, has_hung = None, outcome["status"] == Status.TIMEOUT
                 waiting.popleft()
                 yield outcome
                 if outcome["status"] in (Status.FAILED, Status.TIMEOUT, Status.DISTURBED):  # the context may be lost

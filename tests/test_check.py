@@ -13,6 +13,7 @@ from peakflow import checking
 from peakflow.checking.marks import NOTIFIED, Marks, add_mark
 from peakflow.checking.news import news
 from peakflow.cli import app
+from peakflow.cluster.lab import load_lab
 from peakflow.errors import UsageError
 from peakflow.lake.connection import open_snapshot
 
@@ -194,6 +195,19 @@ def test_a_fault_is_news_once_though_its_series_show_it_on_different_nights(lake
 def test_wrong_use_names_its_cause(lake, arguments, message):
     with pytest.raises(UsageError, match=message):
         run(lake, *arguments)
+
+
+def test_a_silent_lab_is_one_line(lake):
+    publish(lake, *(one for name in "abcd" for one in nights(name, last=3)))
+    (line,) = lines_of(lake)
+    assert (line.where, line.cause) == ("4 machines (4 devices)", "no machine has reported since")
+
+
+def test_a_lab_file_names_a_block_and_never_repeats_an_address(tmp_path):
+    (tmp_path / "lab.toml").write_text('lake = "lake"\nnodes = ["a"]\nnotify = "https://hooks.example/secret"')
+    with pytest.raises(UsageError, match="type and name of a Prefect block") as refusal:
+        load_lab(str(tmp_path / "lab.toml"))
+    assert "secret" not in str(refusal.value)
 
 
 def test_an_empty_lake_is_fine_and_needs_neither_prefect_nor_a_gpu(lake):

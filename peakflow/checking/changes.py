@@ -153,7 +153,9 @@ class _Witnesses:
     def _testimony(self, event: Event, row: Row, swap: causes.Swap) -> Iterator[tuple[str | None, bool]]:
         """For each peer that had the old driver before and ran on after: its driver then, and if it moved alike."""
         if row["peers"] not in self._members:
-            self._members[row["peers"]] = self._history.rows(np.flatnonzero(self._peers == row["peers"]).tolist())
+            # A peer whose history was not read has no changes, which does not say that it stood still.
+            is_witness = (self._peers == row["peers"]) & self._history.was_read
+            self._members[row["peers"]] = self._history.rows(np.flatnonzero(is_witness).tolist())
         first, last = event.before.first, event.after.last
         for peer in self._members[row["peers"]]:
             days = self._history.days_of(peer)

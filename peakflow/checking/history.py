@@ -99,6 +99,7 @@ class History:
         self.connection = connection
         connection.execute(_WATCH)
         self._table = connection.sql("from checked order by position").to_arrow_table().combine_chunks()
+        self.was_read = np.zeros(len(self._table), bool)  # whether a series has come in a block
         self.days: dict[tuple[str, str, str | None], list[Day]] = defaultdict(list)
         for device_id, source, backend, *day in connection.execute(_DAYS).fetchall():
             self.days[device_id, source, backend].append(Day(*day))
@@ -127,6 +128,7 @@ class History:
             if not len(table):
                 continue
             positions, times, scores = table["position"].to_numpy(), table["times"].chunk(0), table["scores"].chunk(0)
+            self.was_read[positions] = True
             offsets = times.offsets.to_numpy()
             all_times, all_scores = times.values.to_numpy(), scores.values.to_numpy()
             alike = defaultdict(list)

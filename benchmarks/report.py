@@ -7,10 +7,12 @@ python benchmarks/report.py LAKE... [--picture FILE]
 
 import argparse
 import sys
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from history import PEAKFLOW, measure
+from PIL import Image
 from running import table
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -42,7 +44,8 @@ def main() -> None:
             with open_page(browser, file) as page:
                 box = page.locator("#history").bounding_box()
                 clip = {"x": 0, "y": 0, "width": page.viewport_size["width"], "height": box["y"] - 2}
-                page.screenshot(path=arguments.picture, full_page=True, clip=clip)
+                picture = Image.open(BytesIO(page.screenshot(full_page=True, clip=clip)))
+            picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(arguments.picture, optimize=True)
     table("peakflow report", ["Lake", "Wall", "CPU", "Memory", "Size", "Usable", "All drawn"], rows)
 
 

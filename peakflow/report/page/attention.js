@@ -15,7 +15,8 @@ function drawAttention(section) {
     section.append(el("p", { className: "warning" },
       `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked against `,
       "their own past: the charted ones, those that fail, and those furthest behind their peers. The rest were judged by ",
-      "their latest result, which misses a small change, or one that all cards of a model share. ",
+      "their latest result, which misses a small change, or one that all cards of a model share, so a finding may reach ",
+      "further than it says. ",
       el("code", {}, "peakflow report --full-check"), " checks them all."));
   }
   if (trouble.length) section.append(findingsTable(trouble));

@@ -13,7 +13,7 @@ function drawBandwidth(section) {
   const kind = menu("Curve", draw).offer(offered.map((c) => [c, kindName(c)]));
   const [left, right] = [el("div"), el("div")];
   section.append(controls(devices, kind), el("div", { className: "pair" }, left, right),
-    note("Sizes and rates are on log scales. Several cards of a model are drawn as their median, shaded from slowest to fastest."));
+    note("Several cards of a model are drawn as their median, shaded from slowest to fastest."));
   draw();
 
   function curve(line, name, style) {
@@ -29,11 +29,13 @@ function drawBandwidth(section) {
   }
 
   function show(target, title, traces) {
-    const sizes = Array.from({ length: 11 }, (_, i) => 4 * 16 ** i);
+    const [measured, rates] = ["x", "y"].map((key) => unique(traces.flatMap((trace) => trace[key])));
+    const span = (values) => Math.max(...values) / Math.min(...values);
+    const sizes = span(measured) < 1000 ? measured : Array.from({ length: 11 }, (_, i) => 4 * 16 ** i);
     plot(target, traces, {
       title: heading(title), showlegend: true, legend: LEGEND_BELOW, height: 380,
       xaxis: axis("", { type: "log", tickvals: sizes, ticktext: sizes.map(bytes) }),
-      yaxis: logAxis("GB/s", traces.flatMap((trace) => trace.y)),
+      yaxis: span(rates) < 20 ? axis("GB/s", { type: "linear", rangemode: "tozero" }) : logAxis("GB/s, log scale", rates),
     });
   }
 

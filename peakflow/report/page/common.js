@@ -47,7 +47,7 @@ const axis = (title, more) => ({
 // Plotly's own choice crowds a wide range with ticks, and leaves a narrow one bare.
 function logAxis(title, values, more) {
   const decades = Math.log10(Math.max(...values) / Math.min(...values));
-  return axis(title, { type: "log", dtick: decades > 2 ? 1 : decades > 0.7 ? "D2" : "D1", tickformat: ",~r", ...more });
+  return axis(title, { type: "log", dtick: decades > 2 ? 1 : "D2", tickformat: ",~r", ...more });
 }
 
 const heading = (text) => ({ text: plain(text), x: 0, xref: "paper", font: { size: 13, weight: 600 } });

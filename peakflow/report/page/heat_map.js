@@ -66,7 +66,7 @@ function drawHeatMap(section) {
     const each = (pick) => grid.map((row) => row.map(pick));
     const ticks = (labels) => ({
       tickvals: labels.flatMap((label, i) => (label ? [i] : [])), ticktext: labels.filter(Boolean).map(plain),
-      automargin: true, showgrid: false, zeroline: false, ticks: "", tickfont: { size: 11 },
+      automargin: true, showgrid: false, zeroline: false, ticks: "", ticklabelstandoff: 4, tickfont: { size: 11 },
     });
     // In a fleet, a label stands at the first card of a machine, as far as there is room.
     const machines = cards.map((card) => data.entries[card].machine);

@@ -45,7 +45,7 @@ def main() -> None:
                 box = page.locator("#history").bounding_box()
                 clip = {"x": 0, "y": 0, "width": page.viewport_size["width"], "height": box["y"] - 2}
                 picture = Image.open(BytesIO(page.screenshot(full_page=True, clip=clip)))
-            picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(arguments.picture, optimize=True)
+            picture.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(arguments.picture, optimize=True)
     table("peakflow report", ["Lake", "Wall", "CPU", "Memory", "Size", "Usable", "All drawn"], rows)
 
 

@@ -78,7 +78,7 @@ def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake,
         return (70 if falls else 100) + (day * 7 + node) % 5 / 10
 
     rows = [
-        row(value(benchmark, node, day), machine=f"gpu{node}", days_ago=day, benchmark=benchmark)
+        row(value(benchmark, node, day), machine=f"gpu{node}", days_ago=day, benchmark=benchmark, driver=f"v{day < 8}")
         for benchmark in ("compute.fp32", "compute.int8", "compute.int16", "compute.int24")
         for node in range(6)
         for day in range(24)
@@ -95,6 +95,7 @@ def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake,
     assert (partial["attention"]["searched"], partial["attention"]["series"]) == (9, 25)
     assert {group["kind"] for group in partial["attention"]["groups"]} == {"missing", "failure", "change"}
     assert changed(partial) == {"compute.int16"}
+    assert "did not move" not in str(partial["attention"])  # Nobody has looked at that card's peers.
     assert (partial["history"]["charted"], partial["history"]["possible"]) == (8, 25)
     assert full["attention"]["searched"] == 25
     assert changed(full) == {"compute.int16", "compute.int24"}

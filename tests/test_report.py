@@ -72,7 +72,7 @@ def test_curves_and_round_trips_keep_unlike_things_apart(lake):
 
 def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake, monkeypatch):
     def value(benchmark, node, day):
-        if day < 8 and (benchmark, node) == ("compute.int8", 1):
+        if day < 4 and (benchmark, node) == ("compute.int8", 1):
             return "failed"
         falls = day < 8 and (benchmark == "compute.int24" or (benchmark, node) == ("compute.int16", 2))
         return (70 if falls else 100) + (day * 7 + node) % 5 / 10

@@ -4,6 +4,7 @@ import pytest
 from browser import CHROMIUM, chromium, open_page
 from lake_rows import GEMM, new_lake, publish, row
 
+from peakflow.lake.schema import DISCOVERY_BENCHMARK
 from peakflow.report.build import build_page
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
@@ -78,3 +79,14 @@ def test_a_fleet_shows_its_trouble_sorts_and_keeps_names_as_text(show):
             page.locator(f"#{section} {mark}").first.hover(force=True)
             assert MARKUP in page.text_content(f"#{section} .hovertext")
         assert page.locator("main i, main svg a, main tspan[style*=italic]").count() == 0
+
+
+def test_a_dead_card_and_a_bare_import_are_drawn(show):
+    bare = dict.fromkeys(("backend", "platform", "pci_address", "timer", "method", "noise_pct", "params"))
+    dead = {"benchmark": DISCOVERY_BENCHMARK, "device_id": "slot", "unit": None, "higher_is_better": None}
+    rows = [row(days_ago=2), row("failed", **bare | dead | {"pci_address": "0000:04:00.0"})]
+    rows += [row(value, machine=f"old{value}", source="table", date_is_guess=True, **bare) for value in (0.0, 5.0)]
+    with show(*rows) as page:
+        assert "because failed" in page.inner_text("#attention tbody")
+        page.select_option("#tables select", label="compute.*")
+        assert "failed" in page.inner_text("#tables tbody")

@@ -39,10 +39,12 @@ _ENTRIES = """
 _READINGS = """
     create temp table readings as
     with counted as (
-        select reading, min(rowid) as example, count(value) as entries, median(value) as typical
+        select
+            reading, min(rowid) as example, median(value) as typical,
+            count(*) filter (where status <> 'unsupported') as entries
         from kept_best
         group by reading
-        having bool_or(status <> 'unsupported')
+        having entries > 0
     )
     select
         row_number() over (

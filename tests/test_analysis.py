@@ -98,6 +98,13 @@ def test_bad_nights_among_good_ones_make_no_outlier():
     assert find_lags(*standing_of(recent), np.full(9, 5)).lagging == [1]
 
 
+def test_half_of_the_devices_can_lag_but_must_do_so_clearly():
+    def lagging(*values):
+        return find_lags(np.log(values), np.log(values), np.ones(len(values))).lagging
+
+    assert (lagging(100, 60, 99, 61), lagging(100, 90, 99, 91), lagging(100, 50)) == ([1, 3], [], [])
+
+
 def test_only_a_regular_reporter_is_overdue_and_weekends_are_regular():
     def overdue(days, today):
         start = datetime(2027, 1, 4, tzinfo=UTC)
@@ -105,5 +112,7 @@ def test_only_a_regular_reporter_is_overdue_and_weekends_are_regular():
 
     assert (overdue([0, 1, 2], 3.5), overdue([0, 1, 2], 4.1)) == (None, timedelta(1))
     assert overdue([0, 1, 5, 17], 99) is None
+    by_hand = np.cumsum([1, 2, 4] * 6).tolist()
+    assert (overdue(by_hand, 53), overdue(by_hand, 55)) == (None, timedelta(2))
     weekdays = [day for day in range(19) if day % 7 < 5]
     assert (overdue(weekdays, 21.1), overdue(weekdays, 22.1)) == (None, timedelta(1))

@@ -10,8 +10,9 @@ from lake_rows import NOW, new_lake, publish, row
 from typer.testing import CliRunner
 
 from peakflow import checking
-from peakflow.checking.marks import NOTIFIED, Marks, add_mark
+from peakflow.checking.marks import ACK, NOTIFIED, Marks, add_mark
 from peakflow.checking.news import news
+from peakflow.checking.wording import details
 from peakflow.cli import app
 from peakflow.cluster.lab import load_lab
 from peakflow.errors import UsageError
@@ -97,6 +98,34 @@ def test_the_peers_bear_witness_on_a_driver(lake, value, driver, ending):
     lines = lines_of(lake)
     assert lines[0].cause == "the driver changed from 580 to 590" + ending
     assert len(lines) == (2 if driver == "590" else 1)
+
+
+def test_a_staged_upgrade_dates_from_its_first_node_and_is_cleared_by_nodes_that_took_it_well(lake):
+    def upgraded(machine, day, value, **both):
+        return nights(machine, last=day + 1, **both) + nights(machine, day, value=value, driver="590", **both)
+
+    staged = [*upgraded("a", 14, 90.0), *upgraded("b", 4, 89.0)]
+    cleared = [*upgraded("x", 4, 95.0, device="Other"), *upgraded("y", 14, 100.0, device="Other")]
+    publish(lake, *staged, *cleared, *upgraded("z", 10, 100.0, device="Other"))
+    shared, alone = lines_of(lake)
+    assert shared.since == NOW - timedelta(days=14) and not any(text.startswith("also") for text in details(shared))
+    assert alone.cause.endswith("but 2 peers with the same upgrade did not move")
+
+
+def test_one_bad_night_of_several_runs_and_an_old_log_are_no_trouble(lake):
+    fleet = [one for name in "abcd" for one in nights(name, last=1)]
+    tonight = [row(70.0, machine="a", days_ago=hour / 24) for hour in range(3)]
+    logs = [one for name in "xy" for one in nights(name, 0, source="table")]
+    publish(lake, *fleet, *tonight, *logs, *nights("old", 400, 400, 70.0, source="table"))
+    assert [(*line.machines, line.state) for line in lines_of(lake)] == [("a", "unconfirmed"), ("old", "past")]
+
+
+def test_an_accepted_outlier_may_improve_and_a_foreign_benchmark_may_blame_the_link(lake):
+    link = {"benchmark": "h2d"}
+    publish(lake, *nights("a"), *nights("b"), *nights("c", last=6, value=80.0))
+    add_mark(lake, ACK, [one for line in lines_of(lake) for one in line.findings], "known")
+    publish(lake, *nights("c", 5, value=85.0), *stepped("narrow", 50.0, link, pcie_width=8))
+    assert [line.cause for line in lines_of(lake) if line.is_trouble] == ["the PCIe link narrowed from x16 to x8"]
 
 
 def test_failures_and_silence(lake):

@@ -30,11 +30,17 @@ def standing_of(recent: Floats) -> tuple[Floats, Floats]:
 
 def find_lags(usual: Floats, good: Floats, points: Floats, temper: Temper = STEADY) -> Lags:
     """A device must lag by enough to matter and beyond the spread: rounded values have no spread at all."""
-    center = median(usual)
-    spread = MAD_TO_SIGMA * median(np.abs(usual - center))
-    if len(usual) < LEAST_DEVICES:
-        return Lags(center, spread, [])
-    doubt = np.maximum(max(spread, _USUAL_SPREAD * 2 / len(usual) ** 0.5), temper.noise / np.sqrt(points))
-    least = np.maximum(LEAST_LAG, _SPREADS * doubt)
-    lagging = (center - usual >= least) & (center - good >= np.maximum(least, center - usual) / 2)
-    return Lags(center, spread, np.flatnonzero(lagging).tolist())
+
+    def against(reference: Floats, caution: int = 1) -> Lags:
+        center = median(reference)
+        spread = MAD_TO_SIGMA * median(np.abs(reference - center))
+        doubt = np.maximum(max(spread, _USUAL_SPREAD * 2 / len(reference) ** 0.5), temper.noise / np.sqrt(points))
+        least = caution * np.maximum(LEAST_LAG, _SPREADS * doubt)
+        lagging = (center - usual >= least) & (center - good >= np.maximum(least, center - usual) / 2)
+        return Lags(center, spread, np.flatnonzero(lagging).tolist() if len(usual) >= LEAST_DEVICES else [])
+
+    # With one of two nodes sick, the median lies in the gap between them, and the spread is as wide as the gap.
+    half, odd = divmod(len(usual), 2)
+    if not odd and len((split := against(np.sort(usual)[half:], caution=2)).lagging) == half:
+        return split
+    return against(usual)

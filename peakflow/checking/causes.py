@@ -20,6 +20,7 @@ _SOFTWARE = {
 }
 _SETTINGS = {"ecc": "ECC", "mig": "MIG"}
 _HOT_DEGREES = 8
+_FAMILIES = {"compute", "matrix", "memory", "transfer", "launch", "vector_add", "gemm"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool =
 
     family = benchmark.partition(".")[0]
     on_link = (family == "transfer" and benchmark != "transfer.d2d") or benchmark.endswith((".roundtrip", ".readback"))
-    if on_link and (pair := explains("pcie_width", 0.5)):
+    pair = explains("pcie_width", 0.5)
+    # Whether another tool's benchmark uses the link is not known, so it must have moved about as far as the link.
+    if pair and (on_link or (family not in _FAMILIES and step / log(pair[1] / pair[0]) >= 0.5)):
         yield differs("the PCIe link", *pair, "x{:g}", "narrowed", "widened")
     if on_link and (pair := explains("pcie_generation", 0.1)):
         yield differs("the PCIe link", *pair, "generation {:g}")

@@ -20,6 +20,7 @@ from peakflow.lake.schema import Row
 _CONTEXT_POINTS = 5
 _DAY = 86_400_000_000
 _LEAST_TOGETHER = 4  # machines, for a day to be a cause of its own
+_ONE_NIGHT, _LEAST_DAYS = _DAY // 2, 7
 _began = attrgetter("began")
 
 
@@ -45,8 +46,17 @@ class Event:
             before = times[start:first][-_CONTEXT_POINTS:][[0, -1]].tolist()
             after = times[last:end][:_CONTEXT_POINTS][[0, -1]].tolist()
             at, state = int(times[change.index]), _state(changes, number)
+            if state is State.OPEN and is_one_night(change, times):
+                state = State.UNCONFIRMED
             spans = Span(position, *before), Span(position, *after)
             yield cls(position, change, state, at, int(times[-1]), *spans, changes[-1].after)
+
+
+def is_one_night(change: Change, times: NDArray[np.int64]) -> bool:
+    """Whether a loss rests on the runs of the last few hours, in a series with a week of history."""
+    if change.after > change.before or times[-1] - times[change.index] >= _ONE_NIGHT:
+        return False
+    return len(np.unique(times[: change.index] // _DAY)) >= _LEAST_DAYS
 
 
 def _state(changes: list[Change], number: int) -> State:
@@ -87,7 +97,7 @@ def _finding(history: History, witnesses: "_Witnesses", event: Event, row: Row, 
         shared = f"{moment(event.at):%Y-%m-%d}"
         said = said or [f"{UNKNOWN_CAUSE}, but {counted(others, 'other machine')} changed that day too"]
     state = event.state
-    if state is State.OPEN and (row["is_replaced"] or row["is_dropped"]):
+    if state in (State.OPEN, State.UNCONFIRMED) and (row["is_replaced"] or row["is_dropped"]):
         state = State.PAST
     if state is State.OPEN and len(then := list(set(after["machine"]))) == 1 and then[0] not in (None, row["machine"]):
         elsewhere = [day for day in days if day.machine == row["machine"] and event.at < day.began <= event.last_at]
@@ -127,6 +137,7 @@ class _Witnesses:
         self._peers = history.column("peers")
         self._members: dict[int, list[Row]] = {}
         self._tallies: dict[tuple[object, ...], Counter[tuple[str | None, bool]]] = {}
+        self._upgrades: dict[tuple[int, causes.Swap], tuple[int, int] | None] = {}
         self._events = defaultdict(list)
         self._machines = defaultdict(set)
         for event, row in zip(events, rows, strict=True):
@@ -151,7 +162,7 @@ class _Witnesses:
         return (f", and {counted(controls, 'peer')} still on {swap.old} did not move" if controls else ""), True
 
     def _testimony(self, event: Event, row: Row, swap: causes.Swap) -> Iterator[tuple[str | None, bool]]:
-        """For each peer that had the old driver before and ran on after: its driver then, and if it moved alike."""
+        """For each peer that kept the old driver then, or took the same upgrade at any time: if it moved alike."""
         if row["peers"] not in self._members:
             # A peer whose history was not read has no changes, which does not say that it stood still.
             is_witness = (self._peers == row["peers"]) & self._history.was_read
@@ -159,15 +170,36 @@ class _Witnesses:
         first, last = event.before.first, event.after.last
         for peer in self._members[row["peers"]]:
             days = self._history.days_of(peer)
+            if peer["status"] != "ok":
+                continue
+            if upgrade := self._upgrade(peer, swap):
+                yield swap.new, self._moved(peer, event, *upgrade)
             # Half a day of slack, since nodes do not run at the same minute.
             start, end = (bisect_right(days, at + _DAY // 2, key=_began) for at in (event.before.last, last))
             earlier, days = days[start - 1] if start else None, days[start:end]
             # A peer with fewer runs since could not have shown a step yet.
-            if peer["status"] != "ok" or peer["measured_at"] < moment(last - _DAY // 2) or len(days) < LEAST_POINTS:
+            if peer["measured_at"] < moment(last - _DAY // 2) or len(days) < LEAST_POINTS:
                 continue
-            if earlier and earlier.driver == swap.old and len({day.driver for day in days[-LEAST_POINTS:]}) == 1:
-                others = self._events.get(peer["position"], [])
-                yield days[-1].driver, any(first <= e.at <= last and _fell(e) == _fell(event) for e in others)
+            if earlier and {day.driver for day in (earlier, *days)} == {swap.old}:
+                yield swap.old, self._moved(peer, event, first, last)
+
+    def _upgrade(self, peer: Row, swap: causes.Swap) -> tuple[int, int] | None:
+        """The time around a peer's own upgrade, if its series has enough runs on both sides to show a step."""
+        key = (peer["position"], swap)
+        if key not in self._upgrades:
+            days, self._upgrades[key] = self._history.days_of(peer), None
+            for at in range(LEAST_POINTS, len(days) - LEAST_POINTS + 1):
+                if (days[at - 1].driver, days[at].driver) == (swap.old, swap.new):
+                    first, last = days[at - LEAST_POINTS], days[at + LEAST_POINTS - 1]
+                    is_covered = self._history.began[peer["position"]] <= first.ended
+                    if is_covered and peer["measured_at"] >= moment(last.began) and last.driver == swap.new:
+                        self._upgrades[key] = first.began, last.ended
+                        break
+        return self._upgrades[key]
+
+    def _moved(self, peer: Row, event: Event, first: int, last: int) -> bool:
+        others = self._events.get(peer["position"], [])
+        return any(first <= other.at <= last and _fell(other) == _fell(event) for other in others)
 
     @staticmethod
     def _occasion(event: Event, row: Row) -> tuple[int, int, bool]:

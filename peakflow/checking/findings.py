@@ -22,7 +22,7 @@ class Kind(StrEnum):
 class State(StrEnum):
     OPEN = "open"
     ACKNOWLEDGED = "acknowledged"
-    UNCONFIRMED = "unconfirmed"  # It rests on one imported log, whose date is a guess.
+    UNCONFIRMED = "unconfirmed"  # It rests on one night, or on one imported log whose date is a guess.
     IMPROVED = "improved"
     RECOVERED = "recovered"  # It got worse, and has since come back.
     PAST = "past"  # Nobody measures the series any more.

@@ -31,7 +31,11 @@ def narrowed(lines: Iterable[Group], keep: Callable[[Finding], bool]) -> list[Gr
 
 
 def _line(id: str, findings: list[Finding]) -> Group:
-    return Group(id=id, where=_where(findings), what=_what(findings), since=findings[0].since, findings=tuple(findings))
+    worst = findings[0]
+    # An upgrade reaches nodes in turn, and the trouble began with the first of them.
+    alike = [one for one in findings if (one.kind, one.shared_cause) == (worst.kind, worst.shared_cause)]
+    since = min(one.since for one in alike) if worst.shared_cause else worst.since
+    return Group(id=id, where=_where(findings), what=_what(findings), since=since, findings=tuple(findings))
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
@@ -60,7 +64,8 @@ def other_causes(line: Group) -> list[Finding]:
     """The worst finding of each further sort of trouble in a line, so that one fault cannot hide behind another."""
 
     def sort(finding: Finding) -> tuple[int, str]:
-        return _GRAVITY[finding.kind], "".join(c for c in finding.cause.partition(";")[0] if c.isalpha())
+        claim = finding.cause.partition(";")[0].partition(", and ")[0]  # less the peers that bear it out
+        return _GRAVITY[finding.kind], "".join(c for c in claim if c.isalpha())
 
     firsts: dict[tuple[int, str], Finding] = {}
     for finding in line.findings:

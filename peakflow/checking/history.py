@@ -34,10 +34,17 @@ _WATCH = """
         -- The device goes on reporting, but no sweep has this series any more.
         coalesce(measured_at + interval 35 days < max(measured_at) filter (where date_is_guess is not true) over (
             partition by device_id, source
-        ), false) as is_dropped,
+        ), false) or is_archived as is_dropped,
+        is_archived,
         -- A slice of a GPU, or a CPU with fewer cores, is no peer of a whole one.
         hash(peers, compute_units, mig is true) as peers
-    from watched
+    from (
+        -- An old log that someone brought in. A mistyped year must not age the rest, hence the clock.
+        select *, coalesce(source <> 'peakflow' and measured_at + interval 180 days < max(measured_at) filter (
+            where date_is_guess is not true and epoch(measured_at) <= $now
+        ) over (), false) as is_archived
+        from watched
+    )
 """
 _VALUES = """
     select position, list(epoch_us(timeline.measured_at)) as times, list(sign * ln(timeline.value)) as scores
@@ -95,11 +102,12 @@ def moment(microseconds: int) -> datetime:
 class History:
     """A series is known by its position in the temporary table `checked`."""
 
-    def __init__(self, connection: DuckDBPyConnection) -> None:
+    def __init__(self, connection: DuckDBPyConnection, now: datetime) -> None:
         self.connection = connection
-        connection.execute(_WATCH)
+        connection.execute(_WATCH, {"now": now.timestamp()})
         self._table = connection.sql("from checked order by position").to_arrow_table().combine_chunks()
         self.was_read = np.zeros(len(self._table), bool)  # whether a series has come in a block
+        self.began = np.zeros(len(self._table), np.int64)  # Each series' first value, once `blocks` has passed it.
         self.days: dict[tuple[str, str, str | None], list[Day]] = defaultdict(list)
         for device_id, source, backend, *day in connection.execute(_DAYS).fetchall():
             self.days[device_id, source, backend].append(Day(*day))
@@ -140,6 +148,7 @@ class History:
                     cells = offsets[some][:, None] + np.arange(length)
                     # Equal times are ordered by score, so that the order of files cannot sway a verdict.
                     cells = np.take_along_axis(cells, np.lexsort((all_scores[cells], all_times[cells])), axis=1)
+                    self.began[positions[some]] = all_times[cells[:, 0]]
                     yield Block(str(names[kind]), positions[some], all_times[cells], all_scores[cells])
 
     def contexts(self, spans: Sequence[Span]) -> list[Row]:

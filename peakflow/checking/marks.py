@@ -26,6 +26,8 @@ class Mark:
         """By time, since the date of a change may shift as more nights come. What grows much worse is news again."""
         began = finding.sound_at or finding.since
         is_later = began >= self.until if finding.kind is Kind.FAILURE and finding.sound_at else began > self.until
+        # An outlier's date moves with any change of level, also one for the better.
+        is_later = is_later and finding.kind is not Kind.OUTLIER
         return not is_later and (finding.change_pct or 0) > self.change_pct - WORSE_PCT
 
 

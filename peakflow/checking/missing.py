@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from peakflow.analysis.cadence import overdue_period
-from peakflow.checking.findings import Finding, Kind, counted
+from peakflow.checking.findings import Finding, Kind, State, counted
 from peakflow.checking.history import History, moment
 from peakflow.lake.schema import Row
 
@@ -18,7 +18,7 @@ _DEVICES = """
     select device_id, unnest(arg_max(
         {'machine': machine, 'device': device, 'pci_address': pci_address, 'seen_at': measured_at},
         (measured_at, position)
-    )), bool_and(benchmark = lake.discovery_benchmark()) as is_slot
+    )), bool_and(benchmark = lake.discovery_benchmark()) as is_slot, bool_and(is_archived) as is_archived
     from checked
     where date_is_guess is not true
     group by device_id
@@ -54,6 +54,7 @@ def missing_findings(history: History, now: datetime) -> Iterator[Finding]:
                     cause=cause,
                     shared_cause=shared,
                     evidence=f"{counted(len(reports), 'report')}, about one in {hours} hours, then none",
+                    state=State.PAST if device["is_archived"] else State.OPEN,
                 )
                 break
 

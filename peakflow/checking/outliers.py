@@ -9,6 +9,7 @@ from peakflow.analysis.changes import Change
 from peakflow.analysis.noise import Indices, temper_of
 from peakflow.analysis.peers import RECENT_POINTS, Lags, find_lags, standing_of
 from peakflow.checking import causes
+from peakflow.checking.changes import is_one_night
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, counted, measures
 from peakflow.checking.history import CONTEXT_COLUMNS, Block, History, Span, moment, naming
 from peakflow.lake.schema import Row
@@ -31,7 +32,12 @@ class Levels:
         self._since, self._lately = self._last.copy(), self._last.copy()
 
     def note(self, block: Block, changes: list[list[Change]]) -> None:
-        starts = np.array([own[-1].index if own else 0 for own in changes])
+        starts = np.array(
+            [
+                max((change.index for change in own if not is_one_night(change, times)), default=0)
+                for own, times in zip(changes, block.times, strict=True)
+            ]
+        )
         for start in np.unique(starts):
             rows = starts == start
             positions, times = block.positions[rows], block.times[rows, start:]

@@ -19,11 +19,12 @@ VIEWS = ("timeline", "watched", "in_trouble", "notes")
 
 
 def find(connection: DuckDBPyConnection, *, now: datetime | None = None) -> list[Finding]:
-    """All findings, in a fixed order. `now`, by default the clock's, serves only to tell what is overdue.
+    """All findings, in a fixed order. `now`, by default the clock's, serves only to tell what is overdue or old.
 
     It leaves the temporary table `checked` on the connection, with one row for each series that it watched.
     """
-    history = History(connection)
+    now = now or datetime.now(UTC)
+    history = History(connection, now)
     levels, events = Levels(history), list[Event]()
     for block in history.blocks():
         changes = find_changes(block.scores, temper_of(block.benchmark))
@@ -32,7 +33,7 @@ def find(connection: DuckDBPyConnection, *, now: datetime | None = None) -> list
             events += Event.all_of(position, own, times)
     events.sort(key=lambda event: (event.position, event.at))
     findings = [
-        *missing_findings(history, now or datetime.now(UTC)),
+        *missing_findings(history, now),
         *failure_findings(history),
         *_joined(change_findings(history, events), levels.outliers()),
     ]

@@ -33,7 +33,8 @@ def details(line: Group, what: str | None = None) -> list[str]:
     if len(machines) > 1:
         others = [machine for machine in machines if machine != worst.machine]
         rest = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
-        texts.append(f"shown for {worst.machine}; also on {', '.join(others[:_MOST_NAMED])}{rest}")
+        own_date = "" if worst.since.date() == line.since.date() else f", since {worst.since:%Y-%m-%d}"
+        texts.append(f"shown for {worst.machine}{own_date}; also on {', '.join(others[:_MOST_NAMED])}{rest}")
     elif len({finding.device_id for finding in line.findings}) > 1:
         texts.append(f"shown for {_card(worst)}")
     texts.append("cause: " + ("the rows show none" if worst.cause == UNKNOWN_CAUSE else worst.cause))

@@ -25,7 +25,8 @@ _COLUMNS = (
 _MOST_CLOSED = 5
 
 _COVERAGE = """
-    select count(*), count(distinct device_id), count(*) filter (where status = 'ok' and equals >= $least)
+    select count(*), count(distinct device_id), count(*) filter (where status = 'ok' and equals >= $least),
+        count(*) filter (where in_trouble(status) and not is_replaced and not is_dropped)
     from (select *, count(value) filter (where not is_replaced) over (partition by peers) as equals from checked)
     where $machine is null or machine = $machine
 """
@@ -113,7 +114,7 @@ def _remarks(connection: DuckDBPyConnection, machine: str | None) -> Iterator[st
     from peakflow.checking.findings import counted
     from peakflow.checking.marks import RETIRE
 
-    ((series, devices, compared),) = connection.execute(
+    ((series, devices, compared, failed),) = connection.execute(
         _COVERAGE, {"least": LEAST_DEVICES, "machine": machine}
     ).fetchall()
     if not series:
@@ -122,5 +123,7 @@ def _remarks(connection: DuckDBPyConnection, machine: str | None) -> Iterator[st
         yield f"checked {series:,} series of {counted(devices, 'device')}, {compared:,} of them against peers"
     if machine is not None and not compared:
         yield f"this is no acceptance test: that takes {LEAST_DEVICES} devices of one model, measured the same way"
+    if machine is not None and failed:
+        yield f"{counted(failed, 'point')} of this machine gave no value: `peakflow sql 'from failures'` says why"
     for (subject,) in connection.execute(_RETIRED_BUT_ALIVE, [RETIRE]).fetchall():
         yield f"the {subject} is retired and not checked, but still reports: `peakflow retire --undo` brings it back"

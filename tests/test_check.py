@@ -226,6 +226,11 @@ def test_wrong_use_names_its_cause(lake, arguments, message):
         run(lake, *arguments)
 
 
+def test_an_imported_date_in_the_future_makes_nobody_late_or_old(lake):
+    publish(lake, *stepped("a", 80.0, {"source": "table"}), *nights("typo", -9000, -9000, source="table"))
+    assert [(line.kind, line.state) for line in lines_of(lake)] == [("change", "open")]
+
+
 def test_a_silent_lab_is_one_line(lake):
     publish(lake, *(one for name in "abcd" for one in nights(name, last=3)))
     (line,) = lines_of(lake)

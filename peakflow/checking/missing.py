@@ -32,7 +32,9 @@ def missing_findings(history: History, now: datetime) -> Iterator[Finding]:
     newest: dict[str, int] = {}
     for (device_id, source, _), days in history.days.items():
         starts[device_id][source] += [day.began for day in days]
-        newest[source] = max(newest.get(source, days[-1].ended), days[-1].ended)
+        # A mistyped year must not make every other device late.
+        ended = next((day.ended for day in reversed(days) if moment(day.ended) <= now), 0)
+        newest[source] = max(newest.get(source, 0), ended)
     by_machine = defaultdict(list)
     for device in devices:
         by_machine[device["machine"]].append(device)

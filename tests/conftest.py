@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -10,6 +11,9 @@ from processes import RunCommand, free_port, wait_until
 
 from peakflow.devices.discovery import discover
 from peakflow.flows import NO_ANALYTICS
+
+# A job in the background inherits an ignored Ctrl-C, and would pass that on to the runs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -18,7 +18,7 @@ nvrtc = pytest.importorskip("peakflow.backends.nvrtc", reason="NVRTC comes with 
 
 
 class Idle(Kernel):
-    def bind(self, *_, **__):
+    def _bind(self, *_, **__):
         return lambda: None
 
 

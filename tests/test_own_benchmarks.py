@@ -64,7 +64,7 @@ def test_a_compile_error_and_a_wrong_result_cost_only_their_points(folder, cpu, 
     edit(folder / "blur.cl", "        if (i < size)", faults)
     broken, wrong, right = measured(sweep_of(folder, "per_item = [2, 3, 1]"), cpu, new_lake(tmp_path / "lake"))
     assert [row["status"] for row in (broken, wrong, right)] == ["failed", "wrong", "ok"]
-    assert "undeclared_thing" in broken["reason"].splitlines()[0]
+    assert re.search(r"blur\.cl:\d+.*undeclared_thing", broken["reason"].splitlines()[0])
     assert "element 5 is nan" in wrong["reason"]
 
 
@@ -124,6 +124,12 @@ def test_a_mistake_in_the_file_is_named_before_anything_runs(folder, cpu, old, n
     edit(folder / "blur.py", old, new)
     with pytest.raises(UsageError, match=re.escape(message)):
         sweep_of(folder).points(cpu)
+
+
+def test_an_argument_of_no_fixed_type_is_named(folder, cpu):
+    edit(folder / "blur.py", "np.uint64(size)", "size")
+    (row,) = measured(sweep_of(folder), cpu, new_lake(folder / "lake"))
+    assert "argument 3 has the type int" in row["reason"]
 
 
 def test_packed_files_stay_in_their_folder():

@@ -66,7 +66,7 @@ class CudaKernel(Kernel):
     def __init__(self, device: "CudaDevice", function: Any) -> None:
         self._device, self._function = device, function
 
-    def bind(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> Launch:
+    def _bind(self, groups: int, group_size: int, *arguments: Argument, queue: int) -> Launch:
         packed = b""
         for argument in arguments:
             value = np.uint64(argument.handle) if isinstance(argument, Buffer) else argument

@@ -57,9 +57,18 @@ class Queues(dict[int, Any]):
 
 
 class Kernel(ABC):
-    @abstractmethod
     def bind(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> Launch:
         """A launch with its arguments prepared, so that calling it costs as little as can be."""
+        for number, argument in enumerate(arguments, 1):
+            if not isinstance(argument, Buffer | np.generic):
+                raise PointError(
+                    f"the kernel's argument {number} has the type {type(argument).__name__}: pass a buffer, "
+                    "or a NumPy scalar of the kernel's type such as np.float32(2)"
+                )
+        return self._bind(groups, group_size, *arguments, queue=queue)
+
+    @abstractmethod
+    def _bind(self, groups: int, group_size: int, *arguments: Argument, queue: int) -> Launch: ...
 
     def __call__(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> None:
         self.bind(groups, group_size, *arguments, queue=queue)()

@@ -86,7 +86,7 @@ class OpenclKernel(Kernel):
         self._device, self._kernel = device, kernel
         self._arguments: list[Any] = []
 
-    def bind(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> Launch:
+    def _bind(self, groups: int, group_size: int, *arguments: Argument, queue: int) -> Launch:
         values = [argument.handle if isinstance(argument, Buffer) else argument for argument in arguments]
         keep, enqueue = self._device.events.append, cl.enqueue_nd_range_kernel
         shape = (self._device.queues[queue], self._kernel, (groups * group_size,), (group_size,))

@@ -1,5 +1,6 @@
 """The text that a compiler gets: definitions, the dialect header, then the kernel file."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,4 +36,4 @@ def program_text(info: DeviceInfo, file: str | Path, defines: Defines) -> str:
     lines = [
         f"#define {name} {int(value) if isinstance(value, bool) else value}" for name, value in definitions.items()
     ]
-    return "\n".join([*lines, kernel_text("dialect.h"), "#line 1", text])
+    return "\n".join([*lines, kernel_text("dialect.h"), f"#line 1 {json.dumps(Path(file).name)}", text])

@@ -167,8 +167,8 @@ class Loop:
     def _verify_growth(self) -> None:
         if self.repeats < 8:
             return
-        full = min(sample.seconds for sample in self.samples)
-        if all(self._run(self.repeats // 8).seconds > 0.7 * full for _ in range(5)):
+        full = median(sample.seconds for sample in self.samples)
+        if sum(self._run(self.repeats // 8).seconds > 0.7 * full for _ in range(5)) >= 4:
             raise Implausible("an eighth of the work takes as long as all of it, so the time is not the work's")
 
     def phases_us(self) -> dict[str, float]:

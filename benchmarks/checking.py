@@ -8,7 +8,6 @@ V100s of TACC's Longhorn cluster, from hal-uw/blox-pal (MIT licence), with its c
 
 import argparse
 import json
-import os
 import secrets
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from checking_series import NIGHTS, flipping, hits, nightly, score, with_steps
+from running import usage
 
 from peakflow.analysis.changes import LEAST_POINTS, find_changes
 from peakflow.analysis.noise import STEADY, temper_of
@@ -99,11 +99,8 @@ def replay(random: np.random.Generator) -> None:
 
 
 def timed(lake: str) -> None:
-    began = time.perf_counter()
-    process = subprocess.Popen([*PEAKFLOW, "check", "--lake", lake], stdout=subprocess.DEVNULL)
-    _, _, usage = os.wait4(process.pid, 0)
-    wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    print(f"check {lake}: {wall:.1f} s, {cpu:.1f} s of CPU, {usage.ru_maxrss / 1024:,.0f} MiB", flush=True)
+    wall, cpu, memory, _ = usage([*PEAKFLOW, "check", "--lake", lake])
+    print(f"check {lake}: {wall:.1f} s, {cpu:.1f} s of CPU, {memory:,.0f} MiB", flush=True)
 
 
 def main() -> None:

@@ -7,11 +7,10 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 from datetime import date, timedelta
 from pathlib import Path
 
-from running import table
+from running import table, usage
 
 from peakflow.lake.views import quote, read_files
 
@@ -35,12 +34,10 @@ def measure(command: list[str], repeats: int) -> tuple[float, float, float]:
     """The least wall and CPU seconds, and the most memory in MiB."""
     tries = []
     for _ in range(repeats):
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
+        *figures, status = usage(command)
         if status:
             sys.exit(f"{command} failed")
-        tries.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+        tries.append(figures)
         if sum(wall for wall, _, _ in tries) > _MOST_SECONDS:
             break
     wall, cpu, memory = zip(*tries, strict=True)

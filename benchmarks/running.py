@@ -24,6 +24,14 @@ def timed(command: Sequence[str | Path], environment: Mapping[str, str] = {}) ->
     return time.perf_counter() - start, finished.stdout
 
 
+def usage(command: Sequence[str]) -> tuple[float, float, float, int]:
+    """A whole process's wall and CPU seconds, its most memory in MiB, and its wait status."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, used = os.wait4(process.pid, 0)
+    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, status
+
+
 def peakflow(*arguments: str | Path, **environment: str) -> tuple[float, list[Row]]:
     seconds, output = timed([sys.executable, "-m", "peakflow", *arguments, "--format", "json"], environment)
     return seconds, json.loads(output)

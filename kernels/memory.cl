@@ -4,6 +4,13 @@
 typedef VECTOR(uint, WIDTH) Words;
 typedef VECTOR(float, WIDTH) Floats;
 
+// A line that two cores write travels between their caches, so on a CPU a group writes the same part in every pass.
+#if ON_CPU
+#define WRITING(count, passes, statement) KEEP_LOOP for (u32 pass = 0; pass < passes; pass++) { STREAM(count, 1, statement) }
+#else
+#define WRITING STREAM
+#endif
+
 KERNEL(GROUP_SIZE) stream_read(u64 count, u32 passes, GLOBAL u32 *RESTRICT sums, GLOBAL const Words *RESTRICT a) {
     Words parts[SUMS], sum = SPLAT(Words, 0);
     UNROLL for (int part = 0; part < SUMS; part++) parts[part] = sum;
@@ -17,14 +24,14 @@ KERNEL(GROUP_SIZE) stream_read(u64 count, u32 passes, GLOBAL u32 *RESTRICT sums,
 // The values repeat after WRITE_PERIOD vectors, which is far beyond what memory compression sees.
 KERNEL(GROUP_SIZE) stream_write(u64 count, u32 passes, GLOBAL Words *RESTRICT out, GLOBAL const Words *RESTRICT seed) {
     const Words lanes = *seed;
-    STREAM(count, passes, out[i] = lanes ^ SPLAT(Words, ((u32)i % WRITE_PERIOD) * WRITE_MIXER))
+    WRITING(count, passes, out[i] = lanes ^ SPLAT(Words, ((u32)i % WRITE_PERIOD) * WRITE_MIXER))
 }
 
 KERNEL(GROUP_SIZE) stream_copy(u64 count, u32 passes, GLOBAL Words *RESTRICT out, GLOBAL const Words *RESTRICT a) {
-    STREAM(count, passes, out[i] = a[i])
+    WRITING(count, passes, out[i] = a[i])
 }
 
 KERNEL(GROUP_SIZE) stream_triad(u64 count, u32 passes, GLOBAL Floats *RESTRICT out, GLOBAL const Floats *RESTRICT a,
                                 GLOBAL const Floats *RESTRICT b, float scale) {
-    STREAM(count, passes, out[i] = a[i] + SPLAT(Floats, scale) * b[i])
+    WRITING(count, passes, out[i] = a[i] + SPLAT(Floats, scale) * b[i])
 }

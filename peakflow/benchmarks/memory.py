@@ -31,7 +31,8 @@ class Stream:
         device.require_room(*[self.array_bytes] * arrays)
         self.group_size = info.group_size
         if info.is_cpu:
-            self.depth, self.groups = 16, 32 * info.compute_units
+            keeps_its_part = name != "read" and size <= LOOPED_BYTES  # so a core's footprint is its share of `size`
+            self.depth, self.groups = 16, (1 if keeps_its_part else 32) * info.compute_units
         elif name != "read" and size > LOOPED_BYTES:  # short groups that start in order keep writes close together
             self.depth = max(4 // width, 1)
             self.groups = -(-self.count // (self.depth * self.group_size))

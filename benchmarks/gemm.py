@@ -18,14 +18,14 @@ select backend, params['library'] as library, params['m']::int as size, params['
     greatest(phases_us['upload'], phases_us['multiply'], phases_us['download']) / 1000 as floor_ms
 from results
 where run_id = (select max(run_id) from results) and benchmark = 'gemm.roundtrip' and status = 'ok'
-order by backend, size, ms desc
+order by backend, library, size, ms desc
 """
 
 
-def sweep(shapes: list[dict[str, object]], trip_sizes: list[int], trip_library: str) -> str:
+def sweep(shapes: list[dict[str, object]], trip_sizes: list[int]) -> str:
     kernels = {"name": "gemm.kernel", "library": ["builtin", "cublas", "clblast"]}
     trips = {"name": "gemm.roundtrip", "memory": ["rect", "pinned", "pipelined"], "pad": 64, "beta": 1}
-    tables = [trips | {"size": trip_sizes, "library": trip_library}, *(kernels | shape for shape in shapes)]
+    tables = [trips | {"size": trip_sizes, "library": ["builtin", "cublas"]}, *(kernels | shape for shape in shapes)]
     return "".join(
         "[[benchmark]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in axes.items()) for axes in tables
     )
@@ -66,18 +66,13 @@ def main(folder: Path) -> None:
         *((each, "fp64", "n", "n") for each in (size, *others[:2])),
     ]
     shapes = [dict(zip(("size", "precision", "trans_a", "trans_b"), case, strict=True)) for case in cases]
-    kernel_lines, trips = [], []
-    for device in devices:
-        library = "cublas" if device.backend == "cuda" else "builtin"
-        (folder / "gemm.toml").write_text(sweep(shapes, [size, *others[1:]], library))
-        _, rows = peakflow("run", folder / "gemm.toml", "--device", device.backend, "--lake", options.lake)
-        rows = [row for row in rows if row["device_id"] == device.device_id]
-        kernel_lines += [kernel_line(rows, device.backend, shape, is_cpu) for shape in shapes]
-        trips += peakflow("sql", TRIPS, "--lake", options.lake)[1]
+    (folder / "gemm.toml").write_text(sweep(shapes, [size, *others[1:]]))
+    _, rows = peakflow("run", folder / "gemm.toml", "--device", options.device, "--lake", options.lake)
+    _, trips = peakflow("sql", TRIPS, "--lake", options.lake)
     table(
         f"gemm.kernel on the {devices[0].name}, GFLOP/s; the peer is cuBLAS on CUDA and CLBlast on OpenCL",
         ["back end", *shapes[0], "builtin", "peer", "ratio", *(["ratio to NumPy"] if is_cpu else [])],
-        kernel_lines,
+        (kernel_line(rows, device.backend, shape, is_cpu) for device in devices for shape in shapes),
     )
     table(
         "gemm.roundtrip, fp32, pad 64, beta 1",

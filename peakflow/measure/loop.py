@@ -71,15 +71,16 @@ class Loop:
         return self._run(self.repeats)
 
     def warm_up(self, seconds: float, soak: bool) -> None:
-        """Run for at least so long, and find the repeats that fill a sample."""
-        end = time.perf_counter() + seconds
+        """Find the repeats that fill a sample, and run under that load for at least so long."""
         self.device.finish()
         self._sample()  # pays for compilation at first launch, and for first touches of memory
+        end = time.perf_counter() + seconds
+        if not (self.trial.in_place or self.trial.stopwatch):
+            self._fill(SOAK_SAMPLE_SECONDS if soak else self.sample_seconds)
         while time.perf_counter() < end:
             self._sample()
-        if self.trial.in_place or self.trial.stopwatch:
-            return
-        target = SOAK_SAMPLE_SECONDS if soak else self.sample_seconds
+
+    def _fill(self, target: float) -> None:
         # By the host's clock, since the device's is not yet trusted.
         while self.repeats < self.trial.max_repeats:
             took = self._sample().host_seconds

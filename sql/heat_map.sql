@@ -1,9 +1,5 @@
--- One row per card and benchmark: how its readings stand against peers, and against the best device.
--- Peers are three or more cards, itself included, that share `like_cards`.
-create macro like_cards(device, compute_units, mig, backend, platform, source, method) as
-    -- A slice of a GPU, or a CPU with fewer cores, goes by the name of a whole one.
-    hash(device, compute_units, mig is true, backend, platform, source, method);
-
+-- One row per card that is not retired and benchmark: how its readings stand against peers, and against the
+-- best device. Peers are three or more cards, itself included, that share `like_cards`.
 create view heat_map as
 
 with compared as materialized (
@@ -14,6 +10,7 @@ with compared as materialized (
         ratio, other_method,
         in_trouble(status) or failed_widths is not null as has_failed
     from comparison()
+    semi join watched using (series)
     where status <> 'unsupported'
 ),
 
@@ -42,8 +39,9 @@ against_peers as (
         count(peer_pct) as peer_readings,
         median(peer_pct) as median_pct,
         min(peer_pct) as worst_pct,
-        arg_min(reading, peer_pct) as worst_reading,
-        arg_min(entry, peer_pct) as worst_entry,
+        -- Whole keys, so that a tie cannot pair one row's reading with another's entry.
+        arg_min(reading, (peer_pct, reading, entry)) filter (where peer_pct is not null) as worst_reading,
+        arg_min(entry, (peer_pct, reading, entry)) filter (where peer_pct is not null) as worst_entry,
         count(*) filter (where has_failed) as failed
     from readings
     group by device_id, benchmark

@@ -18,7 +18,8 @@ select
     -- What is measured, by whatever method.
     hash(device_id, backend, platform, source, benchmark, params, timer) as point,
     -- Equal for series that differ only in the card.
-    hash(device, backend, platform, source, benchmark, params, timer, method, unit) as peers,
+    hash(like_cards(device, compute_units, mig, backend, platform, source, method), benchmark, params, timer, unit)
+        as peers,
     method is distinct from first_value(method) over (
         partition by point order by date_is_guess is true, measured_at desc, run_id desc
     ) as is_replaced

@@ -35,6 +35,13 @@ def test_a_step_is_dated_and_sized_at_any_scale(seed, night, size, scale):
     assert change.after - change.before == pytest.approx(size, abs=0.012)
 
 
+@pytest.mark.parametrize("night", [*range(1497, 1504), 4497])
+def test_a_long_series_is_searched_in_pieces_that_leave_no_trace(night):
+    scores = noise(night, 4500)
+    scores[night:] -= 0.05
+    assert [(change.index, change.points) for change in changes_of(scores)] == [(night, 4500 - night)]
+
+
 @quick
 @given(seeds, st.integers(0, 119), st.integers(1, 2), st.floats(0.05, 3))
 def test_one_or_two_bad_nights_are_no_change(seed, night, nights, size):

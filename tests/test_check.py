@@ -249,3 +249,14 @@ def test_an_empty_lake_is_fine_and_needs_neither_prefect_nor_a_gpu(lake):
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.stdout == "[]\n" and not imported & {"prefect", "pyopencl", "pycuda", "pynvml"}
+
+
+def test_values_that_share_a_time_are_one_run_and_no_slope(lake):
+    def log(machine, day, level):  # A table with bare dates, and twelve repeats a day.
+        values = (level * (0.95 + (day * 5 + repeat * 7) % 12 / 110) for repeat in range(12))
+        return [row(value, machine=machine, days_ago=day, source="table") for value in values]
+
+    steady = [one for day in range(8) for one in log("steady", day, 100)]
+    publish(lake, *steady, *(one for day in range(8) for one in log("fell", day, 70 if day < 3 else 100)))
+    (line,) = lines_of(lake)
+    assert (line.machines, line.change_pct, line.worst.points, len(line.findings)) == (["fell"], -30, 3, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from math import log
+from math import ceil, log
 
 import numpy as np
 
@@ -16,6 +16,8 @@ LEAST_DRIFT = 0.03
 _SURE = 5.5
 _LEAST_DRIFT_POINTS = 10
 _LONGEST_VISIT = 15
+# The search's time grows with the square of a quiet stretch. A cut at which nothing happens is joined again.
+_LONGEST_SEARCH = 1500
 
 
 @dataclass(frozen=True)
@@ -75,12 +77,8 @@ class _Series:
 
     def _levels(self) -> list[_Level]:
         """The stretches that the search proposes, less those that do not last, joined where they do not differ."""
-        from ruptures import KernelCPD  # It brings SciPy, which a quiet lake need not wait for.
-
-        search = KernelCPD("linear", min_size=LEAST_POINTS).fit((self.calm - self.calm.mean()) / self.noise)
-        ends = search.predict(pen=(0.8 * _SURE) ** 2)
         levels: list[_Level] = []
-        for start, end in pairwise([0, *ends]):
+        for start, end in pairwise([0, *self._ends()]):
             level = self._level(np.arange(start, end))
             if levels and self._differ(levels[-1], level) and not self._lasts(levels[-1], level):
                 continue
@@ -89,6 +87,15 @@ class _Series:
             if levels or self._agreeing(level) >= LEAST_POINTS:
                 levels.append(level)
         return levels
+
+    def _ends(self) -> Iterator[int]:
+        from ruptures import KernelCPD  # It brings SciPy, which a quiet lake need not wait for.
+
+        start = 0
+        for piece in np.array_split(self.calm, ceil(len(self.calm) / _LONGEST_SEARCH)):
+            search = KernelCPD("linear", min_size=LEAST_POINTS).fit((piece - piece.mean()) / self.noise)
+            yield from (start + end for end in search.predict(pen=(0.8 * _SURE) ** 2))
+            start += len(piece)
 
     def _level(self, points: Indices) -> _Level:
         scores = self.raw[points]

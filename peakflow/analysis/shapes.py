@@ -38,9 +38,11 @@ def date_step(scores: Floats, before: float, after: float, noise: float) -> tupl
 
 
 def fit_ramp(scores: Floats) -> Ramp:
-    starts, ends, means, shapes, squares = _ramps(len(scores))
+    starts, ends, means, squares = _ramps(len(scores))
     level = float(scores.mean())
-    products = np.einsum("ij,j->i", shapes, scores - level)
+    # A ramp is a sum of equal steps, and the product with a step is the sum of the scores from there on.
+    areas = -(scores - level).cumsum().cumsum()
+    products = (areas[ends - 1] - np.where(starts, areas[starts - 1], 0)) / (ends - starts)
     best = int((products**2 / squares).argmax())
     rise = float(products[best] / squares[best])
     before = level - rise * float(means[best])
@@ -48,11 +50,11 @@ def fit_ramp(scores: Floats) -> Ramp:
     return Ramp(int(starts[best]), int(ends[best]), before, before + rise, misfit)
 
 
-@lru_cache(maxsize=8)
-def _ramps(length: int) -> tuple[Indices, Indices, Floats, Floats, Floats]:
+@lru_cache
+def _ramps(length: int) -> tuple[Indices, Indices, Floats, Floats]:
+    """The ramps from 0 to 1 between any two knots, with their means and their sums of squares about those."""
     knots = np.unique(np.linspace(0, length - 1, _KNOTS).astype(np.intp))
     starts, ends = (knots[side] for side in np.triu_indices(len(knots), 1))
-    shapes = np.clip((np.arange(length) - starts[:, None]) / (ends - starts)[:, None], 0, 1)
-    means = shapes.mean(axis=1)
-    shapes -= means[:, None]
-    return starts, ends, means, shapes, (shapes**2).sum(axis=1)
+    width, top = ends - starts, length - 1 - ends
+    means = ((width + 1) / 2 + top) / length
+    return starts, ends, means, (width + 1) * (2 * width + 1) / (6 * width) + top - length * means**2

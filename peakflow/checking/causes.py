@@ -3,6 +3,7 @@
 A context maps each column to its values in one of the sets.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import log
@@ -109,7 +110,9 @@ def _known(context: Row, name: str) -> list[Any]:
 
 def _apart(old: list[float], new: list[float]) -> bool:
     """Whether most pairs of readings differ the same way. Each is of one instant, so some stray."""
-    return abs(sum((b > a) - (b < a) for a in old for b in new)) >= 0.6 * len(old) * len(new)
+    old = sorted(old)
+    rises_less_falls = sum(bisect_left(old, value) + bisect_right(old, value) - len(old) for value in new)
+    return abs(rises_less_falls) >= 0.6 * len(old) * len(new)
 
 
 def _replaced(before: Row, after: Row, name: str) -> tuple[Any, Any] | None:

@@ -107,8 +107,9 @@ def _finding(history: History, witnesses: "_Witnesses", event: Event, row: Row, 
         f"{'a drift over' if change.is_drift else 'a step that held for'} {counted(change.points, 'run')}",
         f"noise {100 * change.noise:.1f}%",
     ]
-    if not change.is_drift and change.earliest < change.latest:
-        evidence.append(f"it began after {moment(event.before.last):%Y-%m-%d}, by {moment(event.after.first):%Y-%m-%d}")
+    last_old, first_new = moment(event.before.last).date(), moment(event.after.first).date()
+    if not change.is_drift and change.earliest < change.latest and last_old < first_new:
+        evidence.append(f"it began after {last_old}, by {first_new}")
     if event.present != change.after:
         net = row["sign"] * expm1(row["sign"] * (event.present - change.before))
         evidence.append(f"after later changes it stands at {net:+.1%}")

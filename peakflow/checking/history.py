@@ -15,7 +15,7 @@ from peakflow.analysis.noise import Floats, Indices
 from peakflow.lake.schema import Row
 
 _SERIES_A_PASS = 40_000
-_SERIES_A_BLOCK = 500
+_POINTS_A_BLOCK = 200_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 CONTEXT_COLUMNS = (
@@ -29,15 +29,13 @@ _WATCH = """
     select
         row_number() over (order by benchmark, series) - 1 as position,
         machine, device, device_id, pci_address, backend, source, benchmark, params, series, unit, value, status,
-        reason, measured_at, date_is_guess, is_replaced, point,
+        reason, measured_at, date_is_guess, is_replaced, point, peers,
         if(higher_is_better, 1, -1) as sign,
         -- The device goes on reporting, but no sweep has this series any more.
         coalesce(measured_at + interval 35 days < max(measured_at) filter (where date_is_guess is not true) over (
             partition by device_id, source
         ), false) or is_archived as is_dropped,
-        is_archived,
-        -- A slice of a GPU, or a CPU with fewer cores, is no peer of a whole one.
-        hash(peers, compute_units, mig is true) as peers
+        is_archived
     from (
         -- An old log that someone brought in. A mistyped year must not age the rest, hence the clock.
         select *, coalesce(source <> 'peakflow' and measured_at + interval 180 days < max(measured_at) filter (
@@ -143,13 +141,13 @@ class History:
             for row, key in enumerate(zip(kinds[positions].tolist(), np.diff(offsets).tolist(), strict=True)):
                 alike[key].append(row)
             for (kind, length), rows in alike.items():
-                for start in range(0, len(rows), _SERIES_A_BLOCK):
-                    some = rows[start : start + _SERIES_A_BLOCK]
+                height = max(1, _POINTS_A_BLOCK // length)
+                for start in range(0, len(rows), height):
+                    some = rows[start : start + height]
                     cells = offsets[some][:, None] + np.arange(length)
-                    # Equal times are ordered by score, so that the order of files cannot sway a verdict.
                     cells = np.take_along_axis(cells, np.lexsort((all_scores[cells], all_times[cells])), axis=1)
                     self.began[positions[some]] = all_times[cells[:, 0]]
-                    yield Block(str(names[kind]), positions[some], all_times[cells], all_scores[cells])
+                    yield from _untied(Block(str(names[kind]), positions[some], all_times[cells], all_scores[cells]))
 
     def contexts(self, spans: Sequence[Span]) -> list[Row]:
         """For each stretch of a series, the values of each column that could explain it."""
@@ -166,6 +164,18 @@ class History:
             self.connection.unregister("spans")
         by_span = {row.pop("span"): row for row in found}
         return [by_span.get(span) or {name: [None] for name in CONTEXT_COLUMNS} for span in range(len(spans))]
+
+
+def _untied(block: Block) -> Iterator[Block]:
+    """Values of one time, as in a table with bare dates, have no order. So they count once, with their median."""
+    is_tied = (np.diff(block.times) == 0).any(axis=1)
+    if not is_tied.all():
+        yield Block(block.benchmark, block.positions[~is_tied], block.times[~is_tied], block.scores[~is_tied])
+    for row in np.flatnonzero(is_tied):
+        times, firsts, counts = np.unique(block.times[row], return_index=True, return_counts=True)
+        scores = block.scores[row]  # They ascend within a time.
+        medians = (scores[firsts + counts // 2] + scores[firsts + (counts - 1) // 2]) / 2
+        yield Block(block.benchmark, block.positions[[row]], times[None], medians[None])
 
 
 def naming(row: Row) -> Row:

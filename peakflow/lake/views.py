@@ -10,10 +10,10 @@ SQL_FOLDER = Path(__file__).parent.parent / "sql"
 
 # The files of sql/, each after those that it uses.
 VIEWS = (
-    "in_trouble", "gemm_axes", "notes", "retracted_runs", "results", "timeline", "latest", "standing", "best",
-    "groups", "comparison", "runs", "devices", "compute", "transfers", "gemm", "round_trips", "best_configurations",
-    "opencl_vs_cuda", "share_of_limit", "transfer_curves", "roofline", "per_watt", "driver_changes", "failures",
-    "watched", "heat_map", "size_curves",
+    "in_trouble", "gemm_axes", "like_cards", "notes", "retracted_runs", "results", "timeline", "latest", "standing",
+    "best", "groups", "comparison", "runs", "devices", "compute", "transfers", "gemm", "round_trips",
+    "best_configurations", "opencl_vs_cuda", "share_of_limit", "transfer_curves", "roofline", "per_watt",
+    "driver_changes", "failures", "watched", "heat_map", "size_curves",
 )  # fmt: skip
 
 # The lists of files that the views read: every row once; at least the newest row of each series; the notes.

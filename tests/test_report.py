@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from lake_rows import GEMM, new_lake, peakflow, publish, query, row
 
+from peakflow import checking, connect
 from peakflow.errors import PeakflowError
 from peakflow.importers.logs import NOMINAL_SIZE
 from peakflow.lake.location import Lake
@@ -99,6 +100,9 @@ def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake,
     assert (partial["history"]["charted"], partial["history"]["possible"]) == (8, 25)
     assert full["attention"]["searched"] == 25
     assert changed(full) == {"compute.int16", "compute.int24"}
+    findings = checking.find(connect(lake.url))
+    monkeypatch.setattr(checking, "find", pytest.fail)
+    assert data_of(build_page(lake, findings=findings))["attention"] == full["attention"]
 
 
 def test_the_command_needs_no_prefect_and_refuses_a_wrong_place(lake, tmp_path):

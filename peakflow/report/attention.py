@@ -35,7 +35,7 @@ def other_failures(connection: DuckDBPyConnection, findings: Sequence[Finding]) 
         """
         select status, left(split_part(reason, chr(10), 1), 200) as reason, count(*) as points,
             list_sort(list(distinct machine)) as machines, list_sort(list(distinct benchmark)) as benchmarks
-        from checked
+        from watched
         anti join (select unnest($found::varchar[]) as series) using (series)
         where in_trouble(status) and not is_replaced and benchmark <> lake.discovery_benchmark()
         group by all

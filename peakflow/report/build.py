@@ -1,10 +1,12 @@
 """Makes the page for a lake."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection
 
 from peakflow import __version__, checking
+from peakflow.checking import Finding
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
@@ -28,16 +30,17 @@ _SUMMARY = """
 """
 
 
-def build_page(lake: Lake, full_check: bool = False) -> str:
-    return render(gather(lake, full_check))
+def build_page(lake: Lake, full_check: bool = False, findings: Sequence[Finding] | None = None) -> str:
+    """`findings` are all that `checking.find` gave for this lake, trouble or not. They spare the page its own check."""
+    return render(_gather(lake, full_check, findings))
 
 
-def gather(lake: Lake, full_check: bool = False) -> Row:
-    """All that the page shows."""
+def _gather(lake: Lake, full_check: bool, findings: Sequence[Finding] | None) -> Row:
     with open_snapshot(lake, _VIEWS) as connection, explaining(lake):
         present.keep_present(connection)
         [summary] = fetch(connection, _SUMMARY)
         history.choose(connection, summary["rows"])
+        is_partial = findings is None and not full_check and summary["rows"] > narrowing.MOST_ROWS_CHECKED
         return {
             "summary": summary | {"made": f"{datetime.now(UTC):%Y-%m-%d %H:%M}", "version": __version__},
             "entries": present.entries(connection),
@@ -47,13 +50,14 @@ def gather(lake: Lake, full_check: bool = False) -> Row:
             "curves": sections.curves(connection),
             "roofline": sections.roofline(connection),
             "round_trips": sections.round_trips(connection),
-        } | _over_time(connection, is_partial=not full_check and summary["rows"] > narrowing.MOST_ROWS_CHECKED)
+        } | _over_time(connection, is_partial, findings)
 
 
-def _over_time(connection: DuckDBPyConnection, is_partial: bool) -> Row:
+def _over_time(connection: DuckDBPyConnection, is_partial: bool, findings: Sequence[Finding] | None) -> Row:
     [(series,)] = connection.execute("select count(*) from latest").fetchall()
     searched = narrowing.keep_suspects(connection) if is_partial else series
-    findings = checking.find(connection)
+    if findings is None:
+        findings = checking.find(connection)
     groups = checking.group(findings)
     history.add_flagged(connection, attention.flagged_series(groups))
     if not is_partial:

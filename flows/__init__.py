@@ -2,6 +2,8 @@
 
 import os
 
+from peakflow.tasks.logs import drop_expected_tracebacks
+
 NO_ANALYTICS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -12,3 +14,5 @@ NO_ANALYTICS = {
 # Prefect reads these as it is imported, which each flow's module does next.
 for _name, _setting in NO_ANALYTICS.items():
     os.environ.setdefault(_name, _setting)
+
+drop_expected_tracebacks()

@@ -114,6 +114,8 @@ def test_a_run_without_an_ok_point_fails(api, lake, start_run, tmp_path):
     assert "nothing was measured" in run.errors
     assert statuses(lake) == ["unsupported"]
     assert newest_state(api) == "FAILED"
+    last, *earlier = (log["message"] for log in api("logs", sort="TIMESTAMP_DESC", limit=3))
+    assert "nothing was measured" in last and "Traceback" not in str(earlier)
 
 
 def test_a_server_that_does_not_answer_is_named_before_anything_runs(lake, start_run, tmp_path):

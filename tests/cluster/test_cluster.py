@@ -200,6 +200,7 @@ def test_a_fleet_run_names_the_nodes_that_gave_no_result(lab):
     assert [float(cell.split()[0]) for column, cell in table[0].items() if column.startswith("steady: ")]
     assert {row["node"]: row["result"] for row in artifact(lab, run["id"], "fleet-nodes")[1]}["offline"] == "none"
     assert lab.stop("gpuless") == 0
+    assert "Traceback" not in lab.log("gpuless") + lab.log("stopped") + lab.log("head")
 
 
 def test_a_node_that_missed_several_runs_measures_once(lab):
@@ -208,6 +209,7 @@ def test_a_node_that_missed_several_runs_measures_once(lab):
     assert [lab.ended(run)["state_name"] for run in missed] == ["Missed", "Missed", "Completed"]
     assert lake_runs(lab, "offline") == 1
     assert lab.stop("offline") == 0
+    assert "Traceback" not in lab.log("offline")
 
 
 def test_a_killed_run_becomes_crashed_and_its_points_arrive_once(lab):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from statistics import median_low
 from typing import TypeVar
 
 from peakflow.backends.device import Device, Launch
@@ -9,7 +10,7 @@ from peakflow.cache import cached
 
 T = TypeVar("T")
 
-SECONDS_EACH = 0.02
+SECONDS_EACH = 0.04
 
 
 def fastest(
@@ -31,7 +32,7 @@ def fastest(
                 launch()
                 device.finish()
                 times.append(time.perf_counter() - start)
-        return min(times)
+        return median_low(times)  # as a reading is: the lowest would favour a way that is erratic
 
     def search() -> bytes:
         before()

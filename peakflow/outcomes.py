@@ -1,5 +1,9 @@
 """The ways in which a point ends without a value. Back ends and benchmarks raise these."""
 
+import re
+from collections.abc import Collection
+
+from peakflow.errors import suggest
 from peakflow.lake.schema import Status
 
 
@@ -9,8 +13,18 @@ class PointError(Exception):
 
 class CompileError(PointError):
     def __init__(self, log: str) -> None:
-        first = next((line for line in log.splitlines() if "error" in line), "")
-        super().__init__(f"the kernel does not compile: {first.strip()}\n{log}")
+        """Most views show only a reason's first line, so the log starts at its first error."""
+        lines = log.strip().splitlines()
+        first = next((number for number, line in enumerate(lines) if re.search(r"\berror\b", line)), 0)
+        super().__init__("the kernel does not compile: " + "\n".join(lines[first:]))
+
+
+class UnknownKernel(PointError):
+    def __init__(self, name: str, names: Collection[str]) -> None:
+        advice = suggest(name, names) if names else "the file has none"
+        if any(known.startswith(f"_Z{len(name)}{name}") for known in names):
+            advice = 'declare it extern "C", or C++ changes its name'
+        super().__init__(f"there is no kernel {name!r}; {advice}")
 
 
 class Unsupported(PointError):

@@ -8,16 +8,20 @@ import numpy as np
 import pytest
 from bench import point
 from test_benchmarks import POINTS
+from test_own_kernels import BENCHMARKS
 
 from peakflow.backends import source
 from peakflow.backends.device import Buffer, Device, Kernel
 from peakflow.benchmarks import catalogue
 from peakflow.outcomes import PointError, Unsupported, WrongResult
+from peakflow.sweeps.points import Point
 
 nvrtc = pytest.importorskip("peakflow.backends.nvrtc", reason="NVRTC comes with the dev and cuda extras")
 
 
 class Idle(Kernel):
+    has_local_parameters = False
+
     def _bind(self, *_, **__):
         return lambda: None
 
@@ -32,9 +36,9 @@ class CompileOnly(Device):
         self.compiled = {}
 
     def _build(self, program, name):
-        self.compiled[name] = nvrtc.cubin(program, self.info.compute_capability)
-        assert name.encode() in self.compiled[name]
-        return Idle()
+        self.compiled[name] = compiled = nvrtc.build(program, self.info.compute_capability)
+        assert compiled.cubin.startswith(b"\x7fELF")
+        return Idle(self.info, name, compiled.parameters(name), self.info.max_group_size)
 
     def _allocate(self, nbytes, *_):
         return Buffer(0, nbytes, lambda: None)
@@ -86,7 +90,38 @@ def test_kernels_that_differ_by_architecture_compile(cpu, capability):
 
 def test_a_compile_error_carries_the_compilers_log():
     with pytest.raises(PointError, match="undeclared_thing"):
-        nvrtc.cubin('extern "C" __global__ void k() { undeclared_thing(); }', 90)
+        nvrtc.build('extern "C" __global__ void k() { undeclared_thing(); }', 90)
+
+
+def prepare_own(cpu, name, **axes):
+    device, found = CompileOnly(cpu, 90), Point(BENCHMARKS[name], axes).completed(cpu)
+    device.own_kernels = found.benchmark.own_kernels
+    found.benchmark.prepare(device, **found.params)
+    return set(device.compiled)
+
+
+def test_a_users_cuda_kernels_take_their_arguments(cpu):
+    assert prepare_own(cpu, "lab.transpose") | prepare_own(cpu, "lab.sum") == {"transpose", "add_groups"}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "reason"),
+    [
+        ("scalar_width", "must be an integer of 4 bytes, not np.uint64"),
+        ("scalar_kind", "must be an integer of 4 bytes, not np.float32"),
+        ("missing_argument", "takes 3 arguments, and got 2"),
+        ("kernel_name", "did you mean 'double_up'"),
+        ("syntax", 'compile: double.cl(3): error: identifier "two" is undefined'),
+    ],
+)
+def test_a_users_mistake_is_named_before_cuda_sees_it(cpu, mistake, reason):
+    with pytest.raises(PointError, match=re.escape(reason)):
+        prepare_own(cpu, "lab.double", mistake=mistake)
+
+
+def test_a_kernel_whose_name_cpp_has_changed_is_explained():
+    with pytest.raises(PointError, match='declare it extern "C"'):
+        nvrtc.build("__global__ void scale(float *x) { *x *= 2; }", 90).parameters("scale")
 
 
 def test_a_benchmark_names_its_kernels_so_that_its_method_covers_them():

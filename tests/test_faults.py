@@ -38,7 +38,7 @@ def test_a_wrong_a_crashing_and_a_broken_kernel_cost_one_row_each(measure):
     assert [value is not None for value in values] == [False, True] * 3
     assert reasons[0] == "the count is off"
     assert "ended by a signal" in reasons[2]
-    assert "BUILD_PROGRAM_FAILURE" in reasons[4]
+    assert "faults.cl:5:5: use of undeclared identifier" in reasons[4]
     with pytest.raises(PeakflowError, match="of 6 points: 1 wrong, 2 failed"):
         require_success()
 

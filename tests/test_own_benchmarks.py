@@ -1,5 +1,6 @@
 """A user's benchmark, from its files to the lake."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -9,13 +10,16 @@ import numpy as np
 import pytest
 from lake_rows import new_lake, query
 
+from peakflow.backends.source import kernel_text
 from peakflow.benchmarks import Output, WrongResult, catalogue, own
 from peakflow.cluster.lab import load_lab
 from peakflow.devices.discovery import Inventory
 from peakflow.errors import UsageError
+from peakflow.isolation import Child
 from peakflow.lake.publish import publish_spools
 from peakflow.measure import supervisor
 from peakflow.measure.run import Run
+from peakflow.outcomes import PointError
 from peakflow.sweeps.reader import load_sweep, parse_sweep
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -115,6 +119,9 @@ def test_an_installed_package_adds_benchmarks_and_a_broken_one_costs_only_itself
         ('"GB/s"', '"MB/s"', "line 8: ValueError: the unit cannot be 'MB/s'"),
         ('"lab.blur"', '"memory.read"', "another benchmark is called 'memory.read'"),
         ('count("size"', 'count("Size"', "an axis cannot be called 'Size'"),
+        ('count("group"', 'count("size"', "two axes are called 'size'"),
+        ("size, group, per_item)", "size, group)", "must take (device, size, group, per_item)"),
+        ("10_007", '"many"', "the default of size cannot be 'many'"),
         ("@benchmark", "# @benchmark", "no function marked with @benchmark"),
         ("<= 1024", "<= 1", "rejects every one of its points"),
         ('axes["group"]', 'axes["grop"]', "raised KeyError('grop')"),
@@ -126,10 +133,30 @@ def test_a_mistake_in_the_file_is_named_before_anything_runs(folder, cpu, old, n
         sweep_of(folder).points(cpu)
 
 
-def test_an_argument_of_no_fixed_type_is_named(folder, cpu):
-    edit(folder / "blur.py", "np.uint64(size)", "size")
-    (row,) = measured(sweep_of(folder), cpu, new_lake(folder / "lake"))
-    assert "argument 3 has the type int" in row["reason"]
+@pytest.mark.parametrize(("file", "old"), [("blur.cl", "1.0f / 3"), ("blur.py", "8 * size")])
+def test_an_edit_during_a_run_is_not_measured_under_the_old_method(folder, file, old):
+    planned = sweep_of(folder).requests[0].benchmark
+    edit(folder / file, old, f"1 * {old}")
+    with pytest.raises(PointError, match="edited during the run"):
+        planned.prepare(None)
+
+
+def test_headers_may_include_each_other_and_keep_their_line_numbers(tmp_path):
+    (tmp_path / "a.h").write_text('#pragma once\n#include "b.h"\nin_a')
+    (tmp_path / "b.h").write_text('#include "a.h"\nin_b')
+    (tmp_path / "k.cl").write_text('#include "a.h"\n#include "a.h"\nin_k')
+    text = kernel_text(tmp_path / "k.cl", mark_lines=True)
+    assert re.findall(r'#line (\d) "(.+)"\n\n(in_\w)', text) == [
+        ("1", "b.h", "in_b"),
+        ("2", "a.h", "in_a"),
+        ("2", "k.cl", "in_k"),
+    ]
+
+
+def test_a_developers_settings_do_not_reach_the_child(monkeypatch):
+    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
+    with Child(supervisor._ENVIRONMENT) as child:
+        assert child.call(os.getenv, "CUDA_LAUNCH_BLOCKING", seconds=60) is None
 
 
 def test_packed_files_stay_in_their_folder():

@@ -1,5 +1,6 @@
 """The CUDA back end, through PyCUDA. `cuda.bindings` fills in the calls that PyCUDA lacks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +11,8 @@ import pycuda.driver as cuda
 from cuda.bindings import driver
 
 from peakflow.backends import nvrtc
-from peakflow.backends.device import Argument, Array, Buffer, Device, Kernel, Launch, Queues, Rect
+from peakflow.backends.arguments import Argument, Buffer, Parameter, Shape, padded
+from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import Board, DeviceInfo
 from peakflow.backends.nvml import Sensors
 from peakflow.backends.nvrtc import unwrap
@@ -23,6 +25,8 @@ _HOLD_NANOSECONDS = 200_000
 
 def list_devices() -> list[DeviceInfo | str]:
     cuda.init()
+    if not nvrtc.runs_on(level := cuda.get_driver_version()):
+        return [f"a driver for CUDA {level // 1000} is too old for {nvrtc.version()}; update it, or use OpenCL"]
     return [_describe(ordinal) for ordinal in range(cuda.Device.count())]
 
 
@@ -63,22 +67,22 @@ def open_device(info: DeviceInfo) -> Device:
 
 
 class CudaKernel(Kernel):
-    def __init__(self, device: "CudaDevice", function: Any) -> None:
+    has_local_parameters = False
+
+    def __init__(self, device: "CudaDevice", name: str, parameters: list[Parameter], function: Any) -> None:
+        # Registers and __launch_bounds__ can hold it below the device's.
+        most = function.get_attribute(cuda.function_attribute.MAX_THREADS_PER_BLOCK)
+        super().__init__(device.info, name, parameters, most)
         self._device, self._function = device, function
 
-    def _bind(self, groups: int, group_size: int, *arguments: Argument, queue: int) -> Launch:
+    def _bind(self, grid: Shape, group: Shape, arguments: Sequence[Argument], local_bytes: int, queue: int) -> Launch:
         packed = b""
         for argument in arguments:
-            value = np.uint64(argument.handle) if isinstance(argument, Buffer) else argument
+            value: Any = np.uint64(argument.handle) if isinstance(argument, Buffer) else argument
             packed += bytes(-len(packed) % value.dtype.alignment) + value.tobytes()
         # PyCUDA's public calls pack the arguments again for every launch, which doubles its cost.
         return partial(
-            self._function._launch_kernel,
-            (groups, 1, 1),
-            (group_size, 1, 1),
-            packed,
-            0,
-            self._device.queues[queue],
+            self._function._launch_kernel, padded(grid), padded(group), packed, local_bytes, self._device.queues[queue]
         )
 
 
@@ -90,14 +94,16 @@ class CudaDevice(Device):
         self._context = cuda.Device(*info.locator).retain_primary_context()  # the one that cuBLAS uses
         self._context.push()
         self.queues = Queues(lambda: cuda.Stream(_STREAM_NON_BLOCKING))
-        self._modules: dict[str, Any] = {}
+        self._modules: dict[str, tuple[nvrtc.Compiled, Any]] = {}
         self._start, self._end = cuda.Event(), cuda.Event()
         self._marker = cuda.Event(cuda.event_flags.DISABLE_TIMING)
 
     def _build(self, program: str, name: str) -> Kernel:
         if program not in self._modules:
-            self._modules[program] = cuda.module_from_buffer(nvrtc.cubin(program, self.info.compute_capability))
-        return CudaKernel(self, self._modules[program].get_function(name))
+            compiled = nvrtc.build(program, self.info.compute_capability)
+            self._modules[program] = compiled, cuda.module_from_buffer(compiled.cubin)
+        compiled, module = self._modules[program]
+        return CudaKernel(self, name, compiled.parameters(name), module.get_function(name))
 
     def _allocate(self, nbytes: int, placement: str, source: Array | None) -> Buffer:
         if placement != "device":

@@ -3,11 +3,12 @@
 Copies and launches are only enqueued; `finish` waits for them. Each numbered queue runs in order.
 """
 
+import math
 import mmap
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import MappingProxyType
@@ -17,22 +18,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peakflow import host
+from peakflow.backends.arguments import Argument as Argument
+from peakflow.backends.arguments import Buffer as Buffer
+from peakflow.backends.arguments import LocalMemory, Parameter, Shape, require_match, shapes
 from peakflow.backends.info import FEATURES, DeviceInfo
-from peakflow.backends.source import Defines, program_text
-from peakflow.outcomes import PointError, Unsupported
+from peakflow.backends.source import Defines, locate, program_text
+from peakflow.outcomes import PointError, Unsupported, WrongResult
 
 Array = NDArray[Any]
 Launch = Callable[[], object]
 
-
-@dataclass(eq=False)
-class Buffer:
-    handle: Any  # what a kernel is passed
-    nbytes: int
-    free: Callable[[], object]
-
-
-Argument = Buffer | np.generic
+GUARD_BYTES = 2**16
 
 
 class Rect(NamedTuple):
@@ -57,20 +53,35 @@ class Queues(dict[int, Any]):
 
 
 class Kernel(ABC):
-    def bind(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> Launch:
+    has_local_parameters = True
+
+    def __init__(self, info: DeviceInfo, name: str, parameters: Sequence[Parameter], max_group_size: int) -> None:
+        self._info, self._name, self._parameters, self._max_group_size = info, name, parameters, max_group_size
+        self._matched: tuple[type, ...] | None = None
+
+    def bind(self, groups: int | Shape, group_size: int | Shape, *arguments: Argument, queue: int = 0) -> Launch:
         """A launch with its arguments prepared, so that calling it costs as little as can be."""
-        for number, argument in enumerate(arguments, 1):
-            if not isinstance(argument, Buffer | np.generic):
-                raise PointError(
-                    f"the kernel's argument {number} has the type {type(argument).__name__}: pass a buffer, "
-                    "or a NumPy scalar of the kernel's type such as np.float32(2)"
-                )
-        return self._bind(groups, group_size, *arguments, queue=queue)
+        grid, group = shapes(groups, group_size)
+        if (items := math.prod(group)) > self._max_group_size:
+            raise Unsupported(f"{self._name} runs here in groups of at most {self._max_group_size}, not {items}")
+        types, local_bytes = tuple(map(type, arguments)), 0
+        if LocalMemory in types:
+            local_bytes = sum(int(each.nbytes) for each in arguments if isinstance(each, LocalMemory))
+            if local_bytes > (most := self._info.local_memory_bytes):
+                raise Unsupported(f"needs {local_bytes:,} bytes of local memory; the device has {most:,}")
+            if not self.has_local_parameters:
+                arguments = tuple(each for each in arguments if not isinstance(each, LocalMemory))
+        if types != self._matched:  # some benchmarks bind while they are timed
+            require_match(self._name, self._parameters, arguments)
+            self._matched = types
+        return self._bind(grid, group, arguments, local_bytes, queue)
 
     @abstractmethod
-    def _bind(self, groups: int, group_size: int, *arguments: Argument, queue: int) -> Launch: ...
+    def _bind(
+        self, grid: Shape, group: Shape, arguments: Sequence[Argument], local_bytes: int, queue: int
+    ) -> Launch: ...
 
-    def __call__(self, groups: int, group_size: int, *arguments: Argument, queue: int = 0) -> None:
+    def __call__(self, groups: int | Shape, group_size: int | Shape, *arguments: Argument, queue: int = 0) -> None:
         self.bind(groups, group_size, *arguments, queue=queue)()
 
 
@@ -84,9 +95,11 @@ class Device(ABC):
         self._buffers: set[Buffer] = set()
         self._kernels: dict[tuple[str, str], Kernel] = {}
         self._host_memory: dict[str, Array] = {}
+        self._guards: dict[Buffer, Array] = {}
+        self._is_guarding = False
 
     def kernel(self, file: str | Path, name: str, defines: Defines = MappingProxyType({})) -> Kernel:
-        key = (program_text(self.info, self.own_kernels.get(str(file), file), defines), name)
+        key = (program_text(self.info, locate(file, self.own_kernels), defines), name)
         if key not in self._kernels:
             self._kernels[key] = self._build(*key)
         return self._kernels[key]
@@ -121,7 +134,46 @@ class Device(ABC):
 
         `placement` may also be `alloc_host_ptr`, or `use_host_ptr` or `copy_host_ptr` with a `source`.
         """
-        return self._track(self._allocate(nbytes, placement, source))
+        nbytes = operator.index(nbytes)
+        if not self._is_guarding or placement != "device" or nbytes + GUARD_BYTES > self.info.max_allocation_bytes:
+            return self._track(self._allocate(nbytes, placement, source))
+        buffer = self._track(self._allocate(nbytes + GUARD_BYTES, placement, source))
+        buffer.nbytes = nbytes
+        # Each its own, or a kernel could copy one guard over another.
+        self._guards[buffer] = np.random.default_rng().integers(0, 256, GUARD_BYTES, np.uint8)
+        self._fill(buffer, self._guards[buffer], nbytes)
+        return buffer
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """Put random bytes behind each buffer that is made inside, for `require_intact_guards`."""
+        self._is_guarding = True
+        try:
+            yield
+        finally:
+            self._is_guarding = False
+
+    def require_intact_guards(self) -> None:
+        for buffer, guard in self._guards.items():
+            found = np.empty_like(guard)
+            self.download(found, buffer, buffer.nbytes)
+            self.finish()
+            if not np.array_equal(found, guard):
+                raise WrongResult(f"a kernel wrote past the end of a buffer of {buffer.nbytes:,} bytes")
+
+    @contextmanager
+    def scrambled(self) -> Iterator[None]:
+        """Inside, each guarded buffer has all its bits set, which is NaN as a float."""
+        saved = {buffer: self.get(buffer, np.uint8) for buffer in self._guards}
+        for buffer, content in saved.items():
+            self._fill(buffer, np.full_like(content, 0xFF))
+        yield
+        for buffer, content in saved.items():
+            self._fill(buffer, content)
+
+    def _fill(self, buffer: Buffer, content: Array, offset: int = 0) -> None:
+        self.upload(buffer, content, offset)
+        self.finish()
 
     def _track(self, buffer: Buffer) -> Buffer:
         self._buffers.add(buffer)
@@ -129,6 +181,7 @@ class Device(ABC):
 
     def release(self, buffer: Buffer) -> None:
         self._buffers.remove(buffer)
+        self._guards.pop(buffer, None)
         buffer.free()
 
     @contextmanager
@@ -155,8 +208,7 @@ class Device(ABC):
     def put(self, array: Array) -> Buffer:
         """A new buffer that holds the array."""
         buffer = self.allocate(array.nbytes)
-        self.upload(buffer, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
-        self.finish()
+        self._fill(buffer, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
         return buffer
 
     def get(self, buffer: Buffer, dtype: Any) -> Array:

@@ -1,13 +1,33 @@
 """CUDA source to machine code, with a cache on disk. It needs no GPU."""
 
+import re
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from cuda.bindings import nvrtc
 
+from peakflow.backends.arguments import BUFFER, FLOAT, INTEGER, Parameter
 from peakflow.backends.source import BUILD_OPTIONS
 from peakflow.cache import cached
-from peakflow.outcomes import CompileError, PointError
+from peakflow.outcomes import CompileError, PointError, UnknownKernel
+
+
+class Compiled(NamedTuple):
+    cubin: bytes
+    ptx: str
+
+    def parameters(self, kernel: str) -> list[Parameter]:
+        """Read from the PTX, since PyCUDA hides the handle by which the driver could be asked."""
+        entries = dict(re.findall(r"\.entry\s+([\w$]+)\s*\(([^)]*)\)", self.ptx))
+        if kernel not in entries:
+            raise UnknownKernel(kernel, entries)
+        declared = re.findall(r"\.param\b[^,]*?\.([busf])(\d+)\b[^,\[]*(?:\[(\d+)\])?", entries[kernel])
+        return [_parameter(letter, int(bits) // 8 * int(length or 1)) for letter, bits, length in declared]
+
+
+def _parameter(letter: str, nbytes: int) -> Parameter:
+    whole = (BUFFER, INTEGER) if nbytes == 8 else (INTEGER,)  # to PTX a pointer is a number
+    return Parameter({"b": (), "f": (FLOAT,)}.get(letter, whole), nbytes)
 
 
 def unwrap(returned: tuple[Any, ...]) -> Any:
@@ -24,26 +44,37 @@ def version() -> str:
     return f"NVRTC {major}.{minor}"
 
 
+def runs_on(driver_level: int) -> bool:
+    """Whether a driver loads this compiler's code. 12040 stands for CUDA 12.4."""
+    major, _ = unwrap(nvrtc.nvrtcVersion())
+    return bool(driver_level // 1000 >= major)
+
+
 def supports(compute_capability: int) -> bool:
     return compute_capability in unwrap(nvrtc.nvrtcGetSupportedArchs())
 
 
-def cubin(program: str, compute_capability: int) -> bytes:
+def build(program: str, compute_capability: int) -> Compiled:
     architecture = f"sm_{compute_capability}{'a' if compute_capability == 90 else ''}"  # wgmma needs the `a`
     options = [f"--gpu-architecture={architecture}", *BUILD_OPTIONS["cuda"]]
-    return cached("cubin", repr((version(), options, program)), lambda: _compile(program, options))
+    both = cached("nvrtc", repr((version(), options, program)), lambda: _compile(program, options))
+    ptx, _, cubin = both.partition(b"\0")
+    return Compiled(cubin, ptx.decode(errors="replace"))
 
 
 def _compile(program: str, options: list[str]) -> bytes:
+    """The PTX, which ends in a zero byte, and then the machine code."""
     handle = unwrap(nvrtc.nvrtcCreateProgram(program.encode(), b"kernel", 0, [], []))
     try:
         (status,) = nvrtc.nvrtcCompileProgram(handle, len(options), [option.encode() for option in options])
         if status != 0:
-            log = bytearray(unwrap(nvrtc.nvrtcGetProgramLogSize(handle)))
-            unwrap(nvrtc.nvrtcGetProgramLog(handle, log))
-            raise CompileError(log[:-1].decode(errors="replace"))
-        code = bytearray(unwrap(nvrtc.nvrtcGetCUBINSize(handle)))
-        unwrap(nvrtc.nvrtcGetCUBIN(handle, code))
-        return bytes(code)
+            raise CompileError(_fetch(handle, "ProgramLog")[:-1].decode(errors="replace"))
+        return _fetch(handle, "PTX") + _fetch(handle, "CUBIN")
     finally:
         nvrtc.nvrtcDestroyProgram(handle)
+
+
+def _fetch(handle: Any, what: str) -> bytes:
+    content = bytearray(unwrap(getattr(nvrtc, f"nvrtcGet{what}Size")(handle)))
+    unwrap(getattr(nvrtc, f"nvrtcGet{what}")(handle, content))
+    return bytes(content)

@@ -1,6 +1,9 @@
 """The OpenCL back end, through PyOpenCL."""
 
+import operator
+import re
 import shutil
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,11 +11,24 @@ import numpy as np
 import pyopencl as cl
 
 from peakflow import host
-from peakflow.backends.device import Argument, Array, Buffer, Device, Kernel, Launch, Queues, Rect
+from peakflow.backends.arguments import (
+    BUFFER,
+    FLOAT,
+    INTEGER,
+    LOCAL,
+    Argument,
+    Buffer,
+    LocalMemory,
+    Parameter,
+    Shape,
+    describe,
+    padded,
+)
+from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import BUILD_OPTIONS
 from peakflow.devices.bundled_pocl import name_unknown_cpu
-from peakflow.outcomes import CompileError, Unsupported
+from peakflow.outcomes import CompileError, PointError, UnknownKernel, Unsupported
 
 _FEATURES = {"cl_khr_fp64": "fp64", "cl_khr_fp16": "fp16", "cl_khr_integer_dot_product": "int8_dot"}
 _PLACEMENTS = {
@@ -22,6 +38,11 @@ _PLACEMENTS = {
     "copy_host_ptr": cl.mem_flags.COPY_HOST_PTR,
 }
 _MAP_FLAGS = {"read": cl.map_flags.READ, "write": cl.map_flags.WRITE_INVALIDATE_REGION}
+_INTEGER_BYTES = {"char": 1, "short": 2, "int": 4, "long": 8, "u32": 4, "u64": 8}
+_SCALARS = {
+    **{sign + name: Parameter((INTEGER,), nbytes) for name, nbytes in _INTEGER_BYTES.items() for sign in ("", "u")},
+    **{name: Parameter((FLOAT,), nbytes) for name, nbytes in {"half": 2, "float": 4, "double": 8}.items()},
+}
 
 
 def list_devices() -> list[DeviceInfo | str]:
@@ -81,21 +102,51 @@ def open_device(info: DeviceInfo) -> Device:
     return OpenclDevice(info)
 
 
+def _parameter(kernel: Any, position: int) -> Parameter:
+    try:
+        type_name = kernel.get_arg_info(position, cl.kernel_arg_info.TYPE_NAME).rstrip("\0")
+        space = kernel.get_arg_info(position, cl.kernel_arg_info.ADDRESS_QUALIFIER)
+    except cl.Error:  # a driver need not tell of a program that came from a cache
+        return Parameter()
+    if type_name.endswith("*"):
+        return Parameter((LOCAL if space == cl.kernel_arg_address_qualifier.LOCAL else BUFFER,))
+    return _SCALARS.get(type_name, Parameter())
+
+
+def _value(argument: Argument) -> Any:
+    if isinstance(argument, Buffer):
+        return argument.handle
+    return cl.LocalMemory(int(argument.nbytes)) if isinstance(argument, LocalMemory) else argument
+
+
 class OpenclKernel(Kernel):
-    def __init__(self, device: "OpenclDevice", kernel: Any) -> None:
+    def __init__(self, device: "OpenclDevice", name: str, parameters: list[Parameter], kernel: Any) -> None:
+        # Not the kernel's own highest group size, which NVIDIA's driver understates.
+        super().__init__(device.info, name, parameters, device.info.max_group_size)
         self._device, self._kernel = device, kernel
+        query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+        self._required_group = tuple(kernel.get_work_group_info(query, kernel.context.devices[0]))
         self._arguments: list[Any] = []
 
-    def _bind(self, groups: int, group_size: int, *arguments: Argument, queue: int) -> Launch:
-        values = [argument.handle if isinstance(argument, Buffer) else argument for argument in arguments]
+    def _bind(self, grid: Shape, group: Shape, arguments: Sequence[Argument], local_bytes: int, queue: int) -> Launch:
+        if all(self._required_group) and padded(group) != self._required_group:
+            raise PointError(f"the kernel {self._name} declares groups of {self._required_group}, not {padded(group)}")
+        values = list(map(_value, arguments))
         keep, enqueue = self._device.events.append, cl.enqueue_nd_range_kernel
-        shape = (self._device.queues[queue], self._kernel, (groups * group_size,), (group_size,))
+        items = tuple(map(operator.mul, grid, group))
+        shape = (self._device.queues[queue], self._kernel, items, group)
 
         def launch() -> None:
             if self._arguments is not values:  # arguments belong to the kernel, which launches share
                 self._arguments = values
                 for position, value in enumerate(values):
-                    self._kernel.set_arg(position, value)
+                    try:
+                        self._kernel.set_arg(position, value)
+                    except cl.Error as error:
+                        given = describe(arguments[position])
+                        raise PointError(
+                            f"argument {position + 1} of the kernel {self._name} cannot be {given} ({error})"
+                        ) from None
             keep(enqueue(*shape))
 
         return launch
@@ -118,6 +169,7 @@ class OpenclDevice(Device):
         self._programs: dict[str, Any] = {}
         # Dropping a copy's event blocks until the copy ends, so all are kept until `finish`.
         self.events: list[Any] = []
+        self._is_profiling = False
 
     def begin_point(self, timer: str) -> None:
         self.queues = self._queues_by_timer[timer]
@@ -125,11 +177,21 @@ class OpenclDevice(Device):
 
     def _build(self, program: str, name: str) -> Kernel:
         if program not in self._programs:
+            options = [*BUILD_OPTIONS["opencl"], *["-cl-kernel-arg-info"] * bool(self.own_kernels)]
             try:
-                self._programs[program] = cl.Program(self._context, program).build(BUILD_OPTIONS["opencl"])
+                self._programs[program] = cl.Program(self._context, program).build(options)
             except cl.Error as error:
-                raise CompileError(str(error)) from None
-        return OpenclKernel(self, cl.Kernel(self._programs[program], name))
+                raise CompileError(_build_log(str(error))) from None
+        built = self._programs[program]
+        try:
+            kernel = cl.Kernel(built, name)
+            count = kernel.num_args  # NVIDIA's driver makes a kernel of any name, and fails only here
+        except cl.Error:
+            if name in (names := re.findall(r"\w+", built.get_info(cl.program_info.KERNEL_NAMES))):
+                raise
+            raise UnknownKernel(name, names) from None
+        parameters = [_parameter(kernel, n) if self.own_kernels else Parameter() for n in range(count)]
+        return OpenclKernel(self, name, parameters, kernel)
 
     def _allocate(self, nbytes: int, placement: str, source: Array | None) -> Buffer:
         memory = cl.Buffer(self._context, cl.mem_flags.READ_WRITE | _PLACEMENTS[placement], nbytes, source)
@@ -184,15 +246,21 @@ class OpenclDevice(Device):
                 queue.flush()
         for queue in self.queues.values():
             queue.finish()
-        self.events.clear()
+        if not self._is_profiling:  # what is timed may itself wait
+            self.events.clear()
 
     def mark(self, queue: int) -> None:
         """Make this moment count for `elapsed`, around commands that a library enqueues."""
         self.events.append(cl.enqueue_marker(self.queues[queue]))
 
     def _profiles(self, enqueue: Launch) -> tuple[Any, Any]:
-        first = len(self.events)
-        enqueue()
+        first, self._is_profiling = len(self.events), True
+        try:
+            enqueue()
+        finally:
+            self._is_profiling = False
+        if len(self.events) == first:
+            raise PointError("the run enqueued nothing for the device to time")
         self.queues[0].finish()
         return self.events[first].profile, self.events[-1].profile
 
@@ -213,6 +281,13 @@ class OpenclDevice(Device):
         image = cl.create_image(self._context, cl.mem_flags.READ_ONLY, layout, (columns, rows))
         self._enqueue_copy(0, image, source.handle, offset=0, origin=(0, 0), region=(columns, rows))
         return Buffer(image, source.nbytes, image.release)
+
+
+def _build_log(message: str) -> str:
+    """The compiler's own words, without what PyOpenCL and PoCL put around them."""
+    log = re.sub(r"\A.*?^Build on <[^\n]*", "", message, count=1, flags=re.S | re.M)
+    noise = r"^(\(options: |\(source saved as |Device .* failed to build).*| <Spelling=[^>\n]*>"
+    return re.sub(noise, "", log, flags=re.M).strip() or message
 
 
 def _rect_options(rect: Rect) -> dict[str, Any]:

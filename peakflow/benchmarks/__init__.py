@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
 
+from peakflow.backends.arguments import LocalMemory
 from peakflow.backends.device import Device
 from peakflow.benchmarks.axes import byte_size, choice, count, scalar, tuning
 from peakflow.benchmarks.definition import REGISTRY, Benchmark, Trial, benchmark, repeated
@@ -16,6 +17,7 @@ from peakflow.outcomes import Unsupported, WrongResult
 # What a benchmark is written with; see docs/own-benchmarks.md.
 __all__ = [
     "Device",
+    "LocalMemory",
     "Output",
     "Trial",
     "Unsupported",

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 from peakflow.backends.info import DeviceInfo
-from peakflow.errors import suggest
+from peakflow.errors import UsageError, suggest
 from peakflow.units import format_size, parse_size
 
 Value = int | float | complex | str | bool
@@ -85,7 +86,29 @@ def _whole(given: object) -> int | None:
         return int(given) if given.strip().isdecimal() else None
     if isinstance(given, float):
         return int(given) if given.is_integer() else None
-    return given if type(given) is int else None
+    return int(given) if isinstance(given, Integral) and not isinstance(given, bool) else None
+
+
+def with_parsed_default(axis: Axis) -> Axis:
+    """A user's default of "4MiB" or 1e6 is read like a sweep's value. A whole number stands as it is."""
+    default = axis.default
+
+    def parsed(given: Default) -> Any:
+        try:
+            return given if given is None or isinstance(given, int) else axis.parse(given)
+        except ValueError as error:
+            raise ValueError(f"the default of {axis.name} cannot be {given!r}; {error}") from None
+
+    if not callable(default):
+        return replace(axis, default=parsed(default))
+
+    def for_device(info: DeviceInfo) -> Any:
+        try:
+            return parsed(default(info))
+        except Exception as error:
+            raise UsageError(f"the axis {axis.name} has no default on the {info.name}: {error!r}") from None
+
+    return replace(axis, default=for_device)
 
 
 def tuning(axis: Axis) -> Axis:

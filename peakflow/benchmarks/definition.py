@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from peakflow.backends.device import Launch
 from peakflow.backends.source import BUILD_OPTIONS, kernel_text
-from peakflow.benchmarks.axes import DURATION, Axis, Params
+from peakflow.benchmarks.axes import DURATION, Axis, Params, with_parsed_default
 from peakflow.units import RATES, TIMES
 
 # Raise it when a change to the timing loop, a back end or a shared helper moves readings.
@@ -38,7 +38,10 @@ class Trial:
     blas_version: str | None = None
 
 
-def repeated(launch: Launch) -> Callable[[int], None]:
+def repeated(*launches: Launch) -> Callable[[int], None]:
+    """One repeat is each launch in turn."""
+    launch = launches[0] if len(launches) == 1 else lambda: [each() for each in launches]
+
     def run(repeats: int) -> None:
         for _ in range(repeats):
             launch()
@@ -64,6 +67,14 @@ class Benchmark:
     own_kernels: Mapping[str, Path]  # those that lie beside a user's file, by the name that it gives them
     where: Callable[[Params], bool]
     method: str
+
+    def fingerprint(self) -> tuple[str, str]:
+        """Changes with the method, and with an edit to a kernel since the method was taken."""
+        return self.method, _method("", self.kernels)
+
+
+def file_of(prepare: Prepare) -> Path:
+    return Path(inspect.getfile(inspect.unwrap(getattr(prepare, "func", prepare))))
 
 
 def _method(python: str, kernels: Sequence[str | Path]) -> str:
@@ -107,7 +118,7 @@ def benchmark(
     _check_declaration(name, unit, axes, timer)
 
     def register(prepare: P) -> P:
-        module = Path(inspect.getfile(getattr(prepare, "func", prepare)))
+        module = file_of(prepare)
         files = sorted(module.parent.glob("*.py")) if module.name == "__init__.py" else [module]
         python = "".join(file.read_text(encoding="utf-8-sig") for file in files)
         # Found in the code, so that a kernel cannot be used and left out of the method by mistake.
@@ -115,11 +126,16 @@ def benchmark(
         own = {file: module.parent / file for file in named if (module.parent / file).is_file()}
         used = [*(file for file in kernels if str(file) not in own), *own.values()]
         is_built_in = module.is_relative_to(Path(__file__).parent)
-        (REGISTRY if is_built_in else _collected.get(REGISTRY))[name] = Benchmark(
+        registry = REGISTRY if is_built_in else _collected.get(REGISTRY)
+        if registry is not REGISTRY and name in registry:
+            raise ValueError(f"another benchmark is called {name!r} too; rename one")
+        if resolve is dict:  # any other may add arguments
+            _check_signature(name, prepare, [axis.name for axis in axes])
+        registry[name] = Benchmark(
             name=name,
             unit=unit,
             description=" ".join((description or prepare.__doc__ or "").split()),
-            axes={axis.name: axis for axis in (*axes, DURATION)},
+            axes={axis.name: axis if is_built_in else with_parsed_default(axis) for axis in (*axes, DURATION)},
             timer=timer if callable(timer) else lambda _: timer,
             resolve=resolve,
             prepare=prepare,
@@ -143,3 +159,12 @@ def _check_declaration(name: str, unit: str, axes: Sequence[Axis], timer: object
     for axis in axes:
         if not re.fullmatch(r"[a-z][a-z0-9_]*", axis.name) or axis.name in ("name", "file", "device", DURATION.name):
             raise ValueError(f"an axis cannot be called {axis.name!r}: use another word, in lower case")
+        if sum(other.name == axis.name for other in axes) > 1:
+            raise ValueError(f"two axes are called {axis.name!r}")
+
+
+def _check_signature(name: str, prepare: Prepare, names: Sequence[str]) -> None:
+    try:
+        inspect.signature(prepare, follow_wrapped=False).bind(None, **dict.fromkeys(names))
+    except TypeError as error:
+        raise ValueError(f"the function of {name} must take ({', '.join(['device', *names])}): {error}") from None

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import sys
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -17,8 +16,10 @@ from typing import Any
 from peakflow import folders
 from peakflow.backends.device import Device
 from peakflow.backends.source import kernel_text
-from peakflow.benchmarks.definition import Benchmark, Trial, collecting
+from peakflow.benchmarks.definition import REGISTRY, Benchmark, Trial, collecting
+from peakflow.benchmarks.safeguards import explain, safeguarded
 from peakflow.errors import UsageError
+from peakflow.outcomes import PointError
 from peakflow.toml_files import read_text
 
 ENTRY_POINTS = "peakflow.benchmarks"
@@ -31,9 +32,7 @@ def from_file(path: Path) -> dict[str, Benchmark]:
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) == path]
-        where = f", line {lines[-1]}" if lines else ""
-        raise UsageError(f"{path}{where}: {type(error).__name__}: {error}") from None
+        raise UsageError(explain(error, path, str(path))) from None
     if not found:
         raise UsageError(f"{path} has no function marked with @benchmark")
     return found
@@ -44,7 +43,11 @@ def from_packages() -> dict[str, Benchmark]:
     found: dict[str, Benchmark] = {}
     for entry in entry_points(group=ENTRY_POINTS):
         try:
-            found |= _portable(entry.module)
+            added = _portable(entry.module)
+            for name, benchmark in added.items():
+                if (found | REGISTRY).get(name, benchmark).method != benchmark.method:
+                    raise UsageError(f"another benchmark is called {name!r} too")
+            found |= added
         except (Exception, SystemExit) as error:  # one broken package must not stop a night's run
             logging.getLogger(__name__).warning("the benchmarks of %s are left out: %r", entry.module, error)
     return found
@@ -85,8 +88,13 @@ def _source(path: Path) -> str:
 
 def _defined(origin: Path | str) -> dict[str, Benchmark]:
     """Run a file, or a module by its name, and collect its benchmarks."""
-    is_file = isinstance(origin, Path)
-    spec = spec_from_file_location(f"peakflow_own_{Path(origin).stem}", origin) if is_file else find_spec(str(origin))
+    if isinstance(origin, Path):
+        spec = spec_from_file_location(f"peakflow_own_{origin.stem}", origin)
+    else:
+        with collecting():  # this imports the package, which may import the module in its turn
+            spec = find_spec(origin)
+        if not spec:
+            raise ModuleNotFoundError(f"No module named {origin!r}")
     if not spec or not spec.origin:
         raise UsageError(f"{origin} is not Python source: a benchmark's file ends in .py")
     module = sys.modules[spec.name] = module_from_spec(spec)
@@ -101,8 +109,14 @@ _defined_in_child = cache(_defined)
 
 def _portable(origin: Path | str) -> dict[str, Benchmark]:
     """A child cannot import a user's function by name, so it is told where to find it."""
-    return {name: replace(found, prepare=partial(_prepare, origin, name)) for name, found in _defined(origin).items()}
+    return {
+        name: replace(found, prepare=partial(_prepare, origin, name, found.fingerprint()))
+        for name, found in _defined(origin).items()
+    }
 
 
-def _prepare(origin: Path | str, name: str, device: Device, /, **axes: Any) -> Trial:
-    return _defined_in_child(origin)[name].prepare(device, **axes)
+def _prepare(origin: Path | str, name: str, planned: object, device: Device, /, **axes: Any) -> Trial:
+    found = _defined_in_child(origin).get(name)
+    if not found or found.fingerprint() != planned:
+        raise PointError("its files were edited during the run, so a reading would go to the wrong series")
+    return safeguarded(found.prepare, device, axes)

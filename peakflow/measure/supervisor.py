@@ -21,6 +21,12 @@ SETTLE_SECONDS = 2.0
 
 # Idle BLAS threads spin, and would do so through the next timed region.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYOPENCL_COMPILER_OUTPUT": "0"}
+# A developer's settings would move readings under an unchanged method. `Child` removes those that are empty.
+_UNSET = ("CUDA_LAUNCH_BLOCKING", "PYOPENCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND")
+_ENVIRONMENT |= dict.fromkeys(_UNSET, "")
+
+# After these the context may be lost, or memory overwritten.
+_ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG)
 
 
 def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float = DEADLINE_SECONDS) -> Iterator[Row]:
@@ -52,7 +58,7 @@ def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float 
                 disturbed, has_hung = None, outcome["status"] == Status.TIMEOUT
                 waiting.popleft()
                 yield outcome
-                if outcome["status"] in (Status.FAILED, Status.TIMEOUT, Status.DISTURBED):  # the context may be lost
+                if outcome["status"] in _ENDS_THE_CHILD:
                     break
 
 

@@ -55,6 +55,24 @@ def test_a_job_occupies_a_gpu_and_an_idle_desktop_does_not(monkeypatch, cpu, com
     assert neighbours.await_turn(replace(cpu, board=Board(uuid="GPU-1")), 0) == occupant
 
 
+def test_telemetry_survives_nvmls_change_of_names(monkeypatch, cpu):
+    def lacking(*_):
+        raise nvml.nvml.NVMLError(nvml.nvml.NVML_ERROR_FUNCTION_NOT_FOUND)
+
+    monkeypatch.setattr(nvml.nvml, "_nvmlGetFunctionPointer", lacking)
+    monkeypatch.delattr(nvml.nvml, "nvmlDeviceGetTemperature", raising=False)
+    answers = {
+        "nvmlInit": None,
+        "nvmlDeviceGetHandleByUUID": "card",
+        "nvmlDeviceGetTemperatureV": 61,
+        "nvmlDeviceGetCurrentClocksThrottleReasons": 0x05,
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(nvml.nvml, name, lambda *_, answer=answer: answer, raising=False)
+    load = nvml.Sensors(replace(cpu, board=Board(uuid="GPU-1"))).load()
+    assert load == {"clock_mhz": None, "temperature_c": 61, "power_w": None, "throttle_reasons": ["power_cap"]}
+
+
 def test_the_load_of_an_amd_gpu_comes_from_the_kernel(monkeypatch, tmp_path, cpu):
     monkeypatch.setattr(bus, "ROOT", tmp_path)
     (folder := tmp_path / "sys/bus/pci/devices/0000:03:00.0").mkdir(parents=True)

@@ -1,6 +1,7 @@
 """What NVIDIA's management library knows of a card. It can hang on a sick one, so only children call it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pynvml as nvml
@@ -25,6 +26,23 @@ def _ask(query: Callable[..., Any], *arguments: Any, then: Callable[[Any], Any] 
         return then(query(*arguments))
     except nvml.NVMLError:
         return None
+
+
+def _either(*names: str) -> Callable[..., Any]:
+    """A query that NVML has renamed. An old driver lacks the new name, and CUDA 14 drops the old one."""
+
+    def query(*arguments: Any) -> Any:
+        for name in names:
+            with suppress(nvml.NVMLError):
+                if function := getattr(nvml, name, None):
+                    return function(*arguments)
+        raise nvml.NVMLError(nvml.NVML_ERROR_NOT_SUPPORTED)
+
+    return query
+
+
+_temperature = _either("nvmlDeviceGetTemperature", "nvmlDeviceGetTemperatureV")
+_clock_events = _either("nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
 
 
 def list_boards() -> dict[str, Board]:
@@ -89,10 +107,10 @@ class Sensors:
         card = self._card
         return {
             "clock_mhz": _ask(nvml.nvmlDeviceGetClockInfo, card, nvml.NVML_CLOCK_SM),
-            "temperature_c": _ask(nvml.nvmlDeviceGetTemperature, card, nvml.NVML_TEMPERATURE_GPU),
+            "temperature_c": _ask(_temperature, card, nvml.NVML_TEMPERATURE_GPU),
             "power_w": _ask(nvml.nvmlDeviceGetPowerUsage, card, then=lambda mw: mw / 1000),
             "throttle_reasons": _ask(
-                nvml.nvmlDeviceGetCurrentClocksEventReasons,
+                _clock_events,
                 card,
                 then=lambda bits: [name for bit, name in _THROTTLE_REASONS.items() if bits & bit],
             ),

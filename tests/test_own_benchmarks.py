@@ -1,5 +1,6 @@
 """A user's benchmark, from its files to the lake."""
 
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,8 @@ from lake_rows import new_lake, query
 
 from peakflow.backends.source import kernel_text
 from peakflow.benchmarks import Output, WrongResult, catalogue, own
+from peakflow.cli.benchmarks import benchmarks
+from peakflow.cli.options import Format
 from peakflow.cluster.lab import load_lab
 from peakflow.devices.discovery import Inventory
 from peakflow.errors import UsageError
@@ -157,6 +160,11 @@ def test_a_developers_settings_do_not_reach_the_child(monkeypatch):
     monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
     with Child(supervisor._ENVIRONMENT) as child:
         assert child.call(os.getenv, "CUDA_LAUNCH_BLOCKING", seconds=60) is None
+
+
+def test_the_benchmarks_of_a_file_are_listed(folder, capsys):
+    benchmarks(folder / "blur.py", format=Format.JSON)
+    assert [row["benchmark"] for row in json.loads(capsys.readouterr().out)] == ["lab.blur"]
 
 
 def test_packed_files_stay_in_their_folder():

@@ -1,6 +1,5 @@
 """What users write: right benchmarks of many shapes are measured, and common mistakes are named."""
 
-from functools import partial
 from pathlib import Path
 
 import bench
@@ -39,6 +38,7 @@ def test_a_right_benchmark_is_measured(info, name):
         ("past_the_end", "wrong", "wrote past the end of a buffer of 4,000 bytes"),
         ("blind_check", "failed", "the check proves nothing"),
         ("assertion", "wrong", "not doubled"),
+        ("idle_run", "wrong", "element 0 is nan"),
         ("no_work", "failed", "work must be a number above 0"),
         ("called_poison", "failed", "poison must be a function"),
         ("exception", "failed", "lab.py, line "),
@@ -49,13 +49,23 @@ def test_a_mistake_is_named(info, mistake, status, reason):
     assert (row["status"], reason in row["reason"]) == (status, True), row["reason"]
 
 
-def repeats_allowed(device, prepare, own_kernels):
-    device.own_kernels = own_kernels
-    return prepare(device).max_repeats
+def test_a_group_other_than_the_declared_one_is_named(cpu):
+    assert (
+        "declares groups of (64, 1, 1), not (32, 1, 1)" in measure(cpu, "lab.double", mistake="other_group")["reason"]
+    )
 
 
-@pytest.mark.parametrize(("mistake", "is_repeated"), [("none", True), ("ignored_repeats", False)])
-def test_a_run_that_ignores_its_repeats_is_credited_with_one(cpu, mistake, is_repeated):
+def repeats_allowed_and_seconds(device, mistake):
     found = BENCHMARKS["lab.double"]
-    prepare = partial(found.prepare, mistake=mistake)
-    assert (bench.on_device(cpu, repeats_allowed, prepare, found.own_kernels) > 1) is is_repeated
+    device.own_kernels = found.own_kernels
+    trial = found.prepare(device, mistake=mistake)
+    return trial.max_repeats, device.elapsed(lambda: trial.run(2))
+
+
+def test_a_run_that_ignores_its_repeats_is_credited_with_one(cpu):
+    assert bench.on_device(cpu, repeats_allowed_and_seconds, "ignored_repeats")[0] == 1
+
+
+def test_the_device_times_a_run_that_waits(info):
+    repeats, seconds = bench.on_device(info, repeats_allowed_and_seconds, "waiting")
+    assert repeats > 1 and 0 < seconds < 10

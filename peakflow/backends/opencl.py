@@ -124,13 +124,9 @@ class OpenclKernel(Kernel):
         # Not the kernel's own highest group size, which NVIDIA's driver understates.
         super().__init__(device.info, name, parameters, device.info.max_group_size)
         self._device, self._kernel = device, kernel
-        query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
-        self._required_group = tuple(kernel.get_work_group_info(query, kernel.context.devices[0]))
         self._arguments: list[Any] = []
 
     def _bind(self, grid: Shape, group: Shape, arguments: Sequence[Argument], local_bytes: int, queue: int) -> Launch:
-        if all(self._required_group) and padded(group) != self._required_group:
-            raise PointError(f"the kernel {self._name} declares groups of {self._required_group}, not {padded(group)}")
         values = list(map(_value, arguments))
         keep, enqueue = self._device.events.append, cl.enqueue_nd_range_kernel
         items = tuple(map(operator.mul, grid, group))
@@ -147,9 +143,19 @@ class OpenclKernel(Kernel):
                         raise PointError(
                             f"argument {position + 1} of the kernel {self._name} cannot be {given} ({error})"
                         ) from None
-            keep(enqueue(*shape))
+            try:
+                keep(enqueue(*shape))
+            except cl.Error:
+                self._require_declared(padded(group))
+                raise
 
         return launch
+
+    def _require_declared(self, group: Shape) -> None:
+        query = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+        declared = tuple(self._kernel.get_work_group_info(query, self._kernel.context.devices[0]))
+        if all(declared) and group != declared:
+            raise PointError(f"the kernel {self._name} declares groups of {declared}, not {group}")
 
 
 class OpenclDevice(Device):

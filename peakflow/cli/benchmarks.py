@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from peakflow.cli.options import Format, FormatOption, OnlyOption
 from peakflow.cli.output import print_lines, print_rows, wrap
@@ -14,11 +17,15 @@ if TYPE_CHECKING:
     from peakflow.benchmarks.definition import Benchmark
 
 
-def benchmarks(only: OnlyOption = None, format: FormatOption = Format.TABLE) -> None:
+def benchmarks(
+    file: Annotated[Path | None, typer.Argument(help="List those of your own Python file instead.")] = None,
+    only: OnlyOption = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
     """List the benchmarks with their axes, units and meaning."""
-    from peakflow.benchmarks import catalogue, matching
+    from peakflow.benchmarks import catalogue, matching, own
 
-    known = catalogue()
+    known = own.from_file(file) if file else catalogue()
     chosen = [known[name] for name in matching(list(known), only or [])]
     if format == Format.TABLE:
         print_lines(line for benchmark in chosen for line in _paragraph(benchmark))
@@ -43,6 +50,7 @@ def _default(axis: Axis) -> str:
 def _paragraph(benchmark: Benchmark) -> Iterator[str]:
     width = shutil.get_terminal_size().columns
     yield f"{benchmark.name} ({benchmark.unit})"
-    yield from wrap(f"  {benchmark.description}", width, "  ")
+    if benchmark.description:
+        yield from wrap(f"  {benchmark.description}", width, "  ")
     for name, accepts in _axes(benchmark).items():
         yield from wrap(f"    {name}: {accepts}", width, "      ")

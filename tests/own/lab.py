@@ -65,7 +65,7 @@ def double(device, mistake):
     kernel = device.kernel(file, unless("double_up", kernel_name="double_op"), {"FACTOR": unless(2, syntax="two")})
     size = unless(np.uint32, scalar_width=np.uint64, scalar_kind=np.float32, python_int=int)
     arguments = [out.buffer, device.put(values), size(unless(1000, past_the_end=1001))]
-    groups, group_size = unless(16, fraction_of_groups=0.5), unless(64, huge_group=2**20)
+    groups, group_size = unless(16, fraction_of_groups=0.5), unless(64, huge_group=2**20, other_group=32)
     launch = kernel.bind(groups, group_size, *arguments[: unless(3, missing_argument=2)])
 
     def blind_to_nan(_):
@@ -80,8 +80,10 @@ def double(device, mistake):
         blind_check={"check": blind_to_nan},
         assertion={"check": asserting},
         exception={"check": lambda _: values[1000]},
+        idle_run={"run": lambda repeats: range(repeats)},
         no_work={"work": 0},
         called_poison={"poison": None},
+        waiting={"run": repeated(launch, device.finish)},
         ignored_repeats={"run": lambda _: launch()},
     )
     return replace(Trial(repeated(launch), 8000, out.poison, out.check), **changes)

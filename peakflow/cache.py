@@ -6,17 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from peakflow import folders
+from peakflow.durable import write_whole
 
 
 def cached(kind: str, key: str, make: Callable[[], bytes]) -> bytes:
     path = folders.cache() / kind / hashlib.sha256(key.encode()).hexdigest()
     with suppress(OSError):
-        if content := path.read_bytes():  # a power cut can leave an empty file
+        if content := path.read_bytes():  # an empty file is no result
             return content
     content = make()
     with suppress(OSError):  # without a cache the next run is only slower
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{secrets.token_hex(4)}")
-        partial.write_bytes(content)
-        partial.replace(path)
+        write_whole(path, content, draft=path.with_suffix(f".{secrets.token_hex(4)}"))
     return content

@@ -1,9 +1,15 @@
 """Where peakflow keeps things on this machine. The XDG variables move them."""
 
+import os
 import socket
 from pathlib import Path
 
 import platformdirs
+
+
+def typed_path(text: str, start: Path = Path()) -> Path:
+    """A path as someone wrote it: `~` is a home folder, and a relative one begins at `start`."""
+    return start / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on `~nobody`)
 
 
 def default_lake() -> Path:

@@ -24,8 +24,11 @@ def parse_size(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)\s*([a-z]*)", text.strip().lower())
     if not match or match[2] not in _SUFFIXES:
         raise ValueError("write a size as bytes, or with KiB, MiB, GiB (powers of 1024) or kB, MB, GB")
-    size = Fraction(match[1]) * _SUFFIXES[match[2]]
-    if size.denominator != 1 or ("." in match[1] and _SUFFIXES[match[2]] == 1):
+    factor = _SUFFIXES[match[2]]
+    if "." not in match[1]:
+        return int(match[1]) * factor
+    size = Fraction(match[1]) * factor
+    if size.denominator != 1 or factor == 1:
         raise ValueError("that is not a whole number of bytes")
     return int(size)
 

@@ -73,6 +73,8 @@ def test_paths_start_at_the_lab_file_and_a_sweep_file_travels(write, tmp_path):
         ('lake = "a"\nnodes = [1]', "1 is no node name"),
         ('lake = "a"\nnodes = ["gpu[1-3]", "GPU2"]', "GPU2 is listed twice"),
         ('lake = "a"\nnodes = ["gpu[3-1]"]', "must rise"),
+        ('lake = "a"\nnodes = ["a[1-3000]", "b[1-3000]"]', "at most 5,000 nodes"),
+        (LEAST + 'group.a.nodes = "GPU01"', "GPU01 is spelt gpu01 in another list"),
         (LEAST + 'shedule = "0 2 * * *"', "did you mean 'schedule'?"),
         (LEAST + "schedule = 0 2 * * *", "line 3"),
         (LEAST + 'schedule = "02:00"', "five fields"),
@@ -119,6 +121,12 @@ def test_the_schemas_take_flat_values_and_refuse_wrong_ones():
     for wrong in {"sweep": "/etc/x"}, {"machine": "gpu02"}, {"gpus": -1}, {"only": "gemm"}, {"sweeps": "quick"}:
         assert not accepts(node, **wrong)
     assert not accepts(fleet, deadline_minutes=0)
+
+
+def test_only_takes_the_name_of_a_labs_own_benchmark(write):
+    sweep = Path(EXAMPLE).parents[1] / "examples/blur.toml"
+    for deployment in plan_deployments(load_lab(write(f'{LEAST}sweep = "{sweep}"'))):
+        assert jsonschema.Draft202012Validator(deployment.schema).is_valid({"only": "lab.blur"})
 
 
 def test_too_few_gpus_fail_a_run_and_the_cpu_does_not_stand_in(cpu):

@@ -48,6 +48,12 @@ def main() -> None:
     except PeakflowError as error:
         notify(str(error))
         _exit(error.exit_status)
+    except OSError as error:  # Such as a full disk, or a folder that is gone or closed to the user.
+        notify(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        _exit(1)
+    except MemoryError:
+        notify("there is not enough memory")
+        _exit(1)
     except SystemExit as finished:
         _exit(int(finished.code or 0))
 

@@ -39,9 +39,12 @@ def print_lines(lines: Iterable[str]) -> None:
         for line in lines:
             sys.stdout.write(line + "\n")
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has seen enough. Without this, Python complains when it flushes at exit.
+    except OSError as error:
+        # Without this, Python complains when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # which only means that the reader has seen enough
+            error.filename = error.filename or "standard output"
+            raise
 
 
 def notify(text: str) -> None:

@@ -1,10 +1,10 @@
 """Reads a lab file, and refuses a wrong one before the server is touched."""
 
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
@@ -12,6 +12,7 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 
 from peakflow.errors import UsageError, suggest
+from peakflow.folders import typed_path
 from peakflow.lake.location import Lake
 from peakflow.sweeps.reader import BUILT_IN, read_sweep, self_contained
 from peakflow.toml_files import as_list, known_keys, parse, read_text
@@ -65,13 +66,14 @@ def load_lab(file: str) -> Lab:
     deadline = _checked(_deadline, top, "deadline_minutes", file) if "deadline_minutes" in top else DEADLINE_MINUTES
     common = reader.settings(top, file)
 
-    settings: dict[str, dict[str, Any]] = {name: {} for name in _names(top, file)} if top.get("nodes", []) != [] else {}
+    listed = reader.names(top, file) if top.get("nodes", []) != [] else []
+    settings: dict[str, dict[str, Any]] = {name: {} for name in listed}
     groups: dict[str, str] = {}
     for group, table, place in _tables(top, "group", ["nodes", *_NODE_KEYS], file):
         if "nodes" not in table:
             raise UsageError(f'{place} needs its nodes, such as nodes = ["gpu01", "gpu02"]')
         shared = reader.settings(table, place)
-        for name in _names(table, place):
+        for name in reader.names(table, place):
             if groups.setdefault(name, group) != group:
                 raise UsageError(f"{place}: {name} is in the group {groups[name]!r} already")
             settings[name] = shared
@@ -88,28 +90,54 @@ def load_lab(file: str) -> Lab:
 
 
 class _Reader:
-    """Checks the values that may name files, which are found from the lab file's folder."""
+    """Checks the values that depend on others, or that name files, which are found from the lab file's folder."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._spellings: dict[str, str] = {}  # of every node so far
+        self._sweep_names: dict[str, str] = {}  # Many nodes may name one file, and checking it is slow.
         self.sweep_files: dict[str, str] = {}
 
     def settings(self, table: dict[str, Any], place: str) -> dict[str, Any]:
         checks = {"sweep": self._sweep, "schedule": _schedule, "timezone": _timezone, "gpus": _gpus}
         return {key: _checked(check, table, key, place) for key, check in checks.items() if key in table}
 
+    def names(self, table: dict[str, Any], place: str) -> list[str]:
+        place = f"{place}, nodes"
+        names: dict[str, str] = {}
+        for entry in as_list(table["nodes"], place):
+            for name in _expanded(entry.strip(), place) if isinstance(entry, str) else [entry]:
+                if not isinstance(name, str) or not NODE_NAME.fullmatch(name):
+                    raise UsageError(
+                        f"{place}: {name!r} is no node name. Put each in its own quotes, with only letters, digits, "
+                        """'.', '_' and '-', or give a range such as "gpu[01-40]\""""
+                    )
+                if name.lower() in names:
+                    raise UsageError(f"{place}: {name} is listed twice")
+                if (first := self._spellings.setdefault(name.lower(), name)) != name:
+                    raise UsageError(f"{place}: {name} is spelt {first} in another list")
+                names[name.lower()] = name
+            if len(self._spellings) > MAX_NODES:
+                raise UsageError(f"{place}: a lab may have at most {MAX_NODES:,} nodes")
+        return list(names.values())
+
     def lake(self, value: object) -> Lake:
         text = _text(value)
-        return Lake.named(text if "://" in text else self._folder / os.path.expanduser(text))  # noqa: PTH111
+        return Lake.named(text if "://" in text else typed_path(text, self._folder))
 
     def drop(self, table: object, timezone: str, place: str) -> Drop:
         if not isinstance(table, dict) or "folder" not in (table := known_keys(table, _DROP_KEYS, place)):
             raise UsageError(f'{place} is a table that needs its folder, such as folder = "/shared/drop"')
-        folder = self._folder / os.path.expanduser(_checked(_text, table, "folder", place))  # noqa: PTH111
+        folder = typed_path(_checked(_text, table, "folder", place), self._folder)
         return Drop(str(folder), **{"timezone": timezone} | self.settings(table, place))
 
     def _sweep(self, value: object) -> str:
         given = _text(value)
+        if given not in self._sweep_names:
+            self._sweep_names[given] = self._read_sweep(given)
+        return self._sweep_names[given]
+
+    def _read_sweep(self, given: str) -> str:
         name, text = read_sweep(given, self._folder)
         if given.lower() not in BUILT_IN:
             text = self_contained(given, text, self._folder)
@@ -137,22 +165,6 @@ def _tables(top: dict[str, Any], kind: str, keys: list[str], file: str) -> list[
             raise UsageError(f'{place}: put a name with dots in quotes, as in [{kind}."{name}.{inner}"]')
         found.append((name, known_keys(table, keys, place), place))
     return found
-
-
-def _names(table: dict[str, Any], place: str) -> list[str]:
-    place = f"{place}, nodes"
-    names: dict[str, str] = {}
-    for entry in as_list(table["nodes"], place):
-        for name in _expanded(entry.strip(), place) if isinstance(entry, str) else [entry]:
-            if not isinstance(name, str) or not NODE_NAME.fullmatch(name):
-                raise UsageError(
-                    f"{place}: {name!r} is no node name. Put each in its own quotes, with only letters, digits, "
-                    """'.', '_' and '-', or give a range such as "gpu[01-40]\""""
-                )
-            if name.lower() in names:
-                raise UsageError(f"{place}: {name} is listed twice")
-            names[name.lower()] = name
-    return list(names.values())
 
 
 def _expanded(entry: str, place: str) -> list[str]:
@@ -186,9 +198,14 @@ def _schedule(value: object) -> str | None:
     return text
 
 
+@cache
+def _zones() -> dict[str, str]:
+    return {zone.lower(): zone for zone in sorted(available_timezones() - {"localtime"})}
+
+
 def _timezone(value: object) -> str:
     text = _text(value)
-    zones = {zone.lower(): zone for zone in sorted(available_timezones() - {"localtime"})}
+    zones = _zones()
     if text.lower() not in zones:
         cities = (zone for zone in zones.values() if zone.lower().endswith(f"/{text.lower().replace(' ', '_')}"))
         hint = suggest(next(cities, text), zones.values())

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peakflow import folders
+from peakflow.durable import sync_folder, write_whole
 from peakflow.errors import PeakflowError, UsageError
 
 if TYPE_CHECKING:
@@ -41,9 +42,9 @@ class Lake:
         if "://" in text:
             return cls(text if text.endswith("://") else text.rstrip("/"))
         # Links stay unresolved: the spool must name the share, not what stands in for it today.
-        path = str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111 (Path's raises on `~nobody`)
-        if "\\" in path or not path.isprintable():
-            raise UsageError(f"a lake's path cannot hold backslashes or unprintable characters: {path!r}")
+        path = str(folders.typed_path(text).absolute())
+        if re.search(r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]", path):
+            raise UsageError(f"a lake's path must be UTF-8, without backslashes or control characters: {path!r}")
         return cls(path)
 
     @property
@@ -99,6 +100,14 @@ class Lake:
 
         write_init_file(self)
 
+    def require_for_writing(self) -> None:
+        """Only the default lake is created unasked, so that an unmounted share never becomes a local folder."""
+        if self.is_default:
+            self.create()
+        elif not self.exists():
+            advice = "`peakflow run` creates it" if self.is_s3 else "is it mounted?"
+            raise PeakflowError(f"there is no lake at {self.url} (it has no runs/ folder): {advice}")
+
     def read_run(self, name: str) -> bytes | None:
         """The file `runs/<name>`, or None if there is none."""
         return self.read(f"runs/{name}")
@@ -122,12 +131,7 @@ class Lake:
         with self._explaining("write to"):
             if self.is_local:
                 self.add_folder(name.rpartition("/")[0])
-                Path(draft).unlink(missing_ok=True)
-                with Path(draft).open("xb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
-                rename_durably(Path(draft), Path(url))
+                write_whole(Path(url), content, Path(draft))
             elif self.is_s3:
                 self.bucket().write(name, content)
             else:
@@ -146,7 +150,7 @@ class Lake:
                 folder.mkdir()
                 with suppress(PermissionError):
                     folder.chmod(mode)
-                _sync_folder(folder.parent)
+                sync_folder(folder.parent)
 
     def remove(self, name: str) -> None:
         with self._explaining("write to"), suppress(FileNotFoundError):
@@ -186,15 +190,10 @@ class Lake:
     def _explaining(self, action: str) -> Iterator[None]:
         try:
             yield
-        except PeakflowError:
+        except (PeakflowError, MemoryError):
             raise
         except Exception as error:  # Each fsspec driver has exceptions of its own.
             raise PeakflowError(f"cannot {action} the lake {self.url}: {error}") from error
-
-
-def rename_durably(source: Path, target: Path) -> None:
-    source.rename(target)
-    _sync_folder(target.parent)
 
 
 def _walk(root: str, folder: str, deeper: bool = True) -> Iterator[tuple[str, File]]:
@@ -208,12 +207,3 @@ def _walk(root: str, folder: str, deeper: bool = True) -> Iterator[tuple[str, Fi
                 yield f"{folder}/{entry.name}", File(size)
             elif deeper:
                 yield from _walk(root, f"{folder}/{entry.name}", deeper=False)
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # Some network file systems cannot sync a folder.
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -2,7 +2,7 @@
 
 import fcntl
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -102,11 +102,7 @@ def _publish_spool(path: Path, absence: Callable[[Lake], str | None]) -> Publica
 def _absence(lake: Lake) -> str | None:
     """Why nothing can be published to the lake now, if that is so."""
     try:
-        if lake.is_default:
-            lake.create()
-        elif not lake.exists():
-            advice = "`peakflow run` creates it" if lake.is_s3 else "is it mounted?"
-            return f"there is no lake at {lake.url} (it has no runs/ folder): {advice}"
+        lake.require_for_writing()
     except PeakflowError as error:
         return str(error)
     return None
@@ -125,16 +121,17 @@ def _publish_rows(lake: Lake, run_id: str, rows: list[Row]) -> None:
             raise PeakflowError(f"{lake.runs}/{name} does not hold this run's rows: move it away")
 
 
-def as_table(rows: list[Row], path: Path) -> str:
-    """A table function that gives these rows with the schema's columns. It reads them from a scratch file."""
-    # A driver's message may hold bytes that are not UTF-8, which DuckDB would refuse for ever.
-    lines = [json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n" for row in rows]
-    path.write_bytes(b"".join(lines))
-    longest = max(16 * MIB, *map(len, lines))  # The samples of a long soak pass DuckDB's default.
-    columns = ", ".join(f"{quote(name)}: {quote(kind)}" for name, kind in COLUMNS.items())
+def as_table(rows: Iterable[Row], path: Path, columns: Mapping[str, str] = COLUMNS) -> str:
+    """A table function that gives these rows. They go by a scratch file, since Arrow would import pandas."""
+    encode, longest = json.JSONEncoder(ensure_ascii=False).encode, MIB  # The samples of a soak make long lines.
+    with path.open("wb") as file:
+        for row in rows:
+            # A driver's message may hold bytes that are not UTF-8, which DuckDB would refuse for ever.
+            longest = max(longest, file.write(encode(row).encode(errors="replace") + b"\n"))
+    kinds = ", ".join(f"{quote(name)}: {quote(kind)}" for name, kind in columns.items())
     return (
         f"read_json({quote(str(path))}, format = 'newline_delimited', hive_partitioning = false,"
-        f" maximum_object_size = {longest}, columns = {{{columns}}})"
+        f" maximum_object_size = {longest}, columns = {{{kinds}}})"
     )
 
 

@@ -11,8 +11,9 @@ from io import FileIO
 from pathlib import Path
 
 from peakflow import folders
+from peakflow.durable import rename_durably
 from peakflow.errors import PeakflowError
-from peakflow.lake.location import Lake, rename_durably
+from peakflow.lake.location import Lake
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, Row, Status
 
 _UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended before this point was measured"}
@@ -125,4 +126,4 @@ def _explaining_writes() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise PeakflowError(f"cannot write a spool in {_folder()}: {error}") from error
+        raise PeakflowError(f"cannot write a spool in {_folder()}, which XDG_STATE_HOME can move: {error}") from error

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterator
 from functools import cache
 from itertools import product
@@ -13,6 +12,7 @@ from peakflow.benchmarks import catalogue, own
 from peakflow.benchmarks.axes import Value, spell
 from peakflow.benchmarks.definition import Benchmark
 from peakflow.errors import UsageError, suggest
+from peakflow.folders import typed_path
 from peakflow.once import once
 from peakflow.sweeps.points import Point, Sweep
 from peakflow.toml_files import as_list, known_keys, parse, read_text
@@ -25,12 +25,12 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.tom
 @once
 def load_sweep(name: str) -> Sweep:
     """A built-in sweep by its name, or a TOML file by its path."""
-    return parse_sweep(*read_sweep(name), place=name, folder=_path(name, Path()).parent)
+    return parse_sweep(*read_sweep(name), place=name, folder=typed_path(name).parent)
 
 
 def read_sweep(name: str, folder: Path = Path()) -> tuple[str, str]:
     """The name that a sweep has in the lake, and its text. A relative path starts at `folder`."""
-    path = BUILT_IN.get(name.lower()) or _path(name, folder)
+    path = BUILT_IN.get(name.lower()) or typed_path(name, folder)
     text = read_text(path, name, f"{name!r} is neither a file nor a built-in sweep; {suggest(name, BUILT_IN)}")
     return name.lower() if name.lower() in BUILT_IN else path.name, text
 
@@ -42,22 +42,18 @@ def parse_sweep(name: str, text: str, place: str, folder: Path = Path()) -> Swee
 
 def self_contained(name: str, text: str, folder: Path) -> str:
     """The checked text of the sweep file `name`, with the benchmark files that it names and their kernels."""
-    folder = _path(name, folder).parent
+    folder = typed_path(name, folder).parent
     parse_sweep(name, text, name, folder)
     tables, packed = _parts(parse(text, name), name)
     for file in dict.fromkeys(_given(table, "file") for table in tables):
         if file and file not in packed:
             text += f"\n[{PACKED}.{_quoted(file)}]\n"
-            text += "".join(f"{_quoted(k)} = {_quoted(v)}\n" for k, v in own.pack(_path(file, folder)).items())
+            text += "".join(f"{_quoted(k)} = {_quoted(v)}\n" for k, v in own.pack(typed_path(file, folder)).items())
     return text
 
 
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _path(name: str, folder: Path) -> Path:
-    return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's may raise)
 
 
 def _given(table: dict[str, Any], wanted: str) -> Any:
@@ -82,7 +78,7 @@ def _requests(document: dict[str, Any], file: str, folder: Path) -> Iterator[Poi
 
     @cache
     def from_file(given: str) -> dict[str, Benchmark]:
-        found = own.from_file(own.unpack(given, packed[given]) if given in packed else _path(given, folder))
+        found = own.from_file(own.unpack(given, packed[given]) if given in packed else typed_path(given, folder))
         for name, benchmark in found.items():
             if name in installed or origins.setdefault(name, benchmark.method) != benchmark.method:
                 raise UsageError(f"{given}: another benchmark is called {name!r} too; rename yours")

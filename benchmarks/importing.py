@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import resource
 import shutil
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import duckdb
-from running import peakflow, table, timed
+from running import peakflow, table, usage
 
 LOGS, TABLE_ROWS = 1000, 1_000_000
 SECTIONS = {
@@ -60,11 +59,12 @@ def write_table(path: Path, rng: random.Random) -> None:
             print(f"{where},{benchmark},{value:.3f},{unit},{width},{size},{clock}", file=file)
 
 
-def time_import(path: Path, lake: Path) -> tuple[float, float]:
-    """Wall and CPU seconds."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    seconds, _ = timed([sys.executable, "-m", "peakflow", "import", path, "--lake", lake])
-    return seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+def time_import(path: Path, lake: Path) -> tuple[float, float, float]:
+    """Wall and CPU seconds, and the most memory in MiB."""
+    wall, cpu, memory, status = usage([sys.executable, "-m", "peakflow", "import", str(path), "--lake", str(lake)])
+    if status:
+        sys.exit(f"the import of {path.name} failed")
+    return wall, cpu, memory
 
 
 def main(folder: Path) -> None:
@@ -82,10 +82,10 @@ def main(folder: Path) -> None:
         for _ in range(options.tries):
             shutil.rmtree(lake, ignore_errors=True)
             tries.append(time_import(folder / name, lake))
-        again, _ = time_import(folder / name, lake)
+        again, *_ = time_import(folder / name, lake)
         _, (count,) = peakflow("sql", "select count(*) as n from results", "--lake", lake)
         found.append([name, count["n"], *min(tries), max(tries)[0], again])
-    columns = ["input", "rows", "best, s", "its CPU time, s", "worst, s", "the same again, s"]
+    columns = ["input", "rows", "best, s", "its CPU time, s", "its memory, MiB", "worst, s", "the same again, s"]
     table(f"Whole process, {options.tries} tries", columns, found)
 
 

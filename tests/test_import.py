@@ -1,5 +1,6 @@
 """`peakflow import`: plain tables, other lakes, and adding nothing twice."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -8,6 +9,7 @@ import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import Mock
 
 import duckdb
 import pytest
@@ -33,7 +35,7 @@ DAY = datetime(2024, 6, 2, tzinfo=UTC)
 
 @pytest.fixture
 def lake(tmp_path):
-    return new_lake(tmp_path / "lake")
+    return new_lake(tmp_path / "it's a\u3000[lake]")
 
 
 @pytest.fixture
@@ -70,9 +72,10 @@ def test_the_command_goes_on_after_a_bad_file_and_loads_neither_prefect_nor_a_dr
     assert query(lake, sql) == [("it's [a] *", DAY.timestamp(), True, True, str(log))]
 
 
-def test_a_date_that_could_be_two_is_wrong_use():
+@pytest.mark.parametrize("text", ["01/02/2024", "2024-06-02 04:16:15 BST", "2099060204"])
+def test_a_date_that_could_be_two_is_wrong_use(text):
     with pytest.raises(UsageError, match="could be two"):
-        cells.parse_date("01/02/2024")
+        cells.parse_date(text)
 
 
 def test_an_old_log_sits_beside_our_run(lake):
@@ -144,7 +147,9 @@ def test_a_table_that_cannot_be_read_adds_nothing(write, lake, monkeypatch):
         "line 5: value 'fast' is not a number": TABLE + "\na,b,2024-01-01,c,fast,ms\n",
         "line 2: value '2,438' is not a number, or could be two": TABLE.replace("2438.5", '"2,438"').replace("1.", ""),
         "line 2: measured_at '02/06/2024' is not a date": TABLE.replace("2024-06-02T00:00:00Z", "02/06/2024"),
-        "line 2: value '14.123' is not a number, or": "device;measured_at;benchmark;value;unit\na;1.6.2024;b;14.123;s",
+        "line 2: value '14.123' is not a number, or": "device;benchmark;value;unit\na;b;14.123;s",
+        "line 2: a quote in this comment": TABLE.replace("\n", '\n# a 24,"\n', 1) + '# "\n',
+        "line 3: the file ends in the middle of a row": TABLE.removesuffix("iB,\n"),
         "line 3: machine is empty": TABLE.replace("gpu02", ""),
         "line 2: unit 'W' is neither a rate nor a time": TABLE.replace(",ms,", ",W,"),
         "line 2: 9 cells": TABLE.replace("2438.5", "2438,5"),
@@ -161,7 +166,7 @@ def test_a_table_that_cannot_be_read_adds_nothing(write, lake, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "text", ["2024-06-13 16:30+02:00", "13/06/2024 14:30", "6/13/2024 2:30 PM", "Jun 13, 2024 14:30", "1718289000"]
+    "text", ["2024-06-13 16:30:00 +0200", "13/06/2024 14:30", "6/13/2024 2:30 PM", "Jun 13, 2024 14:30", "1718289000"]
 )
 def test_dates_as_people_spell_them(text):
     assert cells.parse_date(text) == datetime(2024, 6, 13, 14, 30, tzinfo=UTC)
@@ -214,6 +219,19 @@ def test_another_lake_is_copied_once_and_so_is_an_export(write, lake, tmp_path):
     assert "broken.parquet: it is damaged" in error
 
 
+def test_an_export_and_its_lake_count_once_in_any_order(write, lake, tmp_path):
+    other = new_lake(tmp_path / "other")
+    publish(other, row(1), row("failed", days_ago=1))
+    publish(other, row(2, days_ago=2), row(3, days_ago=3))
+    added(other, write("a.log", clpeak_log()))
+    some = "select * exclude run_id from results where value is distinct from 3"
+    export = write("some.csv", peakflow("sql", some, "--format", "csv", "--lake", other.url).stdout)
+    assert [added(lake, path) for path in (export, Path(other.url), Path(other.url))] == [5, 1, 0]
+    assert added(other, Path(lake.url)) == 0
+    rows = "select series, epoch(measured_at), value from results order by all"
+    assert query(lake, rows) == query(other, rows)
+
+
 def test_another_lakes_retractions_and_their_undoing_come_along(lake, tmp_path):
     other = new_lake(tmp_path / "other")
     run = publish(other, row())
@@ -243,6 +261,35 @@ def test_comments_bits_and_exponents_in_a_table(write, lake):
     text = f"{header}# old,Toy,a,6,s,\r\n\r\n{header}#1,Toy,a,5,Gb/sec,1e+06\r\n"
     added(lake, write("t.csv", text.encode()))
     assert query(lake, "select machine, unit, params['size'] from results") == [("#1", "Gb/sec", "1000000")]
+
+
+def test_a_table_from_numpy_r_and_a_mac_joined_by_cat(write, lake):
+    header = "\ufeff# machine,device,benchmark,value,unit,device_id,param_size,\n"
+    text = f'{header}m\u00fc,Toy,a,1.234.567,us,NA,NA,\n{header}mu\u0308,Toy,b,1.234,us,NA,"1,5 KiB",x\n'
+    outcome = import_paths([write("t.csv", text)], lake)
+    assert "ignored the columns number 8 (it has no name)" in outcome.notes[0]
+    assert query(lake, "select device_id, params, value from results order by benchmark") == [
+        ("m\u00fc/Toy/0", {}, 1234567),
+        ("m\u00fc/Toy/0", {"size": "1536"}, 1234),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"), [(OSError(errno.ENOSPC, "No space left"), "No space left"), (MemoryError(), "enough memory")]
+)
+def test_without_room_each_log_is_named_and_no_draft_stays(write, lake, monkeypatch, error, cause):
+    logs = [write(f"{rate}.log", clpeak_log(rate)) for rate in ("1.00", "2.00")]
+    monkeypatch.setattr(Path, "rename", Mock(side_effect=error))
+    outcome = import_paths(logs, lake)
+    assert (outcome.files, [cause in line for line in outcome.errors]) == (0, [True, True])
+    assert not list(Path(lake.url).rglob("*.tmp"))
+
+
+def test_a_full_disk_under_standard_output_is_one_line(lake):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "peakflow", "sql", "select 1", "--lake", lake.url]
+        finished = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (finished.returncode, finished.stderr) == (1, "peakflow: standard output: No space left on device\n")
 
 
 def test_no_measurement_can_start_beside_an_import(lake, monkeypatch):

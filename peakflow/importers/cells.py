@@ -11,7 +11,7 @@ from peakflow.lake.engine import open_duckdb
 from peakflow.lake.views import quote_all
 
 NUMBER_ADVICE = "is not a number, or could be two: write it as 1234.5"
-DATE_ADVICE = "is not a date from 1970 to 2099, or could be two: write it as 2027-01-31 or 2027-01-31T02:00:00Z"
+DATE_ADVICE = "is not a date from 1970 to 2099, or could be two: write it as 2027-01-31 or 2027-01-31T02:00+01:00"
 
 _DAYS = ("%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%a %d %b %Y", "%A %B %d %Y", "%Y%m%d")
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
@@ -51,17 +51,24 @@ create or replace macro year_first(text, day_first) as case
     when not day_first then regexp_replace(text, '{_YEAR_LAST}', '\4-\1-\3')
 end;
 
+-- A zone's abbreviation has several meanings: DuckDB takes BST for Bangladesh. PM looks like one too.
 create or replace macro iso_moment(text) as
-    case when regexp_matches(text, '^[0-9]{{4}}-') and not regexp_matches(text, '(?i)[ap]m$')
+    case when regexp_matches(text, '^[0-9]{{4}}-')
+        and (not regexp_matches(text, '(?i)[0-9] *[a-z]{{2,}}$') or regexp_matches(text, '(?i)(utc|gmt)$'))
     then try(text::timestamptz) end;
 
 create or replace macro moment(text, day_first) as coalesce(
     iso_moment(text),
-    case when regexp_full_match(text, '[0-9]{{9,10}}([.][0-9]+)?') then to_timestamp(text::double) end,
-    iso_moment(year_first(replace(text, ',', ''), day_first)),
-    case when regexp_matches(text, '[a-zA-Z]|^[0-9]{{8}}$') then
-        try(try_strptime(year_first(replace(text, ',', ''), day_first), {quote_all(_FORMATS)})::timestamptz)
-    end
+    -- Read as Unix seconds, an hour such as 2024060204 lies years ahead.
+    case when regexp_full_match(text, '[0-9]{{9,10}}([.][0-9]+)?') and try_cast(text as double) < epoch(now()) + 86400
+    then to_timestamp(text::double) end,
+    -- A lambda, since each use of a macro's argument is expanded and bound anew, which takes long.
+    list_transform([year_first(replace(text, ',', ''), day_first)], lambda ordered: coalesce(
+        iso_moment(regexp_replace(ordered, '(:[0-9.]+) ([-+][0-9:]+)$', '\1\2')),
+        case when regexp_matches(ordered, '[a-zA-Z]|^[0-9]{{8}}$') then
+            try(try_strptime(ordered, {quote_all(_FORMATS)})::timestamptz)
+        end
+    ))[1]
 );
 
 -- Also refuses years of two digits, which would read as the first century.
@@ -74,12 +81,12 @@ def install(connection: duckdb.DuckDBPyConnection) -> None:
     connection.execute(_MACROS)
 
 
-def decimal_mark(connection: duckdb.DuckDBPyConnection, columns: Sequence[str], hint: str = "false") -> str:
+def decimal_mark(connection: duckdb.DuckDBPyConnection, columns: Sequence[str], hint: str) -> str:
     """As SQL: the mark that the cells of these columns of `cells` show, or null if they show both or neither.
 
-    Without any comma it is the point, unless some row meets the condition `hint`.
+    It is the point unless a cell has a comma or two points, or some row meets the condition `hint`.
     """
-    doubt = f"contains(concat({', '.join(columns)}), ',') or {hint}"
+    doubt = " or ".join([hint, *(f"contains({cell}, ',') or {cell} like '%.%.%'" for cell in columns)])
     if not connection.execute(f"from cells where {doubt} limit 1").fetchall():
         return "'.'"
     ((point, comma),) = connection.execute(f"""

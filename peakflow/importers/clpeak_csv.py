@@ -18,7 +18,7 @@ def read(text: str) -> Log:
     assert header
     names = header.names
     runs: list[list[tuple[int | None, dict[str, str]]]] = [[]]
-    for line, cells in records(io.StringIO(text), header):
+    for line, cells in records(io.StringIO(text), header, text.count("\n") + 1):
         if cells == header.cells:  # Another run's file was appended.
             runs.append([])
         elif "".join(cells).strip():

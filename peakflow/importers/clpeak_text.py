@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from peakflow.importers import clpeak
-from peakflow.importers.readings import Log, Reading, Unreadable, excerpt, is_number, numbered_lines
+from peakflow.importers.readings import CUT_OFF, Log, Reading, Unreadable, excerpt, is_number, numbered_lines
 
 _HEADING = re.compile(r"([^:]+) \(([a-z/%]{1,12})\)", re.I)
 _FACT = re.compile(r"(backend|platform|device|driver version|compute units|sms)(?: ([0-9]{1,6}))? ?:(.*)", re.I)
@@ -39,7 +39,7 @@ def recognises(text: str) -> bool:
 def read(text: str) -> Log:
     reader, lines = _Reader(), numbered_lines(text)
     if lines and not text.endswith("\n") and re.search(r" : -?[0-9]+\.?[0-9]?$", lines[-1][1]):
-        raise Unreadable("the file ends in the middle of a number", lines[-1][0])
+        raise Unreadable(CUT_OFF, lines[-1][0])
     # clpeak prints a label before it measures, so a log that is still being written ends with one.
     for number, line in lines[:-1] if lines and lines[-1][1].endswith(":") else lines:
         reader.take(number, " ".join(line.split()), indent=len(line) - len(line.lstrip()))

@@ -22,26 +22,38 @@ class Header(NamedTuple):
 
 
 def column_name(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+    return re.sub(r"[\s-]+", "_", cell.strip().lower().removeprefix("#").lstrip())
 
 
 def find_header(text: str, wanted: Set[str], at_least: int | None = None) -> Header | None:
     """The first line that names the wanted columns, or so many of them. Titles and comments may come before it."""
+    commented = None  # NumPy and gnuplot write the header so, but a comment may also describe the true one below it.
     for number, line in enumerate(text[: 2**17].split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES], 1):
-        for separator in ",;\t|":
-            header = Header(number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-            if len(wanted & set(header.names)) >= (at_least or len(wanted)):
-                return header
-    return None
+        readings = (
+            Header(number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+            for separator in ",;\t|"
+        )
+        header = next((one for one in readings if len(wanted & set(one.names)) >= (at_least or len(wanted))), None)
+        if line.startswith("#"):
+            commented = header or commented
+        elif header or (commented and line.strip()):
+            return header or commented
+    return commented
 
 
-def records(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Each record with its first line's number, and as many cells as the header has."""
+def records(lines: Iterable[str], header: Header, unended_line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each record with its first line's number, and as many cells as the header has.
+
+    `unended_line` is the one after the file's last line break.
+    """
     below = islice(lines, header.line, None)
     reader = csv.reader(below, delimiter=header.separator, skipinitialspace=True, strict=True)
     width, number = len(header.cells), header.line + 1
     try:
         for cells in reader:
+            last = header.line + reader.line_num
+            if last > number and cells[0].startswith("#"):
+                raise Unreadable(f"a quote in this comment would hide the rows down to line {last}", number)
             if len(cells) == width:
                 yield number, cells
             elif (filled := "".join(cells).strip()) and not filled.startswith("#"):
@@ -50,7 +62,9 @@ def records(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[st
                         f"{len(cells)} cells, but the header has {width}: quote a cell that holds {header.separator!r}",
                         number,
                     )
+                if last == unended_line and "".join(header.cells[len(cells) :]).strip():
+                    raise Unreadable("the file ends in the middle of a row: if that is whole, end the line", number)
                 yield number, (cells + [""] * width)[:width]
-            number = header.line + reader.line_num + 1
+            number = last + 1
     except csv.Error as error:
         raise Unreadable(f"a quote is out of place, or a cell is too long ({error})", number) from error

@@ -1,24 +1,26 @@
 """Walks the given files and folders, tells each file's format by its content, and adds what is new to the lake."""
 
+import errno
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
 from peakflow.errors import PeakflowError
-from peakflow.importers import logs, other_lake, table, table_csv, table_parquet
+from peakflow.importers import cells, logs, other_lake, table, table_csv, table_parquet
 from peakflow.importers.origin import Origin, as_text
-from peakflow.importers.readings import Unreadable
+from peakflow.importers.readings import Log, Unreadable
 from peakflow.lake import packs
 from peakflow.lake.adding import Added, Adder, adding_to
 from peakflow.lake.engine import first_line
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table
-from peakflow.lake.schema import Row
+from peakflow.lake.schema import COLUMNS
 from peakflow.measure.lock import machine_lock
 from peakflow.units import GIB, MIB, format_size
 
@@ -26,7 +28,8 @@ LARGEST_LOG = 16 * MIB
 LARGEST_TABLE = GIB
 _ROWS_TO_A_RUN = 100_000  # of logs; it bounds the memory
 
-_NOT_TEXT = "it is not UTF-8 text: save it as UTF-8, or unpack it"
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+_NOT_TEXT = "it is not UTF-8 text: unpack it, or save it as text or CSV in UTF-8"
 # In a folder: hidden files, downloads in progress, backups, spreadsheets' locks, and what describes the folder.
 _PASSED_OVER = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(md|tmp|part|crdownload))", re.S)
 
@@ -55,15 +58,18 @@ def import_paths(
 
     With `again`, what only retracted runs hold counts as new.
     """
-    if lake.is_default:
-        lake.create()
-    elif not lake.exists():
-        raise PeakflowError(f"there is no lake at {lake.url} (it has no runs/ folder): is it mounted?")
+    lake.require_for_writing()
     with machine_lock():  # Reading tables and packing take every core, which would disturb a measurement.
         with adding_to(lake, again) as adder:
             outcome = _Import(adder, machine, date).run(paths)
         packs.refresh(lake)
     return outcome
+
+
+class _Waiting(NamedTuple):
+    path: Path
+    origin: Origin
+    log: Log
 
 
 @dataclass
@@ -72,12 +78,13 @@ class _Import:
     machine: str | None
     date: datetime | None
     outcome: Outcome = field(default_factory=Outcome)
-    waiting: list[list[Row]] = field(default_factory=list)  # logs, which share a run since a file each would be slow
+    waiting: list[_Waiting] = field(default_factory=list)  # They share a run, since a file each would be slow.
     waiting_rows: int = 0
     guesses: int = 0
     visited: set[Path] = field(default_factory=set)
 
     def run(self, paths: Sequence[Path]) -> Outcome:
+        cells.install(self.adder.connection)
         for path in paths:
             self._visit(path)
         self._add_logs()
@@ -102,23 +109,26 @@ class _Import:
                 self._copy(run)
             else:
                 self._file(path)
-                self.outcome.files += 1
         if self.waiting_rows > _ROWS_TO_A_RUN:
             self._add_logs()
 
     @contextmanager
-    def _blaming(self, path: Path) -> Iterator[None]:
+    def _blaming(self, *paths: Path) -> Iterator[None]:
         try:
             yield
         except UnicodeDecodeError:
-            self._fail(path, _NOT_TEXT)
+            self._fail(_NOT_TEXT, *paths)
         except OSError as error:
-            self._fail(path, error.strerror or str(error))
+            # The file at fault may be a scratch file on a full disk.
+            place = f" in {self.adder.scratch.parent}, which TMPDIR can move" if error.errno in _FULL else ""
+            self._fail(f"{error.strerror or error}{place}", *paths)
+        except (MemoryError, duckdb.OutOfMemoryException):
+            self._fail("there is not enough memory for it: split it", *paths)
         except (PeakflowError, duckdb.Error, UnicodeError) as error:
-            self._fail(path, first_line(error))
+            self._fail(first_line(error), *paths)
 
-    def _fail(self, path: Path, cause: str) -> None:
-        self.outcome.errors.append(f"{as_text(path)}: {cause}")
+    def _fail(self, cause: str, *paths: Path) -> None:
+        self.outcome.errors += [f"{as_text(path)}: {cause}" for path in paths]
 
     def _folder(self, folder: Path) -> None:
         real = folder.resolve()
@@ -137,7 +147,7 @@ class _Import:
         for path, result in other_lake.copy(self.adder, files):
             if isinstance(result, str):
                 self.outcome.files -= 1
-                self._fail(path, result)
+                self._fail(result, path)
             else:
                 self.outcome.rows += result
 
@@ -160,31 +170,33 @@ class _Import:
             elif size > LARGEST_LOG:
                 raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
             else:
-                self.waiting.append(rows := list(logs.rows(logs.read_log(text + file.read()), origin)))
-                self.waiting_rows += len(rows)
-                self.guesses += rows[0]["machine_is_guess"] or rows[0]["date_is_guess"]
+                self.waiting.append(_Waiting(path, origin, log := logs.read_log(text + file.read())))
+                self.waiting_rows += len(log.readings)
 
-    def _table(self, cells: table.Cells, origin: Origin) -> None:
-        found = table.read(self.adder.connection, cells, origin, self.adder.run_ids)
+    def _table(self, loaded: table.Cells, origin: Origin) -> None:
+        found = table.read(self.adder, loaded, origin)
         self._count((self.adder.add_rows if found.is_placed_and_dated else self.adder.add_logs)(found.query))
-        self.guesses += (origin.machine_is_guess and "machine" not in cells.names) or (
-            origin.date_is_guess and "measured_at" not in cells.names
-        )
+        self._count_file(origin, "machine" in loaded.names, "measured_at" in loaded.names)
         if found.ignored:
             self.outcome.notes.append(
                 f"{origin.path}: ignored the columns {', '.join(found.ignored)}; param_NAME would make one an axis"
             )
 
     def _add_logs(self) -> None:
-        if self.waiting:
-            # The run's id is not known yet, so until then its column tells the files apart.
-            rows = [row | {"run_id": str(file)} for file, log in enumerate(self.waiting) for row in log]
-            self.waiting, self.waiting_rows = [], 0
-            source = as_table(rows, self.adder.scratch / "rows.json")
-            self._count(
-                self.adder.add_logs(f"select *, run_id as file, row_number() over () as position from {source}")
-            )
+        waiting, self.waiting, self.waiting_rows = self.waiting, [], 0
+        if not waiting:
+            return
+        with self._blaming(*(one.path for one in waiting)):
+            rows = (row | {"file": file} for file, one in enumerate(waiting) for row in logs.rows(one.log, one.origin))
+            source = as_table(rows, self.adder.scratch / "rows.json", COLUMNS | {"file": "integer"})
+            self._count(self.adder.add_logs(f"select *, row_number() over () as position from {source}"))
+            for one in waiting:
+                self._count_file(one.origin, bool(one.log.readings[0].device.machine), has_date=False)
 
     def _count(self, added: Added) -> None:
         self.outcome.rows += added.rows
         self.outcome.run_ids += [added.run_id] if added.run_id else []
+
+    def _count_file(self, origin: Origin, has_machine: bool, has_date: bool) -> None:
+        self.outcome.files += 1
+        self.guesses += (origin.machine_is_guess and not has_machine) or (origin.date_is_guess and not has_date)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from peakflow.lake.adding import IMPORT_MARK, Adder, read_file
+from peakflow.lake.adding import Adder
 from peakflow.lake.schema import COLUMNS, NOTE_COLUMNS
 from peakflow.lake.soundness import find_faults
 
@@ -30,7 +30,7 @@ def lone_run(path: Path) -> dict[str, Path]:
 
 
 def copy(adder: Adder, files: Mapping[str, Path]) -> Iterator[tuple[Path, int | str]]:
-    """Each file that the lake lacked, with the number of rows that it added or with what is wrong with it."""
+    """Each run that the lake lacked with the number of rows that it added, and each unfit file with its fault."""
     for folder, columns in (("runs/", COLUMNS), ("notes/", NOTE_COLUMNS)):
         fresh = {
             name: path
@@ -42,9 +42,7 @@ def copy(adder: Adder, files: Mapping[str, Path]) -> Iterator[tuple[Path, int | 
         for name, path in fresh.items():
             if name in faults:
                 yield path, faults[name]
-            elif folder == "runs/" and IMPORT_MARK in path.stem:
-                yield path, adder.add_import(path, name).rows
+            elif folder == "runs/":
+                yield path, adder.add_run(path, name)
             else:
-                ((rows,),) = adder.connection.execute(f"select count(*) from {read_file(path)}").fetchall()
                 adder.add_file(name, path.read_bytes())
-                yield path, rows if folder == "runs/" else 0

@@ -24,6 +24,7 @@ USUAL_SIZES = {
 # These decide what was measured, so a default would be an invention.
 _NEVER_ASSUMED = {"memory", "size", "library", "precision"}
 _COUNTS = {"size", "m", "n", "k", "lda", "ldb", "ldc"}
+_FRACTIONS = {"alpha", "beta", "size"}  # In another axis, 16,16 may be a pair.
 
 
 class Spelling(NamedTuple):
@@ -58,7 +59,11 @@ def spelling(name: str, axes: Mapping[str, str]) -> Spelling:
 
 
 def _plain(axis: str, text: str) -> str:
-    """A whole number without what spreadsheets and data frames add to it."""
+    """A number without what spreadsheets and data frames add to it."""
+    if text.isdecimal() or text.isalpha():
+        return text
+    if axis in _FRACTIONS and re.fullmatch(r"-?[0-9]+,([0-9]{1,2}|[0-9]{4,})( ?[KMGT]i?B)?", text):
+        return text.replace(",", ".").removesuffix(".0")
     if axis in _COUNTS and (grouped := re.fullmatch(r"([1-9][0-9]{0,2}(?:[,.'\s][0-9]{3})+)(?:[.,]0)?", text)):
         # 512.000 may be either, and stays as it is.
         return text if re.fullmatch(r"[0-9]+\.000", text) else re.sub(r"[^0-9]", "", grouped[1])

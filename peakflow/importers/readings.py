@@ -16,6 +16,7 @@ T = TypeVar("T")
 _DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", re.I)
 # Windows' C library prints infinity as 1.#INF, which is 1.#J when rounded to two decimals.
 NOT_FINITE = r"[-+]?(inf|infinity|nan|nan\(\w+\)|1\.#[a-z$0-9]*)"
+CUT_OFF = "the file ends in the middle of a number: if that is whole, end the line"
 
 
 class Unreadable(PeakflowError):
@@ -96,7 +97,7 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
 def require_whole(last_number: str, line: int) -> None:
     """For the number that ends a file with no newline, where the tool always prints a decimal."""
     if "." not in last_number[:-1]:
-        raise Unreadable("the file ends in the middle of a number", line)
+        raise Unreadable(CUT_OFF, line)
 
 
 def parse_json(text: str) -> Any:

@@ -2,18 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import duckdb
-import pyarrow
 
 from peakflow.importers import cells as spellings
 from peakflow.importers.foreign_units import conversion, more_is_better
 from peakflow.importers.origin import Origin
 from peakflow.importers.points import spelling
 from peakflow.importers.readings import Unreadable, excerpt
-from peakflow.lake.schema import COLUMNS, Status
+from peakflow.lake.adding import Adder, streamed
+from peakflow.lake.publish import as_table
+from peakflow.lake.schema import COLUMNS, Row, Status
 from peakflow.lake.views import quote, quote_all
 
 MOST_ROWS = 2_000_000
@@ -24,6 +26,8 @@ COLUMNS_THAT_TELL = {*_REQUIRED, "machine", "measured_at"}
 _AXIS = "param_"
 _OURS_TO_SET = ("run_id", "series", "import_key")
 _NOTHING = quote_all(["", "na", "n/a", "#n/a", "null", "none", "-"])
+# What R, spreadsheets and databases write for a missing text. Others of `_NOTHING` may be an axis's true value.
+_NO_TEXT = quote_all(["NA", "N/A", "#N/A", "NULL"])
 _NUMERIC = ("double", "integer", "bigint")
 # Columns that the query reads, whether the table has them or not.
 _USED = {
@@ -31,6 +35,15 @@ _USED = {
     "reason", "samples", "higher_is_better", "hardware_limit", "source", "method", "source_file", "machine_is_guess",
     "date_is_guess",
 }  # fmt: skip
+_POINT_COLUMNS = {
+    "first": "bigint",
+    "our_benchmark": "varchar",
+    "our_params": COLUMNS["params"],
+    "our_timer": "varchar",
+    "our_unit": "varchar",
+    "factor": "double",
+    "more_is_better": "boolean",
+}
 
 
 class Cells(NamedTuple):
@@ -71,7 +84,9 @@ def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str
     """)
 
 
-def read(connection: duckdb.DuckDBPyConnection, cells: Cells, origin: Origin, known_runs: Collection[str]) -> Table:
+def read(adder: Adder, cells: Cells, origin: Origin) -> Table:
+    """The connection needs the macros of `cells.install`."""
+    connection = adder.connection
     if twice := [name for name, count in Counter(cells.names).items() if name and count > 1]:
         raise Unreadable(f"the column {excerpt(twice[0])} comes twice", cells.header_line)
     if absent := [name for name in _REQUIRED if name not in cells.names]:
@@ -80,23 +95,30 @@ def read(connection: duckdb.DuckDBPyConnection, cells: Cells, origin: Origin, kn
     if not connection.execute("select 1 from cells limit 1").fetchall():
         raise Unreadable("the table has no rows")
     if "run_id" in given:  # An export of this lake.
-        connection.execute(f"delete from cells where {given['run_id']} in (select unnest({quote_all(known_runs)}))")
-    spellings.install(connection)
+        connection.execute(f"delete from cells where {given['run_id']} in (select unnest({quote_all(adder.run_ids)}))")
     taken = {name: cell for name, cell in given.items() if name in COLUMNS and name not in _OURS_TO_SET}
     axes = {name.removeprefix(_AXIS): cell for name, cell in given.items() if name.startswith(_AXIS) and name != _AXIS}
-    _type_cells(connection, cells, taken, axes, origin)
-    same_point = _spell_points(connection, cells, axes)
     ignored = [name for name, cell in given.items() if name and name not in COLUMNS and cell not in axes.values()]
+    ignored += _nameless(connection, cells)
+    _type_cells(connection, cells, taken, axes, origin)
+    same_point = _spell_points(connection, cells, axes, adder.scratch)
     return Table(_query(taken, same_point, origin), taken.keys() >= {"machine", "measured_at"}, ignored)
+
+
+def _nameless(connection: duckdb.DuckDBPyConnection, cells: Cells) -> Iterator[str]:
+    """The columns that hold something under no name. The first may be a data frame's index."""
+    for index, name in enumerate(cells.names[1:], 1):
+        if not name and connection.execute(f"from cells where c{index} is not null limit 1").fetchall():
+            yield f"number {index + 1} (it has no name)"
 
 
 def _type_cells(
     connection: duckdb.DuckDBPyConnection, cells: Cells, taken: dict[str, str], axes: dict[str, str], origin: Origin
 ) -> None:
     """Make the table `typed`, or name the first cell that does not fit its column."""
-    # Where a spreadsheet writes semicolons and 13.06.2024, 14.123 is likely to be a whole number.
-    dates = taken.get("measured_at") if cells.separator == ";" else None
-    hint = f"regexp_matches({dates}, '^[0-9]+[.][0-9]+[.]')" if dates else "false"
+    # Where a spreadsheet writes semicolons, or tabs and 13.06.2024, 14.123 may well be a whole number.
+    dates = taken.get("measured_at") if cells.separator == "\t" else None
+    hint = f"regexp_matches({dates}, '^[0-9]+[.][0-9]+[.]')" if dates else str(cells.separator == ";")
     mark = spellings.decimal_mark(connection, [x for name, x in taken.items() if COLUMNS[name] in _NUMERIC], hint)
     typed: dict[str, str] = {}
     faults: list[tuple[str, str, str]] = []  # the column, when it is wrong, and why
@@ -114,10 +136,10 @@ def _type_cells(
             faults.append((name, f"{name} is null", f"is empty: fill it in, or give {option}"))
     columns = [f'{typed.get(name, f"null::{COLUMNS[name]}")} as "{name}"' for name in typed.keys() | _USED]
     which = " ".join(f"when {when} then {index}" for index, (_, when, _) in enumerate(faults))
+    kept = [f'"{name}"' for name in sorted(typed.keys() | _USED)] + [f"{_text(x)} as {x}" for x in axes.values()]
     connection.execute(f"""
         create or replace table typed as
-        select position, {", ".join([*(f'"{name}"' for name in sorted(typed.keys() | _USED)), *axes.values()])},
-            case {which} end as fault
+        select position, {", ".join(kept)}, case {which} end as fault
         from (select *, {", ".join(columns)} from cells)
     """)
     first = "select position, fault from typed where fault is not null order by position limit 1"
@@ -133,10 +155,11 @@ def _cast(connection: duckdb.DuckDBPyConnection, name: str, cell: str, mark: str
     kind = COLUMNS[name]
     if name == "status":
         return f"if(lower({cell}) in {quote_all(Status)}, lower({cell}), null)", f"is none of {', '.join(Status)}"
-    if name in ("machine", "device", "benchmark"):  # A no-break space would start a series that looks the same.
-        return f"replace({cell}, chr(160), ' ')", ""
+    if name in ("machine", "device", "benchmark"):
+        # A no-break space, or an accent stored apart from its letter, would start a series that looks the same.
+        return f"nfc_normalize(replace({cell}, chr(160), ' '))", ""
     if kind == "varchar" or name == "params":
-        return f"lower({cell})" if name in ("backend", "timer") else cell, ""
+        return f"lower({_text(cell)})" if name in ("backend", "timer") else _text(cell), ""
     if kind in _NUMERIC:
         return f"try_cast(number({cell}, {mark}) as {kind})", spellings.NUMBER_ADVICE
     if kind == "timestamptz":
@@ -146,7 +169,11 @@ def _cast(connection: duckdb.DuckDBPyConnection, name: str, cell: str, mark: str
     return f"try({cell}::json::{kind})", f"is not JSON for a {kind}"
 
 
-def _spell_points(connection: duckdb.DuckDBPyConnection, cells: Cells, axes: dict[str, str]) -> str:
+def _text(cell: str) -> str:
+    return f"if({cell} in {_NO_TEXT}, null, {cell})"
+
+
+def _spell_points(connection: duckdb.DuckDBPyConnection, cells: Cells, axes: dict[str, str], scratch: Path) -> str:
     """Make the table `points` of each distinct benchmark, unit and axes, and return how it joins `typed`."""
     keys = ["benchmark", "unit", "higher_is_better", "params::varchar", *axes.values()]
     connection.execute(f"""
@@ -155,37 +182,30 @@ def _spell_points(connection: duckdb.DuckDBPyConnection, cells: Cells, axes: dic
             bool_or(value is not null) as has_value
         from typed group by all
     """)
-    points = []
-    for first, name, unit, better, params, *texts, has_value in connection.execute("from kinds order by 1").fetchall():
-        stated = _parse_params(params, first, cells) | {x: text for x, text in zip(axes, texts, strict=True) if text}
-        point = spelling(name, stated)
-        ours, factor = conversion(unit or "", point.unit) or (unit, 1.0)
-        if conversion(unit or ""):
-            better = more_is_better(ours)
-        elif has_value and (better is None or not unit):
-            cause = unit and f"{excerpt(unit)} is neither a rate nor a time: add a column higher_is_better"
-            raise Unreadable(f"unit {cause or 'is empty'}", first, cells.counted_in)
-        points.append((first, point.benchmark, sorted(point.params.items()), point.timer, ours, factor, better))
-    schema = pyarrow.schema(
-        {
-            "first": pyarrow.int64(),
-            "our_benchmark": pyarrow.string(),
-            "our_params": pyarrow.map_(pyarrow.string(), pyarrow.string()),
-            "our_timer": pyarrow.string(),
-            "our_unit": pyarrow.string(),
-            "factor": pyarrow.float64(),
-            "more_is_better": pyarrow.bool_(),
-        }
-    )
-    rows = [dict(zip(schema.names, point, strict=True)) for point in points]
-    connection.register("spelled", pyarrow.Table.from_pylist(rows, schema))
-    connection.execute("create or replace table points as from kinds join spelled using (first)")
+    points = (_point(kind, axes, cells) for kind in streamed(connection, "from kinds order by first"))
+    spelled = as_table(points, scratch / "points.json", _POINT_COLUMNS)
+    connection.execute(f"create or replace table points as from kinds join {spelled} using (first); drop table kinds")
     return " and ".join(f"{key} is not distinct from k{index}" for index, key in enumerate(keys))
+
+
+def _point(kind: Sequence[Any], axes: Collection[str], cells: Cells) -> Row:
+    first, name, unit, better, params, *texts, has_value = kind
+    stated = _parse_params(params, first, cells) | {x: text for x, text in zip(axes, texts, strict=True) if text}
+    point = spelling(name, stated)
+    ours, factor = unit, 1.0
+    if converted := conversion(unit or "", point.unit):
+        ours, factor = converted
+        better = more_is_better(ours)
+    elif has_value and (better is None or not unit):
+        cause = unit and f"{excerpt(unit)} is neither a rate nor a time: add a column higher_is_better"
+        raise Unreadable(f"unit {cause or 'is empty'}", first, cells.counted_in)
+    values = first, point.benchmark, dict(sorted(point.params.items())), point.timer, ours, factor, better
+    return dict(zip(_POINT_COLUMNS, values, strict=True))
 
 
 def _parse_params(text: str | None, position: int, cells: Cells) -> dict[str, str]:
     try:
-        pairs = dict(json.loads(text or "{}")).items()
+        pairs = dict(json.loads(text) if text else ()).items()
         return {str(x): y if isinstance(y, str) else json.dumps(y) for x, y in pairs if y is not None}
     except (TypeError, ValueError, RecursionError) as error:
         raise Unreadable(f"params {excerpt(text or '')} is not a JSON object", position, cells.counted_in) from error

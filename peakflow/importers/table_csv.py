@@ -10,9 +10,10 @@ import pyarrow.csv
 
 from peakflow.importers.delimited import Header, find_header, records
 from peakflow.importers.table import COLUMNS_THAT_TELL, Cells, load_cells, require_size
-from peakflow.lake.views import quote
+from peakflow.lake.views import quote_all
 from peakflow.units import MIB
 
+_BOM = "\ufeff"
 _BATCH = 500  # so few that Python's garbage collector does not stir
 
 
@@ -27,18 +28,23 @@ def load(connection: duckdb.DuckDBPyConnection, file: TextIO, header: Header) ->
     for block in iter(lambda: file.read(MIB), ""):
         lines += block.count("\n")
         has_quotes |= '"' in block
-    require_size(lines - header.line, len(header.cells))
+        require_size(lines - header.line, len(header.cells))
     indexes = range(len(header.cells))
     if not has_quotes and (regular := _read_regular(file, header)) is not None:
         table, position, texts = regular, f"{header.line} + row_number() over ()", regular.column_names
     else:
-        table, position, texts = _read_any(file, header), "position", [f"texts[{index + 1}]" for index in indexes]
+        table = _read_any(file, header, lines + 1)
+        position, texts = "position", [f"texts[{index + 1}]" for index in indexes]
     connection.register("records", table)
     try:
         load_cells(connection, "records", position, texts)
     finally:
         connection.unregister("records")
-    is_header = " and ".join(f"coalesce(c{index}, '') = {quote(header.cells[index].strip())}" for index in indexes)
+    # Files that were joined repeat the header, and a byte order mark with it.
+    is_header = " and ".join(
+        f"coalesce(c{index}, '') in {quote_all([name, _BOM + name])}"
+        for index, name in enumerate(map(str.strip, header.cells))
+    )
     # A row that was commented out is a comment too, but `#1` and a spreadsheet's `#N/A` may begin a true one.
     connection.execute(f"""
         delete from cells where {is_header} or starts_with(c0, '#') and (
@@ -65,11 +71,11 @@ def _read_regular(file: TextIO, header: Header) -> pyarrow.Table | None:
         return None
 
 
-def _read_any(file: TextIO, header: Header) -> pyarrow.Table:
+def _read_any(file: TextIO, header: Header, unended_line: int) -> pyarrow.Table:
     """Python's reader alone knows each record's line, and takes rows that end early."""
     file.seek(0)
     schema = pyarrow.schema([("position", pyarrow.int64()), ("texts", pyarrow.list_(pyarrow.string()))])
-    below, batches = records(file, header), []
+    below, batches = records(file, header, unended_line), []
     while batch := list(islice(below, _BATCH)):
         batches.append(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=schema))
     return pyarrow.Table.from_batches(batches, schema)

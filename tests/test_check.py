@@ -171,7 +171,8 @@ def test_an_acceptance_test_needs_one_value_and_says_when_it_has_no_peers(lake):
     assert found.items() >= {"kind": "outlier", "change_pct": -20, "baseline": 100, "value": 80}.items()
     assert found["cause"] == "the clock is 1,600 MHz, against 1,980 MHz on its peers"
     assert run(lake, "check", "--machine", "a").exit_code == 0
-    assert "no acceptance test" in run(lake, "check", "--machine", "odd").stderr
+    remarks = run(lake, "check", "--machine", "odd").stderr
+    assert "no acceptance test" in remarks and "a change takes 6 runs" in remarks
     assert "\x1b" not in run(lake, "check").stdout
     assert r"o'brien\|\<b\>" in run(lake, "check", "--format", "markdown").stdout
 

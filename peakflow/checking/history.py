@@ -11,8 +11,10 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from peakflow.analysis.noise import Floats, Indices
+from peakflow.analysis.noise import Floats, Indices, Temper, temper_of
 from peakflow.lake.schema import Row
+
+DAY = 86_400_000_000  # in microseconds
 
 _SERIES_A_PASS = 40_000
 _POINTS_A_BLOCK = 200_000
@@ -52,11 +54,11 @@ _VALUES = """
         and timeline.unit = checked.unit
     group by position
 """
-_DAYS = """
+_DAYS = f"""
     select device_id, source, backend, epoch_us(min(measured_at)) as began, epoch_us(max(measured_at)),
         arg_max(machine, measured_at), arg_max_null(driver, measured_at)
     from timeline
-    group by device_id, source, backend, epoch_us(measured_at) // 86400000000
+    group by device_id, source, backend, epoch_us(measured_at) // {DAY}
     order by began, device_id, source, backend
 """
 _CONTEXT = f"""
@@ -85,9 +87,9 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Series of one benchmark and one length, each a row in the order of time."""
+    """Series of one temper and one length, each a row in the order of time."""
 
-    benchmark: str
+    temper: Temper
     positions: Indices
     times: NDArray[np.int64]
     scores: Floats
@@ -126,6 +128,7 @@ class History:
     def blocks(self) -> Iterator[Block]:
         benchmarks = self.column("benchmark")
         names, kinds, counts = np.unique(benchmarks.astype(str), return_inverse=True, return_counts=True)
+        tempers = np.array([temper_of(name) for name in names])[kinds]
         passes = counts.cumsum() // _SERIES_A_PASS
         for turn in np.unique(passes):
             # Packs are sorted by benchmark, so a range of them is cheap to read.
@@ -138,16 +141,16 @@ class History:
             offsets = times.offsets.to_numpy()
             all_times, all_scores = times.values.to_numpy(), scores.values.to_numpy()
             alike = defaultdict(list)
-            for row, key in enumerate(zip(kinds[positions].tolist(), np.diff(offsets).tolist(), strict=True)):
+            for row, key in enumerate(zip(tempers[positions], np.diff(offsets).tolist(), strict=True)):
                 alike[key].append(row)
-            for (kind, length), rows in alike.items():
+            for (temper, length), rows in alike.items():
                 height = max(1, _POINTS_A_BLOCK // length)
                 for start in range(0, len(rows), height):
                     some = rows[start : start + height]
                     cells = offsets[some][:, None] + np.arange(length)
                     cells = np.take_along_axis(cells, np.lexsort((all_scores[cells], all_times[cells])), axis=1)
                     self.began[positions[some]] = all_times[cells[:, 0]]
-                    yield from _untied(Block(str(names[kind]), positions[some], all_times[cells], all_scores[cells]))
+                    yield from _untied(Block(temper, positions[some], all_times[cells], all_scores[cells]))
 
     def contexts(self, spans: Sequence[Span]) -> list[Row]:
         """For each stretch of a series, the values of each column that could explain it."""
@@ -170,12 +173,12 @@ def _untied(block: Block) -> Iterator[Block]:
     """Values of one time, as in a table with bare dates, have no order. So they count once, with their median."""
     is_tied = (np.diff(block.times) == 0).any(axis=1)
     if not is_tied.all():
-        yield Block(block.benchmark, block.positions[~is_tied], block.times[~is_tied], block.scores[~is_tied])
+        yield Block(block.temper, block.positions[~is_tied], block.times[~is_tied], block.scores[~is_tied])
     for row in np.flatnonzero(is_tied):
         times, firsts, counts = np.unique(block.times[row], return_index=True, return_counts=True)
         scores = block.scores[row]  # They ascend within a time.
         medians = (scores[firsts + counts // 2] + scores[firsts + (counts - 1) // 2]) / 2
-        yield Block(block.benchmark, block.positions[[row]], times[None], medians[None])
+        yield Block(block.temper, block.positions[[row]], times[None], medians[None])
 
 
 def naming(row: Row) -> Row:

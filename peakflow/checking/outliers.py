@@ -9,7 +9,7 @@ from peakflow.analysis.changes import Change
 from peakflow.analysis.noise import Indices, temper_of
 from peakflow.analysis.peers import RECENT_POINTS, Lags, find_lags, standing_of
 from peakflow.checking import causes
-from peakflow.checking.changes import is_one_night
+from peakflow.checking.events import is_one_night
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, counted, measures
 from peakflow.checking.history import CONTEXT_COLUMNS, Block, History, Span, moment, naming
 from peakflow.lake.schema import Row
@@ -60,11 +60,13 @@ class Levels:
         asked = [int(at) for members, lags, typical in cases for at in (*members[lags.lagging], *typical)]
         spans = [Span(at, self._lately[at], self._last[at]) for at in asked]
         contexts = dict(zip(asked, self._history.contexts(spans), strict=True))
+        laggards = [int(at) for members, lags, _ in cases for at in members[lags.lagging]]
+        rows = dict(zip(laggards, self._history.rows(laggards), strict=True))
         findings = []
         for members, lags, typical in cases:
             usual = {name: [value for at in typical for value in contexts[at][name]] for name in CONTEXT_COLUMNS}
-            for row in self._history.rows(members[lags.lagging].tolist()):
-                findings.append(self._finding(row, lags, len(members) - 1, usual, contexts[row["position"]]))
+            for at in members[lags.lagging]:
+                findings.append(self._finding(rows[at], lags, len(members) - 1, usual, contexts[at]))
         return findings
 
     def _typical(self, members: Indices, lags: Lags) -> Indices:

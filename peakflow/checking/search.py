@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from duckdb import DuckDBPyConnection
 
 from peakflow.analysis.changes import find_changes
-from peakflow.analysis.noise import temper_of
-from peakflow.checking.changes import Event, change_findings
+from peakflow.checking.changes import change_findings
+from peakflow.checking.events import Event
 from peakflow.checking.failures import failure_findings
 from peakflow.checking.findings import Finding
 from peakflow.checking.history import History
@@ -27,7 +27,7 @@ def find(connection: DuckDBPyConnection, *, now: datetime | None = None) -> list
     history = History(connection, now)
     levels, events = Levels(history), list[Event]()
     for block in history.blocks():
-        changes = find_changes(block.scores, temper_of(block.benchmark))
+        changes = find_changes(block.scores, block.temper)
         levels.note(block, changes)
         for position, own, times in zip(block.positions.tolist(), changes, block.times, strict=True):
             events += Event.all_of(position, own, times)

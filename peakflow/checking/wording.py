@@ -37,14 +37,16 @@ def details(line: Group, what: str | None = None) -> list[str]:
         texts.append(f"shown for {worst.machine}{own_date}; also on {', '.join(others[:_MOST_NAMED])}{rest}")
     elif len({finding.device_id for finding in line.findings}) > 1:
         texts.append(f"shown for {_card(worst)}")
-    texts.append("cause: " + ("the rows show none" if worst.cause == UNKNOWN_CAUSE else worst.cause))
+    texts.append(_cause(worst))
     texts.append(f"evidence: {worst.evidence}")
     for other in other_causes(line)[:_MOST_OTHERS]:
         what = ", ".join(filter(None, [other.benchmark, figures(other)]))
-        texts.append(
-            f"also {_kind(other)} on {other.machine} {_card(other)}: {what or other.device}; cause: {other.cause}"
-        )
+        texts.append(f"also {_kind(other)} on {other.machine} {_card(other)}: {what or other.device}; {_cause(other)}")
     return texts + ([f"acknowledged: {worst.why}"] if worst.why else [])
+
+
+def _cause(finding: Finding) -> str:
+    return "cause: " + ("the rows show none" if finding.cause == UNKNOWN_CAUSE else finding.cause)
 
 
 def _kind(finding: Finding) -> str:

@@ -30,6 +30,14 @@ _COVERAGE = """
     from (select *, count(value) filter (where not is_replaced) over (partition by peers) as equals from checked)
     where $machine is null or machine = $machine
 """
+_LONGEST = """
+    select coalesce(max(runs), 0) from (
+        select count(distinct measured_at) as runs
+        from timeline semi join (from checked where $machine is null or machine = $machine) using (series)
+        where value is not null
+        group by series
+    )
+"""
 _RETIRED_BUT_ALIVE = """
     select distinct subject from notes join latest on subject in ('machine ' || machine, 'device ' || device_id)
     where kind = ? and in_force and measured_at > noted_at and date_is_guess is not true order by subject
@@ -110,6 +118,7 @@ def _refuse_unknown(connection: DuckDBPyConnection, machine: str) -> None:
 
 def _remarks(connection: DuckDBPyConnection, machine: str | None) -> Iterator[str]:
     """What the verdict rests on, so that nobody takes an unchecked machine for a sound one."""
+    from peakflow.analysis.changes import LEAST_POINTS
     from peakflow.analysis.peers import LEAST_DEVICES
     from peakflow.checking.findings import counted
     from peakflow.checking.marks import RETIRE
@@ -121,6 +130,10 @@ def _remarks(connection: DuckDBPyConnection, machine: str | None) -> Iterator[st
         yield "the lake has no results to check. `peakflow run` measures this machine"
     else:
         yield f"checked {series:,} series of {counted(devices, 'device')}, {compared:,} of them against peers"
+    if series and not compared:
+        ((longest,),) = connection.execute(_LONGEST, {"machine": machine}).fetchall()
+        if longest < 2 * LEAST_POINTS:
+            yield f"that says little so far: a change takes {2 * LEAST_POINTS} runs to show, and an outlier takes peers"
     if machine is not None and not compared:
         yield f"this is no acceptance test: that takes {LEAST_DEVICES} devices of one model, measured the same way"
     if machine is not None and failed:

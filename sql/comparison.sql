@@ -18,7 +18,7 @@ scored as materialized (
         end as score,
         baseline is null or len(list_filter(
             [machine, device, device_id, backend, driver, source],
-            lambda name: name = baseline::varchar or lower(name) glob lower(baseline::varchar)
+            lambda name: is_called(name, baseline::varchar)
         )) > 0 as in_baseline,
         -- Back ends and drivers meet only on like hardware.
         case per

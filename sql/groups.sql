@@ -11,7 +11,11 @@ with members as (
             if(per = 'driver', driver, null) as driver
         )
     from best_as_of(as_of, per_driver := per = 'driver')
-    where benchmark <> lake.discovery_benchmark()
+    where if(
+        per in ('machine', 'model', 'backend', 'driver'),
+        benchmark <> lake.discovery_benchmark(),
+        error('per must be machine, model, backend or driver')
+    )
 ),
 
 newest_method as (

@@ -1,5 +1,6 @@
 import json
 
+import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -112,8 +113,16 @@ def test_a_baseline_is_a_machine_device_or_back_end(lake, baseline):
 def test_a_filter_that_matches_nothing_is_wrong_use(lake):
     publish(lake, row(), row(benchmark="memory.read"), row(benchmark="transfer.h2d"))
     assert len(compared(lake, "benchmark", "--only", "MEM*", "--only", "*.fp32")) == 2
-    with pytest.raises(UsageError, match=r"did you mean 'compute\.fp32'"):
-        compare(lake, "--only", "compute")
+    for option, typed, hint in [
+        ("--only", "compute", "compute.*"),
+        ("--only", "compute.fp\udcff", "compute.fp32"),
+        ("--baseline", "H100", "*H100*"),
+    ]:
+        with pytest.raises(UsageError) as refusal:
+            compare(lake, option, typed)
+        assert str(refusal.value).endswith(f"did you mean {hint!r}?")
+    with pytest.raises(duckdb.Error, match="per must be"):
+        query(lake, "from groups('modle')")
     result = peakflow("compare", "--lake", lake.url, "--baseline", "nosuch")
     assert result.returncode == 2
     assert "'gpu01'" in result.stderr

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from peakflow import connect
 from peakflow.cli import app
 from peakflow.errors import UsageError
-from peakflow.lake import packs
+from peakflow.lake import packs, snapshot
 from peakflow.lake.index import Index
 from peakflow.lake.notes import add_note
 
@@ -109,6 +109,14 @@ def test_any_history_reads_like_its_runs(tmp_path_factory, lake, events):
             assert connection.execute(ANSWERS).fetchall() == [expected]
 
 
+def test_a_reader_is_told_why_a_lake_without_packs_is_slow(lake, monkeypatch, caplog):
+    monkeypatch.setattr(snapshot, "MOST_LOOSE_UNREMARKED", 1)
+    nights(lake, 2)
+    assert query(lake, ANSWERS) and not caplog.text
+    shutil.rmtree(Path(lake.url, "packs"))
+    assert query(lake, ANSWERS) and "2 runs are in no pack" in caplog.text
+
+
 def test_retracting_is_reversible_and_deletes_nothing(lake):
     first, run = nights(lake, 2)
     assert "is retracted" in retract(lake, run[-8:], "--why", "it's hot")
@@ -118,7 +126,12 @@ def test_retracting_is_reversible_and_deletes_nothing(lake):
     assert file_of(lake, run) and Index.read(lake).newest.holds
     assert "is back" in retract(lake, run, "--undo")
     assert query(lake, ANSWERS) == [([0, 1], [1])]
-    for arguments, why in [([first], "--why"), (["' or true", "--undo"], "no run"), ([run[:8], "--undo"], "2 runs")]:
+    for arguments, why in [
+        ([first], "--why"),
+        (["' or true", "--undo"], "no run"),
+        ([run[:8], "--undo"], "2 runs"),
+        ([run[-5:], "--undo"], "6 characters"),
+    ]:
         with pytest.raises(UsageError, match=why):
             retract(lake, *arguments)
 
@@ -161,7 +174,7 @@ def test_damage_that_still_decodes_gives_no_wrong_number_and_is_never_packed(tmp
 WORKERS = """
 import contextlib, os, random, signal, sys, time
 from lake_rows import row
-from peakflow.lake import packs
+from peakflow.lake import packs, snapshot
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import Spool

@@ -12,9 +12,11 @@ import pytest
 from lake_rows import GEMM, new_lake, peakflow, publish, query, row
 
 from peakflow import checking, connect
+from peakflow.checking.marks import RETIRE
 from peakflow.errors import PeakflowError
 from peakflow.importers.logs import NOMINAL_SIZE
 from peakflow.lake.location import Lake
+from peakflow.lake.notes import add_note
 from peakflow.report import history, narrowing
 from peakflow.report.build import build_page
 from peakflow.report.publish import PAGES_KEPT, publish_page
@@ -45,6 +47,8 @@ def test_peers_share_model_and_method_and_a_longer_time_is_worse(lake):
         (0, 1, False, 0), (0, 1, False, 0), (-20, 0.83, False, 0), (None, None, None, 1), (None, 0.2, True, 0),
         (None, 0.5, False, 0),
     ]  # fmt: skip
+    add_note(lake, RETIRE, "machine gpu0", None)
+    assert query(lake, "select count(*), count(worst_pct) from heat_map") == [(5, 0)]
 
 
 def test_curves_and_round_trips_keep_unlike_things_apart(lake):

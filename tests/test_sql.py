@@ -88,10 +88,25 @@ def test_a_query_comes_from_a_file_or_standard_input(lake, tmp_path):
     text = "\ufeffcreate table t as select 7 as n;\nfrom t; -- the end"
     file = tmp_path / "query.sql"
     file.write_text(text)
-    for arguments in ([], ["-"], ["--file", file], [file]):
+    for arguments in ([], ["-"], ["--output", "-"], ["--file", file], [file]):
         assert sql(lake, *arguments, "--format", "csv", input=text) == "n\n7\n"
     with pytest.raises(UsageError, match="No such file"):
         sql(lake, "--file", tmp_path / "none.sql")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("from reslts", 'mean "results"'),
+        ("from comparison", r"comparison\(\.\.\.\)"),
+        ("from xyzzy", "show tables"),
+        ("weekly.sql", "No such file"),
+        ("select '\udcff'", "not UTF-8"),
+    ],
+)
+def test_a_slip_is_named(lake, text, message):
+    with pytest.raises(UsageError, match=message):
+        sql(lake, text)
 
 
 def test_every_view_is_listed_and_can_be_named_in_any_case(lake):

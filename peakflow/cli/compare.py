@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Sequence
 from datetime import time
-from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,8 +14,6 @@ from peakflow.errors import UsageError, suggest
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-    from peakflow.lake.schema import Row
 
 _DEVICE_COLUMNS = (
     "benchmark", "params", "machine", "device", "device_id", "pci_address", "backend", "platform", "source",
@@ -38,14 +34,14 @@ _READINGS = """
     from (select reading, benchmark, params, unit, timer from compared where rowid in (
         select min(rowid) from compared group by reading
     ))
-    where $only = [] or len(list_filter($only::varchar[], lambda pattern: lower(benchmark) glob pattern)) > 0
+    where $only = [] or len(list_filter($only::varchar[], lambda pattern: is_called(benchmark, pattern))) > 0
 """
 _CHOSEN = "compared join (select reading, position from readings) using (reading)"
 _BEST_FIRST = """
     order by position, if(higher_is_better, value, -value) desc nulls last,
         machine, device_id, device, backend, platform, source, driver
 """
-_NAMING = ("machine", "machine_is_guess", "device", "device_id", "pci_address", "backend", "platform", "source")
+_NAMING = "machine, machine_is_guess, device, device_id, pci_address, backend, platform, source"
 
 
 def compare(
@@ -65,9 +61,10 @@ def compare(
     """Set each device's best latest values side by side."""
     from peakflow.cli.output import print_rows
     from peakflow.lake.connection import explaining, open_snapshot
+    from peakflow.lake.engine import stream
     from peakflow.lake.location import Lake
 
-    patterns = [pattern.lower() for pattern in only or []]
+    patterns, baseline = [_as_text(pattern) for pattern in only or []], baseline and _as_text(baseline)
     moment = None if as_of is None else str(parse_moment("--as-of", as_of, time.max))
     place = Lake.named(lake)
     absent = _OF_GROUPS_ONLY if by is Per.DEVICE else _OF_DEVICES_ONLY
@@ -87,8 +84,7 @@ def compare(
             advice = "yet. `peakflow run` measures this machine" if as_of is None else f"as of {moment}"
             typer.echo(f"The lake has no results {advice}.", err=True)
         if format in (Format.CSV, Format.JSON):
-            connection.execute(f"select {', '.join(columns)} from {_CHOSEN} {_BEST_FIRST}")
-            print_rows(columns, chain.from_iterable(iter(lambda: connection.fetchmany(2048), [])), format)
+            print_rows(*stream(connection, f"select {', '.join(columns)} from {_CHOSEN} {_BEST_FIRST}"), format)
         else:
             _print_for_people(connection, by, baseline, unfold, format)
 
@@ -98,19 +94,16 @@ def _print_for_people(
 ) -> None:
     from peakflow.cli.compare_table import CELL_COLUMNS, Comparison
     from peakflow.cli.output import print_lines, print_rows
-
-    def fetch(columns: Sequence[str], rest: str) -> list[Row]:
-        rows = connection.execute(f"select {', '.join(columns)} from {rest}").fetchall()
-        return [dict(zip(columns, row, strict=True)) for row in rows]
+    from peakflow.lake.engine import fetch
 
     newest = f"""compared where rowid in (
         select arg_max(compared.rowid, (date_is_guess is not true, measured_at, position)) from {_CHOSEN} group by entry
     )"""
-    readings = fetch(("reading", "benchmark", "params", "unit", "timer"), "readings")
-    entries = fetch(("entry", "benchmark", "driver", *_NAMING), newest)
+    readings = fetch(connection, "from readings")
+    entries = fetch(connection, f"select entry, benchmark, driver, {_NAMING} from {newest}")
     gc.disable()  # A fleet has so many cells that looking for cycles among them takes longer than the layout.
     try:
-        if cells := fetch(CELL_COLUMNS, _CHOSEN + _BEST_FIRST):
+        if cells := fetch(connection, f"select {', '.join(CELL_COLUMNS)} from {_CHOSEN} {_BEST_FIRST}"):
             keyed = {row["reading"]: row for row in readings}, {row["entry"]: row for row in entries}
             table = Comparison(cells, *keyed, baseline, per)
             if format is Format.MARKDOWN:
@@ -126,11 +119,24 @@ def _refuse_unmatched(connection: DuckDBPyConnection, only: list[str], baseline:
         query = f"select distinct {column} from compared where {condition} order by 1"
         return [name for (name,) in connection.execute(query, parameters).fetchall() if name]
 
+    def wider(column: str, *globs: str) -> str | None:
+        fitting = (glob for glob in globs if names(column, f"is_called({column}, ?)", glob))
+        return next((f"did you mean {glob!r}?" for glob in fitting), None)
+
     benchmarks = names("benchmark") if only else []
     for pattern in only:
-        if benchmarks and not names("benchmark", "lower(benchmark) glob ?", pattern):
-            raise UsageError(f"--only {pattern!r} matches nothing in the lake: {suggest(pattern, benchmarks)}")
+        if benchmarks and not names("benchmark", "is_called(benchmark, ?)", pattern):
+            hint = wider("benchmark", f"{pattern}.*", f"*{pattern}*") or suggest(pattern, benchmarks)
+            raise UsageError(f"--only {pattern!r} matches nothing in the lake: {hint}")
     if baseline is not None and not names("benchmark", "in_baseline"):
         examples = [name for column in ("machine", "device", "backend", "driver") for name in names(column)[:3]]
         hint = f", such as {', '.join(map(repr, examples))}" if examples else " in the lake"
+        # The table shortens the names of models, and people type what they see.
+        if model := wider("device", f"*{baseline}*"):
+            hint = f": {model}"
         raise UsageError(f"--baseline {baseline!r} matches no machine, device, back end, driver or tool{hint}")
+
+
+def _as_text(argument: str) -> str:
+    """DuckDB refuses the bytes of an argument that is not UTF-8."""
+    return argument.encode(errors="backslashreplace").decode()

@@ -9,7 +9,8 @@ from peakflow.errors import UsageError
 
 # Over the files, since a retracted run is in no view.
 _MATCHES = """
-    select run_id, count(*), string_agg(distinct machine, ', '), run_id in (select run_id from retracted_runs)
+    select run_id, count(*), if(count(distinct machine) = 1, min(machine), count(distinct machine) || ' machines'),
+        run_id in (select run_id from retracted_runs)
     from lake.read_rows(lake.history_files())
     where contains(run_id, $run)
     group by run_id
@@ -48,9 +49,11 @@ def retract(
         heirs = connection.execute(_IMPORTED_AGAIN, {"run": matches[0][0]}).fetchall() if is_undone else []
     if len(matches) > 1:
         raise UsageError(f"{run!r} is part of {len(matches):,} runs' ids, such as {matches[0][0]} and {matches[1][0]}")
-    if not matches or (len(run) < _LEAST_PART and run != matches[0][0]):
+    if not matches:
         raise UsageError(f"there is no run {run!r} in {place.url}: `peakflow sql 'from runs'` lists them")
     run_id, rows, machines, is_retracted = matches[0]
+    if len(run) < _LEAST_PART and run != run_id:
+        raise UsageError(f"name a run by {_LEAST_PART} characters or more: did you mean {run_id!r}?")
     if bool(is_retracted) != undo:
         notify(f"run {run_id} is {'already' if is_retracted else 'not'} retracted")
         return

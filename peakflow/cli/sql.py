@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from contextlib import redirect_stdout
-from itertools import chain
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,6 +51,8 @@ def sql(
     from peakflow.lake.views import needed_by
 
     text, place = _read_query(query, file), Lake.named(lake)
+    if output == Path("-"):
+        output = None
     if output:
         format = _format_of(output, format, place)
     with open_snapshot(place, needed_by(text)) as connection:
@@ -61,22 +64,41 @@ def sql(
             else:
                 _save(connection, text, format, output)
         except (duckdb.Error, UnicodeError) as error:
-            raise UsageError(printable(str(error), keep="\n")) from error
+            raise UsageError(printable(_with_our_hint(str(error)), keep="\n")) from error
 
 
 def _read_query(query: str | None, file: Path | None) -> str:
     if file and query is not None:
         raise UsageError("give a query or --file, not both")
-    if query and query.endswith(".sql") and os.path.isfile(query):  # noqa: PTH113 (Path's raises on a long name)
-        file = Path(query)
-    elif query not in (None, "-"):
-        return str(query)
+    # Path's own test raises on a long name.
+    if query and query.endswith(".sql") and (os.path.isfile(query) or len(query.split()) == 1):  # noqa: PTH113
+        file, query = Path(query), None
     if not file and query is None and sys.stdin.isatty():
         raise UsageError("give a query, such as 'from latest', or --file, or pipe one in")
     try:
+        if query is not None and query != "-":
+            return query.encode().decode()
         return (file.read_bytes() if file else sys.stdin.buffer.read()).decode("utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"cannot read the query from {file or 'standard input'}: {error}") from error
+    except UnicodeError as error:
+        raise UsageError(f"{file or 'the query'} is not UTF-8 text") from error
+    except OSError as error:
+        raise UsageError(f"cannot read the query from {file or 'standard input'}: {error.strerror}") from error
+
+
+def _with_our_hint(message: str) -> str:
+    """DuckDB cannot suggest a view that the query did not name, since that was never set up."""
+    from peakflow.lake.views import VIEWS
+
+    if not (found := re.match(r"(Catalog Error: Table with name (.+) does not exist!\n)Did you mean .*", message)):
+        return message
+    name = found[2].lower()
+    if name.removesuffix("_as_of") in VIEWS:
+        hint = f"It is a macro: write {name}(...)"
+    elif nearest := get_close_matches(name, VIEWS, n=1):
+        hint = f'Did you mean "{nearest[0]}"?'
+    else:
+        hint = "'show tables' lists the views"
+    return found[1] + hint + message[found.end() :]
 
 
 def _format_of(output: Path, format: Format | None, lake: Lake) -> Format | None:
@@ -93,15 +115,15 @@ def _format_of(output: Path, format: Format | None, lake: Lake) -> Format | None
 
 
 def _print(connection: DuckDBPyConnection, text: str, format: Format) -> None:
-    connection.execute(text)
-    columns = [column[0] for column in connection.description]
-    print_rows(columns, chain.from_iterable(iter(lambda: connection.fetchmany(2048), [])), format)
+    from peakflow.lake.engine import stream
+
+    print_rows(*stream(connection, text), format)
 
 
 def _save(connection: DuckDBPyConnection, text: str, format: Format | None, output: Path) -> None:
     with replacing(output) as draft:
         if format:
-            with draft.open("w", encoding="utf-8") as stream, redirect_stdout(stream):
+            with draft.open("w", encoding="utf-8") as file, redirect_stdout(file):
                 _print(connection, text, format)
         elif (rows := connection.sql(_without_ending(text))) is not None:
             rows.write_parquet(str(draft), compression="zstd", use_tmp_file=False)

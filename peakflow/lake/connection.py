@@ -13,8 +13,6 @@ from peakflow.lake.location import Lake
 from peakflow.lake.snapshot import Snapshot, Verdicts
 from peakflow.lake.views import FILE_LISTS, VIEWS, quote, quote_all
 
-__all__ = ["explaining", "open_duckdb", "open_snapshot", "open_views", "quote"]
-
 
 def open_views(lake: Lake) -> duckdb.DuckDBPyConnection:
     """The views list the lake anew on each query, so they see runs and notes that come later."""
@@ -27,7 +25,9 @@ def open_views(lake: Lake) -> duckdb.DuckDBPyConnection:
             return Snapshot(lake, inspector, verdicts).file_list(name)
 
     with explaining(lake):
-        file_list("recent")  # What is wrong already is an error of ours now, not one of DuckDB's later.
+        first = Snapshot(lake, inspector, verdicts)
+        first.warn_if_slow()
+        first.file_list("recent")  # What is wrong already is an error of ours now, not one of DuckDB's later.
     text = connection.sqltype("varchar")
     connection.create_function("peakflow_file_list", file_list, [text], connection.list_type(text))
     connection.execute(views.pointing_at({name: f"peakflow_file_list({quote(name)})" for name in FILE_LISTS}))
@@ -42,6 +42,7 @@ def open_snapshot(lake: Lake, names: Iterable[str] = VIEWS, history: bool = True
     connection = _open(lake, names)
     with explaining(lake):
         snapshot = Snapshot(lake, connection)
+        snapshot.warn_if_slow()
         lists = {name: quote_all(snapshot.file_list(name)) for name in FILE_LISTS if history or name != "history"}
     connection.execute(views.pointing_at({"history": "[error('opened without history')]::varchar[]"} | lists))
     return connection

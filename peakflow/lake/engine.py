@@ -1,13 +1,15 @@
-"""DuckDB as peakflow sets it up, and the one way in which it writes the lake's files."""
+"""DuckDB as peakflow sets it up, and the ways in which it takes rows from it and writes the lake's files."""
 
 import os
 import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from peakflow.lake import checksum
-from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION
+from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
 from peakflow.lake.views import quote
 
 
@@ -22,6 +24,20 @@ def open_duckdb() -> duckdb.DuckDBPyConnection:
     )
     connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")
     return connection
+
+
+def stream(
+    connection: duckdb.DuckDBPyConnection, query: str, parameters: Mapping[str, Any] | None = None
+) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+    """The names of the columns, and the rows, which need not fit in memory."""
+    connection.execute(query, parameters)
+    batches = iter(lambda: connection.fetchmany(2048), [])
+    return [column[0] for column in connection.description], (row for batch in batches for row in batch)
+
+
+def fetch(connection: duckdb.DuckDBPyConnection, query: str, parameters: Mapping[str, Any] | None = None) -> list[Row]:
+    columns, rows = stream(connection, query, parameters)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def write_parquet(connection: duckdb.DuckDBPyConnection, query: str, path: Path, *options: str) -> None:

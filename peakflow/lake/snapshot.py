@@ -18,6 +18,8 @@ from peakflow.units import MIB
 _MOST_READ_THROUGH = 16 * MIB
 # A query may need only a sliver of the packs, so larger ones are left for the packer to verify.
 _MOST_PACKS_SUMMED = 64 * MIB
+# Each costs a query some milliseconds, and publishing never leaves nearly so many.
+MOST_LOOSE_UNREMARKED = 200
 
 Verdicts = dict[tuple[str, File], bool]
 
@@ -46,6 +48,11 @@ class Snapshot:
     def loose(self) -> list[str]:
         """The runs that are in no pack, fit or not."""
         return sorted(self._unpacked)
+
+    def warn_if_slow(self) -> None:
+        if len(self._unpacked) > MOST_LOOSE_UNREMARKED:
+            advice = "the next run or import packs them, if it may write to packs/"
+            log.warning("peakflow: reading is slow, since %d runs are in no pack: %s", len(self._unpacked), advice)
 
     def newest(self) -> Pack | None:
         """The index's file of newest rows, if it is still true."""

@@ -10,8 +10,8 @@ SQL_FOLDER = Path(__file__).parent.parent / "sql"
 
 # The files of sql/, each after those that it uses.
 VIEWS = (
-    "in_trouble", "gemm_axes", "like_cards", "notes", "retracted_runs", "results", "timeline", "latest", "standing",
-    "best", "groups", "comparison", "runs", "devices", "compute", "transfers", "gemm", "round_trips",
+    "in_trouble", "is_called", "gemm_axes", "like_cards", "notes", "retracted_runs", "results", "timeline", "latest",
+    "standing", "best", "groups", "comparison", "runs", "devices", "compute", "transfers", "gemm", "round_trips",
     "best_configurations", "opencl_vs_cuda", "share_of_limit", "transfer_curves", "roofline", "per_watt",
     "driver_changes", "failures", "watched", "heat_map", "size_curves",
 )  # fmt: skip

@@ -7,8 +7,8 @@ from duckdb import DuckDBPyConnection
 from peakflow.checking import Finding, Group, Kind
 from peakflow.checking.wording import details
 from peakflow.labels import describe_point
+from peakflow.lake.engine import fetch
 from peakflow.lake.schema import Row
-from peakflow.report.rows import fetch
 
 
 def flagged_series(groups: Sequence[Group]) -> list[str]:

@@ -8,11 +8,11 @@ from duckdb import DuckDBPyConnection
 from peakflow import __version__, checking
 from peakflow.checking import Finding
 from peakflow.lake.connection import explaining, open_snapshot
+from peakflow.lake.engine import fetch
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
 from peakflow.report import attention, history, narrowing, present, sections
 from peakflow.report.html import render
-from peakflow.report.rows import fetch
 
 _VIEWS = (*sections.VIEWS, *history.VIEWS, *checking.VIEWS)
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
+from peakflow.lake.engine import fetch
 from peakflow.lake.schema import Row
-from peakflow.report.rows import fetch, fetch_json
+from peakflow.report.rows import fetch_json
 
 VIEWS = ("timeline", "driver_changes")
 

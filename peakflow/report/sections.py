@@ -2,9 +2,10 @@
 
 from duckdb import DuckDBPyConnection
 
+from peakflow.lake.engine import fetch
 from peakflow.lake.schema import Row
 from peakflow.naming import Reading, label_readings, reading_of
-from peakflow.report.rows import Json, fetch, fetch_json
+from peakflow.report.rows import Json, fetch_json
 
 VIEWS = ("comparison", "heat_map", "size_curves", "roofline", "round_trips")
 
@@ -39,7 +40,8 @@ def cells(connection: DuckDBPyConnection) -> Json:
         connection,
         """
         select
-            r, list(e) as e, list(brief(value)) as value, list(round(brief(ratio), 4)) as ratio,
+            r, list(e) as e, list(brief(value)) as value,
+            list(brief(if(ratio < 0.01, ratio, round(ratio, 4)))) as ratio,
             list(round(brief(noise_pct), 2)) as noise, list(try_cast(width as integer)) as width,
             list(concat(
                 if(within_noise, '~', ''), if(is_old, '*', ''), if(other_method, '^', ''),

@@ -10,7 +10,7 @@ function drawBandwidth(section) {
   // The curves with the most sizes come first.
   const ranked = own.toSorted((a, b) => b.size.length - a.size.length || byText(kindName(b.c), kindName(a.c)));
   const offered = unique(ranked.map((line) => line.c));
-  const kind = menu("Curve", draw).offer(offered.map((c) => [c, kindName(c)]));
+  const kind = menu("Curve", drawKind).offer(offered.map((c) => [c, kindName(c)]));
   const [left, right] = [el("div"), el("div")];
   section.append(controls(devices, kind), el("div", { className: "pair" }, left, right),
     note("Several cards of a model are drawn as their median, shaded from slowest to fastest."));
@@ -39,11 +39,21 @@ function drawBandwidth(section) {
     });
   }
 
+  // The menu that the user has touched stands, and the other one gives way if the two have no curve in common.
+  function drawKind() {
+    if (!chosenLines().length) devices.choose(own.find((line) => line.c === kind.value).e);
+    draw();
+  }
+
+  function chosenLines() {
+    return own.filter((line) => line.e === devices.value && kinds[line.c].benchmark === kinds[kind.value].benchmark);
+  }
+
   function draw() {
+    if (!chosenLines().length) kind.choose(ranked.find((line) => line.e === devices.value).c);
     const [e, c] = [devices.value, kind.value];
-    const mine = own.filter((line) => line.e === e && kinds[line.c].benchmark === kinds[c].benchmark)
-      .sort((a, b) => offered.indexOf(a.c) - offered.indexOf(b.c));
-    show(left, `${kinds[c].benchmark} on ${entryName(e)}${mine.length ? "" : ": not measured at several sizes"}`,
+    const mine = chosenLines().sort((a, b) => offered.indexOf(a.c) - offered.indexOf(b.c));
+    show(left, `${kinds[c].benchmark} on ${entryName(e)}`,
       mine.flatMap((line, i) => curve(line, kinds[line.c].label || kinds[c].benchmark, { color: colour(i) })));
     const lines = models.filter((line) => line.c === c);
     const modelName = ({ e: first, cards }) =>

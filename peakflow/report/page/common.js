@@ -18,6 +18,11 @@ function el(tag, properties, ...children) {
 
 const note = (text) => el("p", { className: "note" }, text);
 const unique = (items) => [...new Set(items)];
+function grouped(items, key) {
+  const groups = new Map();
+  for (const item of items) (groups.get(key(item)) ?? groups.set(key(item), []).get(key(item))).push(item);
+  return [...groups];
+}
 const words = (...parts) => parts.filter(Boolean).join(" ");
 const count = (n, one, many = `${one}s`) => `${n.toLocaleString("en-US")} ${n === 1 ? one : many}`;
 const byText = new Intl.Collator("en", { numeric: true }).compare;

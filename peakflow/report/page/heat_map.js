@@ -1,5 +1,6 @@
 // Every card against its peers, or against the best device where it has none.
 
+const MOST_BENCHMARKS = 100;
 const AGAINST_PEERS = {
   zmin: -20, zmax: 20, spell: percent, colorbar: { ticksuffix: "%" },
   colorscale: [[0, "#b3261e"], [0.3, "#f0a070"], [0.425, "#eef1f4"], [0.575, "#eef1f4"], [0.7, "#8fbbe6"], [1, "#1f63b5"]],
@@ -37,13 +38,14 @@ function drawHeatMap(section) {
 
   function draw() {
     const [key, mode] = [against.value, HEAT_MODES[against.value]];
-    const rows = data.heat_map.filter((row) => has(row, key) || row.failed.some(Boolean));
+    const levelsOf = (row) => row[key].map((value, i) => (row.failed[i] ? -1e9 : value ?? 1e9));
+    const all = data.heat_map.filter((row) => has(row, key) || row.failed.some(Boolean));
+    const worst = new Map(all.map((row) => [row, Math.min(...levelsOf(row))]));
+    const kept = new Set(all.toSorted((a, b) => worst.get(a) - worst.get(b)).slice(0, MOST_BENCHMARKS));
+    const rows = all.filter((row) => kept.has(row));
     const lowest = new Map();
     for (const row of rows) {
-      row.card.forEach((card, i) => {
-        const level = row.failed[i] ? -1e9 : row[key][i] ?? 1e9;
-        lowest.set(card, Math.min(level, lowest.get(card) ?? 1e9));
-      });
+      levelsOf(row).forEach((level, i) => lowest.set(row.card[i], Math.min(level, lowest.get(row.card[i]) ?? 1e9)));
     }
     const cards = [...lowest.keys()].sort((a, b) => (order.value === "worst" && lowest.get(a) - lowest.get(b)) || a - b);
     const cardName = (card) => words(data.entries[card].place, "·", data.entries[card].model, data.entries[card].tool);
@@ -82,11 +84,12 @@ function drawHeatMap(section) {
       type: "heatmap", ...hover(each((cell) => cell.text)), customdata: each((cell) => cell.e), hoverongaps: false,
       xgap: cards.length <= 120 ? 1 : 0, ygap: 1,
     };
+    const hasRoom = rows.length <= 50;
     const labels = { text: each((cell) => cell.label.replace("×", "")), texttemplate: "%{text}" };
     plot(chart, [
       {
-        ...shared, ...(isFew && labels), z: each((cell) => cell.value), zmin: mode.zmin, zmax: mode.zmax,
-        colorscale: mode.colorscale, colorbar: { thickness: 10, outlinewidth: 0, ...mode.colorbar }, showscale: !isFew,
+        ...shared, ...(isFew && hasRoom && labels), z: each((cell) => cell.value), zmin: mode.zmin, zmax: mode.zmax,
+        colorscale: mode.colorscale, colorbar: { thickness: 10, outlinewidth: 0, ...mode.colorbar }, showscale: !(isFew && hasRoom),
       },
       { ...shared, z: each((cell) => cell.failed), colorscale: [[0, "#1b2430"], [1, "#1b2430"]], showscale: false },
     ].filter((trace) => trace.z.some((row) => row.some((value) => value !== null))), {
@@ -95,6 +98,7 @@ function drawHeatMap(section) {
       yaxis: { ...(isFew ? cardTicks : benchmarkTicks), autorange: "reversed", fixedrange: true },
     });
     about.textContent = words(!modes.includes("worst") && "No card has peers here: that takes three of one model.",
+      rows.length < all.length && `These are the worst ${rows.length} of ${count(all.length, "benchmark")}.`,
       mode.about, key === "best" && rows.some((row) => row.other_method.some(Boolean)) && `^ ${MARKS["^"]}.`,
       "Black has a failure; white has nothing to compare.", !isFew && "Drag to zoom. Click a cell to chart its card below.");
   }

@@ -1,12 +1,19 @@
 // Entries side by side, sortable by any reading.
 
+const MOST_COLUMNS = 100;
+
 function tableChoices() {
   const all = data.readings.map((reading, r) => ({ ...reading, r }));
   const headlines = all.filter((one) => one.headline).sort((a, b) => a.headline - b.headline);
   const choices = headlines.length ? [[headlines, "Headlines"]] : [];
-  const split = (readings, key) => unique(readings.map(key)).map((name) => [readings.filter((one) => key(one) === name), name]);
-  for (const family of split(all, (one) => `${one.benchmark.split(".")[0]}.*`)) {
-    choices.push(...(family[0].length <= 16 ? [family] : split(family[0], (one) => one.benchmark)));
+  const familyOf = ({ benchmark }) => (benchmark.includes(".") ? `${benchmark.split(".")[0]}.*` : "Others");
+  for (const family of grouped(all, familyOf)) {
+    for (const [name, readings] of family[1].length <= 16 ? [family] : grouped(family[1], (one) => one.benchmark)) {
+      for (let start = 0; start < readings.length; start += MOST_COLUMNS) {
+        const some = readings.slice(start, start + MOST_COLUMNS);
+        choices.push([some, some.length < readings.length ? `${name} from ${some[0].label}` : name]);
+      }
+    }
   }
   return choices;
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 import bench
 import pytest
 
+from peakflow.backends.source import in_file_lines, program_text
 from peakflow.benchmarks import own
 from peakflow.measure import child
 from peakflow.sweeps.points import Point
@@ -47,6 +48,14 @@ def test_a_right_benchmark_is_measured(info, name):
 def test_a_mistake_is_named(info, mistake, status, reason):
     row = measure(info, "lab.double", mistake=mistake)
     assert (row["status"], reason in row["reason"]) == (status, True), row["reason"]
+
+
+def test_a_log_that_counts_the_programs_lines_is_given_the_files(cpu, tmp_path):
+    (tmp_path / "head.h").write_text("\nin_header\n")
+    (tmp_path / "main.cl").write_text('#include "head.h"\n\nin_main\n')
+    program = program_text(cpu, tmp_path / "main.cl", {})
+    log = "\n".join(f"<kernel>:{program.splitlines().index(word) + 1}:5: error" for word in ("in_header", "in_main"))
+    assert in_file_lines(log, program) == "head.h:2:5: error\nmain.cl:3:5: error"
 
 
 def test_a_group_other_than_the_declared_one_is_named(cpu):

@@ -26,7 +26,7 @@ from peakflow.backends.arguments import (
 )
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import DeviceInfo
-from peakflow.backends.source import BUILD_OPTIONS
+from peakflow.backends.source import BUILD_OPTIONS, in_file_lines
 from peakflow.devices.bundled_pocl import name_unknown_cpu
 from peakflow.outcomes import CompileError, PointError, UnknownKernel, Unsupported
 
@@ -187,7 +187,7 @@ class OpenclDevice(Device):
             try:
                 self._programs[program] = cl.Program(self._context, program).build(options)
             except cl.Error as error:
-                raise CompileError(_build_log(str(error))) from None
+                raise CompileError(in_file_lines(_build_log(str(error)), program)) from None
         built = self._programs[program]
         try:
             kernel = cl.Kernel(built, name)

@@ -68,3 +68,16 @@ def program_text(info: DeviceInfo, file: Path, defines: Defines) -> str:
         for name, value in {"ON_CPU": info.is_cpu, **defines}.items()
     ]
     return "\n".join([kernel_text("dialect.h"), *definitions, text])
+
+
+def in_file_lines(log: str, program: str) -> str:
+    """NVIDIA's OpenCL compiler counts the lines of the whole program, whatever `#line` says."""
+    lines = program.split("\n")
+
+    def place(match: re.Match[str]) -> str:
+        for distance, line in enumerate(reversed(lines[: int(match[1]) - 1])):
+            if mark := re.fullmatch(r'#line (\d+) (".*")', line):
+                return f"{json.loads(mark[2])}:{int(mark[1]) + distance}"
+        return match[0]
+
+    return re.sub(r"^<kernel>:(\d+)", place, log, flags=re.M)

@@ -125,12 +125,18 @@ def compare_with_nvbandwidth(path: Path, devices: list[DeviceInfo]) -> None:
 
 
 def show_repeatability(runs: list[list[Row]]) -> None:
-    spreads: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    points: dict[tuple[str, str], list[float]] = {}  # by family and name
     for same in zip(*runs, strict=True):
         if all(row["status"] == "ok" for row in same):
-            found, row = [row["value"] for row in same], same[0]
-            point = " ".join([row["benchmark"], row["backend"], *row["params"].values()])
-            spreads[row["benchmark"].partition(".")[0]].append((100 * (max(found) / min(found) - 1), point))
+            benchmark, backend, params = (same[0][column] for column in ("benchmark", "backend", "params"))
+            family = benchmark.partition(".")[0]
+            points[family, " ".join([benchmark, backend, *params.values()])] = [row["value"] for row in same]
+            if "width" in params:
+                best = [max(values(rows, benchmark, backend)) for rows in runs]
+                points[f"{family}, best width", f"{benchmark} {backend}"] = best
+    spreads: dict[str, list[tuple[float, str]]] = defaultdict(list)
+    for (family, point), found in points.items():
+        spreads[family].append((100 * (max(found) / min(found) - 1), point))
     table(
         f"Highest over lowest of {len(runs)} runs in a row, %",
         ["family", "points", "under 0.5", "median point", "worst point", "which"],

@@ -21,8 +21,8 @@ from peakflow.measure.neighbours import describe_jobs
 from peakflow.outcomes import Disturbed, Implausible, PointError
 from peakflow.sweeps.points import Point
 
-# A device that has rested this long may have dropped its clocks, and gets this long to raise and settle them.
-REST_SECONDS, WAKE_SECONDS = 1.0, 0.6
+# A device that has rested this long may have dropped its clocks, and gets this long to raise them.
+REST_SECONDS, WAKE_SECONDS = 1.0, 0.2
 
 
 @dataclass(frozen=True)

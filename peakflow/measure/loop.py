@@ -76,11 +76,11 @@ class Loop:
         self._sample()  # pays for compilation at first launch, and for first touches of memory
         end = time.perf_counter() + seconds
         if not (self.trial.in_place or self.trial.stopwatch):
-            self._fill(SOAK_SAMPLE_SECONDS if soak else self.sample_seconds)
+            self._size(SOAK_SAMPLE_SECONDS if soak else self.sample_seconds)
         while time.perf_counter() < end:
             self._sample()
 
-    def _fill(self, target: float) -> None:
+    def _size(self, target: float) -> None:
         # By the host's clock, since the device's is not yet trusted.
         while self.repeats < self.trial.max_repeats:
             took = self._sample().host_seconds

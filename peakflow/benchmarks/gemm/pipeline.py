@@ -38,6 +38,7 @@ CUTS = (
     Cut((), (16,)),
     Cut((), (8, 16, 24, 28)),
     Cut((8,), (6, 12, 18, 24, 28, 30)),
+    Cut((6, 14, 22), (4, 8, 12, 16, 20, 24, 28, 30)),
     # Where the product is: a thin first slice, so that it starts soon.
     Cut((1, 3, 6, 10, 16), (4, 8, 12, 16, 20, 24, 28, 30)),
 )

@@ -5,13 +5,14 @@ from typing import Any
 from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
+from prefect.utilities.annotations import quote
 
 from peakflow.cluster.lab import DEADLINE_MINUTES
-from peakflow.flows.report import report
 from peakflow.lake.location import Lake
-from peakflow.tasks.check import check_lake
+from peakflow.tasks.check import alert, check_lake
 from peakflow.tasks.deployed import listed, skip_if_missed
 from peakflow.tasks.fleet import compare_nodes, start_nodes, wait_for_nodes
+from peakflow.tasks.report import publish_report
 
 
 @flow(name="fleet", persist_result=False)
@@ -27,15 +28,27 @@ def fleet(
     if skipped := skip_if_missed():
         return skipped
     started = start_nodes(listed(nodes), {"sweep": sweep, "only": listed(only)})
-    outcome = compare_nodes(Lake.named(lake), wait_for_nodes(started, deadline_minutes))
-    verdict, summary = outcome.verdict, outcome.summary()
-    if not outcome.lake_error:
-        check, page = check_lake(Lake.named(lake), notify, return_state=True), report(lake, return_state=True)
-        # Findings leave the verdict alone, but a lab must not take a broken check or an old page for good news.
-        for name, state in ("check", check), ("report", page):
-            if state.is_failed():
-                verdict = "Partial" if verdict == "Completed" else verdict
-                summary.append(f"the {name} did not finish: {state.result(raise_on_failure=False)}")
+    target = Lake.named(lake)
+    outcome = compare_nodes(target, wait_for_nodes(started, deadline_minutes))
+    faults = [] if outcome.lake_error else _check_and_report(target, notify)
+    # Findings leave the verdict alone, but a lab must not take a broken check or an old page for good news.
+    verdict = "Partial" if faults and outcome.verdict == "Completed" else outcome.verdict
     # Partial is of the type Failed, so that `--watch` and alerts on failure notice it.
     end = Completed if verdict == "Completed" else Failed
-    return end(name=verdict, message="; ".join(summary))
+    return end(name=verdict, message="; ".join([*outcome.summary(), *faults]))
+
+
+def _check_and_report(lake: Lake, notify: str | None) -> list[str]:
+    """What did not finish. A message that cannot be sent does not keep the page back."""
+    check = check_lake(lake, return_state=True)
+    # Unless they are quoted, Prefect searches the findings for futures, which takes seconds for a sick fleet.
+    findings: Any = quote(check.result()) if check.is_completed() else None
+    steps = {
+        "check": check if findings is None else alert(lake, findings, notify, return_state=True),
+        "report": publish_report(lake, findings, return_state=True),
+    }
+    return [
+        f"the {name} did not finish: {state.result(raise_on_failure=False)}"
+        for name, state in steps.items()
+        if state.is_failed()
+    ]

@@ -1,4 +1,4 @@
-"""Publishes the report into the lake. The fleet flow ends with it."""
+"""Publishes the report into the lake, as the fleet flow does at its end."""
 
 from prefect import flow
 

@@ -8,7 +8,7 @@ from prefect.client.schemas.objects import State
 from peakflow.lake.location import Lake
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run
-from peakflow.tasks.deployed import announce, find_sweep, listed, skip_if_missed
+from peakflow.tasks.deployed import announce, find_sweep, listed, log_waits, skip_if_missed
 from peakflow.tasks.devices import discover_devices, measure_device
 from peakflow.tasks.lake import ingest_spools, leave_table
 
@@ -25,6 +25,7 @@ def sweep(
 ) -> str | State[Any]:
     """Measure a sweep on this machine, and return the run's id."""
     points, target = find_sweep(sweep).only(listed(only)), Lake.named(lake)
+    log_waits()
     with machine_lock():
         if skipped := skip_if_missed():
             return skipped

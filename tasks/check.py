@@ -12,7 +12,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 
 from peakflow import checking
-from peakflow.checking.findings import Group, counted
+from peakflow.checking.findings import Finding, Group, counted
 from peakflow.checking.marks import ANNOUNCED, NOTIFIED, Marks, add_mark
 from peakflow.checking.news import news
 from peakflow.checking.wording import details, headline
@@ -24,10 +24,16 @@ _MOST_IN_A_MESSAGE = 10
 
 
 @task(name="check", cache_policy=NO_CACHE)
-def check_lake(lake: Lake, notify: str | None) -> None:
-    """Leave an artifact, emit an event for each new line, and send those in one message through the block."""
+def check_lake(lake: Lake) -> list[Finding]:
     with open_snapshot(lake, checking.VIEWS) as connection, explaining(lake):
-        lines = [line for line in checking.group(checking.find(connection)) if line.is_trouble]
+        return checking.find(connection)
+
+
+@task(name="alert", cache_policy=NO_CACHE)
+def alert(lake: Lake, found: list[Finding], notify: str | None) -> None:
+    """Leave an artifact, emit an event for each new line, and send those in one message through the block."""
+    lines = [line for line in checking.group(found) if line.is_trouble]
+    with open_snapshot(lake, ["notes"], history=False) as connection, explaining(lake):
         announced, notified = Marks(connection, ANNOUNCED), Marks(connection, NOTIFIED)
     table = [{"id": line.id, "finding": headline(line), "details": " | ".join(details(line))} for line in lines]
     create_table_artifact(table, key="check", description=f"Trouble: {len(lines)}" if lines else "No trouble found")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any, TypeVar
 
+from prefect import get_run_logger
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, State
@@ -15,6 +16,7 @@ from prefect.context import FlowRunContext, SyncClientContext
 from prefect.states import Cancelled
 
 from peakflow.cluster import names
+from peakflow.measure import progress
 from peakflow.sweeps.points import Sweep
 from peakflow.sweeps.reader import load_sweep, parse_sweep
 
@@ -93,6 +95,17 @@ def announce(run_id: str) -> None:
     if run := _deployed_run():
         with run_client() as client:
             client.update_flow_run_labels(run.id, {names.RUN_ID_LABEL: run_id})
+
+
+def log_waits() -> None:
+    """No terminal shows that a deployed run waits for the machine or for a busy GPU."""
+    if _deployed_run():
+        progress.listener.set(_LoggedNotices())
+
+
+class _LoggedNotices(progress.Listener):
+    def on_notice(self, text: str) -> None:
+        get_run_logger().warning("%s", text)
 
 
 def listed(given: Sequence[str | int] | str | int | None) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, cast
@@ -25,33 +26,35 @@ from peakflow.lake.location import Lake
 from peakflow.tasks.deployed import lab_deployments, pages, presumed_dead_since, read_runs, run_client
 
 POLL_SECONDS = 2
+MOST_NAMED = 5
 # Time for a node to finish a reboot. After it, one dead node does not hold up the result until the deadline.
 OFFLINE_GRACE = timedelta(minutes=5)
 REVIVAL_GRACE = timedelta(minutes=1)  # for a worker to say that a run which was taken for dead goes on
 
 
 @task(name="start nodes", cache_policy=NO_CACHE)
-def start_nodes(nodes: list[str], overrides: dict[str, Any]) -> dict[str, UUID]:
-    """The flow run of each node. With no nodes named, of all."""
+def start_nodes(nodes: list[str], overrides: dict[str, Any]) -> dict[str, UUID | None]:
+    """The flow run of each node, or None if it has no deployment. With no nodes named, of all."""
     with run_client() as client:
         deployed = lab_deployments(client, names.NODE_FLOW)
-    chosen = [node for node in deployed if node in nodes or not nodes]
-    if not chosen:
-        raise UsageError("none of these nodes is deployed: run `peakflow deploy` with the lab file")
+    if not nodes and not deployed:
+        raise UsageError("no node is deployed: run `peakflow deploy` with the lab file")
     parameters = {name: value for name, value in overrides.items() if value}
     # With the key, a fleet run that is resumed finds its nodes' runs again and does not repeat them.
     start = partial(run_deployment, parameters=parameters, timeout=0)
-    return {
+    return dict.fromkeys(sorted(nodes)) | {
         node: cast(FlowRun, start(f"{names.NODE_FLOW}/{node}", idempotency_key=f"{flow_run.id}/{node}")).id
-        for node in chosen
+        for node in deployed
+        if node in nodes or not nodes
     }
 
 
 @task(name="wait for nodes", cache_policy=NO_CACHE)
-def wait_for_nodes(started: dict[str, UUID], deadline_minutes: float) -> list[NodeOutcome]:
+def wait_for_nodes(started: dict[str, UUID | None], deadline_minutes: float) -> list[NodeOutcome]:
     """Runs that have not begun by then are cancelled. Those under way go on, and reach the lake later."""
     with run_client() as client:
         began = client.read_flow_run(flow_run.id).start_time or datetime.now(UTC)  # its first start, if resumed
+        told = ""
         while True:
             waited = datetime.now(UTC) - began
             is_over = waited >= timedelta(minutes=deadline_minutes)
@@ -59,8 +62,11 @@ def wait_for_nodes(started: dict[str, UUID], deadline_minutes: float) -> list[No
                 runs = _current(client, started)
                 if is_over or waited >= OFFLINE_GRACE:
                     runs |= _give_up(client, runs, is_over)
-                if is_over or all(map(_has_ended, runs.values())):
+                awaited = {node: run for node, run in runs.items() if not _has_ended(run)}
+                if is_over or not awaited:
                     return [_outcome(node, runs.get(node)) for node in started]
+                if told != (told := _described(awaited)):
+                    get_run_logger().info("waiting for %s", told)
             except HTTPError as error:
                 if is_over:
                     raise
@@ -81,8 +87,9 @@ def compare_nodes(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
     return outcome
 
 
-def _current(client: SyncPrefectClient, started: dict[str, UUID]) -> dict[str, FlowRun]:
-    runs = {run.id: run for run in read_runs(client, id={"any_": list(started.values())})}
+def _current(client: SyncPrefectClient, started: Mapping[str, UUID | None]) -> dict[str, FlowRun]:
+    ids = [run_id for run_id in started.values() if run_id]
+    runs = {run.id: run for run in read_runs(client, id={"any_": ids})} if ids else {}
     return {node: runs[run_id] for node, run_id in started.items() if run_id in runs}
 
 
@@ -90,6 +97,12 @@ def _has_ended(run: FlowRun) -> bool:
     if since := presumed_dead_since(run):
         return datetime.now(UTC) - since >= REVIVAL_GRACE
     return bool(run.state and run.state.is_final())
+
+
+def _described(awaited: dict[str, FlowRun]) -> str:
+    if len(awaited) > MOST_NAMED:
+        return f"{len(awaited)} nodes"
+    return ", ".join(f"{node} ({run.state_name})" for node, run in awaited.items())
 
 
 def _give_up(client: SyncPrefectClient, runs: dict[str, FlowRun], is_over: bool) -> dict[str, FlowRun]:
@@ -106,12 +119,12 @@ def _give_up(client: SyncPrefectClient, runs: dict[str, FlowRun], is_over: bool)
             why = "its worker did not start the run by the deadline" if node in online else "its worker is offline"
             client.set_flow_run_state(run.id, Cancelled(name="Missed", message=why))
             cancelled[node] = run.id
-    return _current(client, cancelled) if cancelled else {}
+    return _current(client, cancelled)
 
 
 def _outcome(node: str, run: FlowRun | None) -> NodeOutcome:
     if not run or not run.state:
-        return NodeOutcome(node, "Deleted", problem="its run was deleted")
+        return NodeOutcome(node, "Deleted", problem="its run or its deployment was deleted")
     state, run_id = run.state, str((run.labels or {}).get(names.RUN_ID_LABEL, "")) or None
     if state.is_completed():
         problem = None

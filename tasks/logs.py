@@ -11,9 +11,12 @@ def drop_expected_tracebacks() -> None:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """The line with the run's final state has the message of each of these."""
+    """The line with the run's final state has the message of each that is dropped."""
     # Not at the top, since this module is loaded before the command line has set Prefect up.
     from prefect.exceptions import CancelledRun, FailedRun, TerminationSignal
 
     error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, PeakflowError) and record.funcName == "run_context":  # a flow's final line is only INFO
+        record.msg, record.args, record.exc_info = "%s", (error,), None
+        return True
     return not isinstance(error, PeakflowError | CancelledRun | FailedRun | TerminationSignal)

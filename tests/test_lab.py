@@ -201,6 +201,11 @@ def test_a_request_that_meets_a_busy_database_is_tried_again_for_a_while(busy_ti
     assert (response.status_code, response.content, set(bodies)) == (status, b"all of it", {b"all of it"})
 
 
+def test_a_wrong_setting_of_prefect_is_named():
+    result = peakflow("worker", PREFECT_CLIENT_MAX_RETRIES="many")
+    assert (result.returncode, "(ClientSettings.max_retries: " in result.stderr) == (2, True)
+
+
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = peakflow("server", "--port", str(taken.getsockname()[1]))

@@ -1,12 +1,12 @@
 """`peakflow server`, `peakflow deploy` and `peakflow worker`. Each sets Prefect up before it imports it."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from peakflow import folders
-from peakflow.cli.output import print_lines, printable
+from peakflow.cli.output import notify, print_lines, printable
 from peakflow.errors import UsageError
 
 # Flow runs inherit these from their worker.
@@ -21,14 +21,15 @@ def server(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines in.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 4200,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="Of both the API and the UI.")] = 4200,
 ) -> None:
-    """Run the lab's Prefect server and UI, with a password, and the worker for fleet runs."""
-    from peakflow.cli.prefect_api import configure
+    """Run the lab's Prefect server and UI.
+
+    It always has a password, and it runs the fleet flows too.
+    """
     from peakflow.cluster.access import server_home
 
-    configure(server_home())
-    os.environ.update(_FLEET_DEFAULTS | dict(os.environ))
+    _load_prefect(_FLEET_DEFAULTS, server_home())
     from peakflow.cli.lab_server import serve
 
     serve(host, port)
@@ -38,14 +39,13 @@ def deploy(
     file: Annotated[str, typer.Argument(metavar="LAB.toml", help="The lab file.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
 ) -> None:
-    """Make the Prefect server match a lab file, and say what changed."""
-    from peakflow.cli.prefect_api import configure
+    """Make the server match a lab file, and say what changed."""
     from peakflow.cluster.lab import load_lab
 
     lab = load_lab(file)
-    configure(folders.node_state() / "prefect")
+    _load_prefect({})
     from peakflow.cli.lab_client import lab_client
-    from peakflow.cli.lab_deploy import changes
+    from peakflow.cli.lab_deploy import changes, pauses
 
     with lab_client() as client:
         needed = changes(client, lab)
@@ -53,6 +53,8 @@ def deploy(
             if not dry_run:
                 make()
             print_lines([printable(description)])
+        for pause in pauses(client):
+            notify(pause)
     if not needed:
         print_lines(["nothing changed"])
     elif dry_run:
@@ -68,15 +70,13 @@ def worker(
     ] = False,
 ) -> None:
     """Join the lab as this node, and run its sweeps one at a time."""
-    from peakflow.cli.prefect_api import configure
     from peakflow.cluster.lab import NODE_NAME
 
     if fleet and machine is not None:
         raise UsageError("--fleet measures no machine, so it does not go with --machine")
     if machine is not None and not NODE_NAME.fullmatch(machine):
         raise UsageError(f"{machine!r} is no node name: it may have letters, digits, '.', '_' and '-'")
-    configure(folders.node_state() / "prefect")
-    os.environ.update((_FLEET_DEFAULTS if fleet else _WORKER_DEFAULTS) | dict(os.environ))
+    _load_prefect(_FLEET_DEFAULTS if fleet else _WORKER_DEFAULTS)
     from peakflow.cli.lab_client import lab_client
     from peakflow.cli.lab_worker import work_as_node, work_for_fleet
 
@@ -85,3 +85,11 @@ def worker(
             work_for_fleet(client)
         else:
             work_as_node(client, machine)
+
+
+def _load_prefect(defaults: dict[str, str], home: Path | None = None) -> None:
+    from peakflow.cli.prefect_api import configure, import_prefect
+
+    configure(home)
+    os.environ.update(defaults | dict(os.environ))
+    import_prefect()

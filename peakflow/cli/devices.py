@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def devices(device: DeviceOption = None, format: FormatOption = Format.TABLE) -> None:
-    """List this machine's devices, and say why a driver or back end is unusable."""
+    """List this machine's devices, and say why any is unusable."""
     from peakflow.devices.discovery import discover
 
     inventory = discover().select(device or ["*"])

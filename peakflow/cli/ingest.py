@@ -4,7 +4,10 @@ from peakflow.cli.output import notify
 
 
 def ingest() -> None:
-    """Publish the runs that wait in this node's spool, each to its own lake."""
+    """Publish the runs that wait in this node's spool.
+
+    Each goes to the lake that it was meant for.
+    """
     # The work of the `ingest` flow, without the seconds that starting Prefect would add.
     from peakflow.cli.waiting import announce_waits
     from peakflow.lake.publish import publish_spools, require_published

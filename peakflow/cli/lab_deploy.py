@@ -29,7 +29,7 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
     """Each step in words, and the call that takes it. Finding them changes nothing."""
     present = {
         f"{flow}/{name}": (_as_planned(flow, found), found)
-        for flow in (names.NODE_FLOW, names.FLEET_FLOW, names.INGEST_FLOW)
+        for flow in names.FLOWS
         for name, found in lab_deployments(client, flow).items()
     }
     steps: list[Change] = []
@@ -44,6 +44,14 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
         elif differences := new.changes_from(present.pop(new.title)[0]):
             steps.append((f"updated {new.title}: {'; '.join(differences)}", save))
     return steps + [(f"removed {title}", partial(_remove, client, found)) for title, (_, found) in present.items()]
+
+
+def pauses(client: SyncPrefectClient) -> Iterator[str]:
+    """Someone meant these, so they stay. But a lab that matches its file should not be silently idle."""
+    for flow in names.FLOWS:
+        for name, found in lab_deployments(client, flow).items():
+            if found.paused or not all(schedule.active for schedule in found.schedules):
+                yield f"{flow}/{name} or a schedule of it is paused: resume it in Prefect's UI"
 
 
 def _pool(client: SyncPrefectClient) -> Iterator[Change]:

@@ -20,6 +20,7 @@ from peakflow.cli.lab_client import lab_client
 from peakflow.cli.lab_worker import work_for_fleet
 from peakflow.cli.output import notify
 from peakflow.cli.prefect_api import bypass_proxy
+from peakflow.cli.signals import stop_signals
 from peakflow.cluster.access import PASSWORD, URL, access_file, read_access, server_home, write_access
 from peakflow.errors import PeakflowError, UsageError
 
@@ -38,9 +39,8 @@ def serve(host: str, port: int) -> None:
         process = _start(listener, own_url, password)
         listener.close()  # so that the port closes with the child
 
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, lambda *_: _stop(process))
+        for number in stop_signals():
+            signal.signal(number, lambda *_: _stop(process))
         threading.Thread(target=_watch, args=[process], daemon=True).start()
         with lab_client(wait=True, address=(own_url, password)) as client:
             notify(f"the server is at {site}; workers and `prefect` need the settings in {access_file()}")
@@ -50,11 +50,13 @@ def serve(host: str, port: int) -> None:
 
 
 def _only_server() -> IO[str]:
-    lock = (server_home() / "server.lock").open("a")
     try:
+        lock = (server_home() / "server.lock").open("a")
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise PeakflowError(f"another `peakflow server` is using {server_home()}") from None
+    except OSError as error:
+        raise PeakflowError(f"cannot keep the server's state, which XDG_STATE_HOME can move: {error}") from error
     return lock
 
 
@@ -86,6 +88,9 @@ def _start(listener: socket.socket, url: str, password: str) -> subprocess.Popen
     defaults = {
         "PREFECT_UI_API_URL": "/api",  # whatever name the browser knows this machine by
         "PREFECT_UI_STATIC_DIRECTORY": str(server_home() / "ui"),  # the package's folder may be read-only
+        # Without these, `prefect deployment run --watch` shows that a run failed but not why.
+        "PREFECT_SERVER_LOGS_STREAM_OUT_ENABLED": "true",
+        "PREFECT_SERVER_LOGS_STREAM_PUBLISHING_ENABLED": "true",
     }
     ours = {URL: url, PASSWORD: password, "PREFECT_SERVER_API_AUTH_STRING": password}
     environment = defaults | dict(os.environ) | ours
@@ -99,7 +104,7 @@ def _watch(process: subprocess.Popen[bytes]) -> None:
 
 def _stop(process: subprocess.Popen[bytes]) -> NoReturn:
     """Fleet runs are killed without a word to the server, so that the next start finds and resumes them."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in stop_signals():
         signal.signal(number, signal.SIG_IGN)
     has_died = process.returncode is not None
     for child in psutil.Process().children(recursive=True):

@@ -1,7 +1,6 @@
 """Prefect's process worker, as a node's worker or as the fleet's."""
 
 import asyncio
-import signal
 import socket
 import threading
 import time
@@ -18,6 +17,7 @@ from prefect.workers.process import ProcessWorker
 
 from peakflow.cli.lab_client import refuse_open_server
 from peakflow.cli.output import notify
+from peakflow.cli.signals import stop_signals
 from peakflow.cluster import names
 from peakflow.errors import PeakflowError, suggest
 from peakflow.lake.publish import publish_spools
@@ -91,7 +91,7 @@ def work_for_fleet(client: SyncPrefectClient, handle_signals: bool = True) -> No
 
 async def _until_signal(worker: _Worker, end_runs: bool) -> None:
     signalled = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in stop_signals():
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
     working = asyncio.create_task(worker.start(printer=notify))
     await asyncio.wait([working, asyncio.create_task(signalled.wait())], return_when=asyncio.FIRST_COMPLETED)

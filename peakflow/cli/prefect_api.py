@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from peakflow import folders, isolation
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, UsageError
 from peakflow.flows import NO_ANALYTICS
 
 START_SECONDS, STOP_SECONDS = 180, 3
@@ -21,12 +21,12 @@ START_SECONDS, STOP_SECONDS = 180, 3
 @contextmanager
 def prefect_api() -> Iterator[Callable[[], None]]:
     """Enter before Prefect is imported. Call what it yields to wait for the server, once other work is done."""
-    home = folders.node_state() / "prefect"
-    configure(home)
+    home = configure()
     os.environ["PREFECT_LOGGING_CONFIG_PATH"] = str(Path(__file__).with_name("prefect_logging.yml"))
     with ExitStack() as stack:
         # Started on spec: reading the user's profile takes Prefect's import, which the server's own can overlap.
         server = None if os.environ.get("PREFECT_API_URL") else stack.enter_context(_EmbeddedServer(home))
+        import_prefect()
         from httpx import HTTPError
         from prefect import settings
 
@@ -99,8 +99,9 @@ def _send_logs_and_events() -> None:
     EventsWorker.drain_all(timeout=STOP_SECONDS)
 
 
-def configure(home: Path) -> None:
-    """Read the user's Prefect settings, but write nothing among them. Call before Prefect is imported."""
+def configure(home: Path | None = None) -> Path:
+    """Have Prefect read the user's settings, but write in a home of ours. Call before Prefect is imported."""
+    home = home or folders.node_state() / "prefect"
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -108,6 +109,24 @@ def configure(home: Path) -> None:
     users_home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     os.environ.setdefault("PREFECT_PROFILES_PATH", str(users_home / "profiles.toml"))
     os.environ.update(NO_ANALYTICS, PREFECT_HOME=str(home))
+    return home
+
+
+def import_prefect() -> None:
+    """It reads its settings meanwhile, and raises on one that is wrong."""
+    from pydantic import ValidationError
+
+    try:
+        import prefect.context  # noqa: F401
+    except (OSError, ValueError) as error:
+        cause = str(error)
+        if isinstance(error, ValidationError):  # whose own text takes many lines
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, [error.title, *first['loc']]))}: {first['msg']}"
+        raise UsageError(
+            f"Prefect cannot read its settings ({cause}). They come from PREFECT_ variables, from your profile, "
+            "and from .env, prefect.toml and pyproject.toml in the current folder"
+        ) from None
 
 
 def bypass_proxy(host: str) -> None:

@@ -40,7 +40,7 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and measure nothing.")] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Measure a sweep on this machine's devices and add the results to the lake."""
+    """Measure a sweep on this machine, and add it to the lake."""
     from peakflow.cli.run_display import Display, print_plan
     from peakflow.devices.discovery import discover
     from peakflow.lake.location import Lake

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from peakflow.cli.options import Format
 from peakflow.cli.output import describe_point, format_value, notify, print_lines, print_rows, printable, wrap
+from peakflow.cli.waiting import Notices
 from peakflow.lake.publish import Publication
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import progress
@@ -19,7 +20,7 @@ _PLAN_COLUMNS = ("machine", "device", "device_id", "backend", "platform", "bench
 _RESULT_COLUMNS = ("run_id", *_PLAN_COLUMNS, "value", "noise_pct", "hardware_limit", "status", "reason")
 
 
-class Display(progress.Listener):
+class Display(Notices):
     def __init__(self) -> None:
         self.rows: list[Row] = []
         self._publications: dict[str, Publication] = {}
@@ -45,9 +46,6 @@ class Display(progress.Listener):
                 yield
         finally:
             progress.listener.reset(token)
-
-    def on_notice(self, text: str) -> None:
-        notify(text)
 
     def on_plan(self, rows: list[Row]) -> None:
         self.rows = rows

@@ -16,6 +16,11 @@ class Interrupted(PeakflowError):
         self.exit_status = 128 + number
 
 
+def stop_signals() -> list[signal.Signals]:
+    """One that is ignored, as under nohup, stays so."""
+    return [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+
+
 def end_at_once_on_ctrl_c() -> None:
     """As on SIGTERM. Children die with us and files appear whole, so there is nothing to clean up."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -35,9 +40,7 @@ def unwinding_on_signals() -> Iterator[None]:
         signal.alarm(GRACE_SECONDS)
         raise KeyboardInterrupt
 
-    # One that is ignored, as under nohup, stays so.
-    numbers = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, unwind) for number in numbers}
+    before = {number: signal.signal(number, unwind) for number in stop_signals()}
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ POOL = TAG = "peakflow"
 FLEET_FLOW, FLEET_DEPLOYMENT, FLEET_QUEUE = "fleet", "lab", "fleet"
 NODE_FLOW = "sweep"
 INGEST_FLOW = "ingest"
+FLOWS = NODE_FLOW, FLEET_FLOW, INGEST_FLOW
 CRASH_AUTOMATION = "peakflow: mark silent runs as crashed"
 SILENCE_SECONDS = 90  # three heartbeats
 SILENT = f"no sign of life for {SILENCE_SECONDS} s: its process, machine or network is down"  # the automation's message

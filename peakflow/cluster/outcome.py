@@ -7,6 +7,7 @@ import duckdb
 
 from peakflow.errors import PeakflowError
 from peakflow.lake.connection import open_views
+from peakflow.lake.engine import first_line
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
 
@@ -78,7 +79,7 @@ def assess(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
             if unseen := {node.run_id: node.node for node in nodes if node.run_id and node.node not in measured}:
                 measured |= {unseen[run_id] for (run_id,) in connection.execute(_WITH_VALUES, [[*unseen]]).fetchall()}
     except (PeakflowError, duckdb.Error) as error:
-        return FleetOutcome(nodes, lake_error=str(error).splitlines()[0])
+        return FleetOutcome(nodes, lake_error=first_line(error))
     lost = f"it published, but not to the {lake.url} that the head node sees: is that shared?"
     nodes = [node if node.problem or node.node in measured else replace(node, problem=lost) for node in nodes]
     return FleetOutcome(nodes, table, frozenset(measured))

@@ -8,7 +8,7 @@ from typing import Any
 from peakflow.benchmarks import catalogue
 from peakflow.cluster import names
 from peakflow.cluster.lab import MAX_DEADLINE_MINUTES, Lab, Node
-from peakflow.sweeps.reader import BUILT_IN
+from peakflow.sweeps.reader import BUILT_IN, parse_sweep
 
 Schema = dict[str, Any]
 
@@ -67,10 +67,11 @@ def plan_deployments(lab: Lab) -> list[Deployment]:
     for node in lab.nodes:
         if node.schedule:
             due[node.schedule, node.timezone].append(node.name)
+    only = _only(lab)
     schema = _schema(
         sweep=_sweep(lab) | {"description": "Left out, each node measures its own."},
         nodes=_one_or_more({"type": "string", "enum": sorted(node.name for node in lab.nodes)}),
-        only=_only(),
+        only=only,
         deadline_minutes={"type": "number", "exclusiveMinimum": 0, "maximum": MAX_DEADLINE_MINUTES},
         notify={"enum": [lab.notify]},
         lake={"type": "string", "enum": [lab.lake.url]},
@@ -84,7 +85,7 @@ def plan_deployments(lab: Lab) -> list[Deployment]:
         schema,
         sorted(Schedule(*when, sorted(nodes)) for when, nodes in due.items()),
     )
-    return [*(_node_deployment(lab, node) for node in lab.nodes), fleet, *_drop_deployment(lab)]
+    return [*(_node_deployment(lab, node, only) for node in lab.nodes), fleet, *_drop_deployment(lab)]
 
 
 def _drop_deployment(lab: Lab) -> list[Deployment]:
@@ -97,10 +98,10 @@ def _drop_deployment(lab: Lab) -> list[Deployment]:
     return [Deployment(names.INGEST_FLOW, names.FLEET_DEPLOYMENT, names.FLEET_QUEUE, parameters, schema, schedules)]
 
 
-def _node_deployment(lab: Lab, node: Node) -> Deployment:
+def _node_deployment(lab: Lab, node: Node, only: Schema) -> Deployment:
     schema = _schema(
         sweep=_sweep(lab),
-        only=_only(),
+        only=only,
         device=_one_or_more({"type": "string", "minLength": 1}, {"type": "integer", "minimum": 0}),
         timer={"type": "string", "enum": ["auto", "host"]},
         gpus={"type": "integer", "minimum": 0},
@@ -127,8 +128,10 @@ def _sweep(lab: Lab) -> Schema:
     return {"type": "string", "enum": [*BUILT_IN, *sorted(lab.sweep_files)]}
 
 
-def _only() -> Schema:
-    return _one_or_more({"type": "string", "enum": sorted(catalogue())}, {"type": "string", "pattern": r"[*?\[]"})
+def _only(lab: Lab) -> Schema:
+    sweeps = [parse_sweep(name, text, place=name) for name, text in lab.sweep_files.items()]
+    known = {*catalogue(), *(request.benchmark.name for sweep in sweeps for request in sweep.requests)}
+    return _one_or_more({"type": "string", "enum": sorted(known)}, {"type": "string", "pattern": r"[*?\[]"})
 
 
 def _one_or_more(*kinds: Schema) -> Schema:

@@ -8,6 +8,7 @@ import pytest
 from lake_rows import publish, row
 from local_lab import LocalLab
 from processes import wait_until
+from test_report import data_of
 
 
 class Webhook(BaseHTTPRequestHandler):
@@ -50,6 +51,8 @@ def test_a_finding_is_told_once_and_again_only_if_the_message_failed(tmp_path, w
         state = night()
         assert state["name"] == "Partial" and "could not send (HTTP 500)" in state["message"], state
         assert "secret-path" not in state["message"] + lab.log("head")
+        page = data_of(lab.lake.read("reports/latest.html").decode())
+        assert [line["kind"] for line in page["attention"]["groups"]] == ["change"]
         webhook.status = 200
         assert [night()["name"], night()["name"]] == ["Completed"] * 2
         _, delivered = webhook.messages

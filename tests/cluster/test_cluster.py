@@ -125,6 +125,15 @@ def test_deploy_says_what_changed_and_a_second_run_changes_nothing(lab):
     ]
 
 
+def test_deploy_leaves_a_pause_and_tells_of_it(lab):
+    (idle,) = lab.api("/deployments/filter", deployments={"name": {"any_": ["offline"]}})
+    lab.api(f"/deployments/{idle['id']}/pause_deployment")
+    (lab.folder / "other.toml").write_text(f'lake = "{lab.lake.url}"\nnodes = ["offline"]')
+    result = lab.peakflow("deploy", "other.toml", "--dry-run")
+    lab.api(f"/deployments/{idle['id']}/resume_deployment")
+    assert "sweep/offline or a schedule of it is paused" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("deployment", "parameter", "named"),
     [("fleet/lab", "sweep=quik", "quik"), ("fleet/lab", "nodes=stedy", "stedy"), ("sweep/steady", "only=gem", "gem")],
@@ -200,6 +209,7 @@ def test_a_fleet_run_names_the_nodes_that_gave_no_result(lab):
     assert [float(cell.split()[0]) for column, cell in table[0].items() if column.startswith("steady: ")]
     assert {row["node"]: row["result"] for row in artifact(lab, run["id"], "fleet-nodes")[1]}["offline"] == "none"
     assert lab.stop("gpuless") == 0
+    assert "waiting for offline (" in lab.log("head")
     assert "Traceback" not in lab.log("gpuless") + lab.log("stopped") + lab.log("head")
 
 
@@ -218,7 +228,9 @@ def test_a_killed_run_becomes_crashed_and_its_points_arrive_once(lab):
     assert datetime.fromisoformat(run["state"]["timestamp"]) - lab.killed_at < timedelta(minutes=3)
     lab.start_worker("killed")
     wait_until(lambda: not lab.spools("killed"))
-    submit(lab, "sweep/killed", "-p", "sweep=tiny.toml", "-p", "device=cpu", "-p", "only=launch.*", "--watch")
+    options = "-p", "sweep=tiny.toml", "-p", "device=cpu", "-p", "only=launch.*", "--watch"
+    watched = lab.prefect("deployment", "run", "sweep/killed", *options)
+    assert (watched.returncode, f"published to {lab.lake.url}" in watched.stdout) == (0, True), watched.stdout
     assert statuses(lab, run) == ["ok", "interrupted", "interrupted"]
     assert lake_runs(lab, "killed") == 2
     assert lab.stop("killed") == 0

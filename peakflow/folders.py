@@ -6,9 +6,13 @@ from pathlib import Path
 
 import platformdirs
 
+from peakflow.errors import UsageError
+
 
 def typed_path(text: str, start: Path = Path()) -> Path:
     """A path as someone wrote it: `~` is a home folder, and a relative one begins at `start`."""
+    if "\0" in text:
+        raise UsageError(f"a path cannot hold a NUL: {text!r}")
     return start / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on `~nobody`)
 
 

@@ -42,6 +42,10 @@ def describe_point(benchmark: str, params: Mapping[str, str]) -> str:
     return " ".join(word for word in (benchmark, *words) if word)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def printable(text: str, keep: str = "") -> str:
     """Text with its control characters spelt out, so that a terminal shows them and does not obey them."""
     if text.isprintable():

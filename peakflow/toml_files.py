@@ -22,13 +22,17 @@ def read_text(path: Path, name: str, if_missing: str) -> str:
         raise UsageError(if_missing) from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{name}: save the file as UTF-8 ({error})") from None
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise UsageError(f"{name}: {error.strerror}") from None
+    except ValueError as error:
         raise UsageError(f"{name}: {error}") from None
 
 
 def parse(text: str, name: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
+        repr(document)  # Messages quote values, and Python refuses to print a number of thousands of digits.
+        return document
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{name}: {error}{_quoted_line(text, str(error))}") from None
 

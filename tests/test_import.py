@@ -172,6 +172,13 @@ def test_dates_as_people_spell_them(text):
     assert cells.parse_date(text) == datetime(2024, 6, 13, 14, 30, tzinfo=UTC)
 
 
+def test_an_offset_holds_for_its_own_row_only(write, lake):
+    times = ("13 Jun 2024 16:30:00 +0200", "13 Jun 2024 14:30")
+    rows = "".join(f"{time},Toy,a,1,s\n" for time in times)
+    added(lake, write("t.csv", f"measured_at,device,benchmark,value,unit\n{rows}"))
+    assert query(lake, "select hour(measured_at) from results") == [(14,), (14,)]
+
+
 def test_any_cell_is_a_number_and_a_date_or_null():
     connection = open_duckdb()
     cells.install(connection)

@@ -134,9 +134,14 @@ def test_nvbandwidth_stacks_three_matrices_in_json():
     assert [outcomes(text, part=part) for part in ("read1", "read2", "total")] == [[1, 1], [2, 2], [4, 4]]
 
 
-def test_a_small_buffer_is_not_filed_under_our_size():
-    text = "NOTE: a buffer size that is smaller than the default\n" + (H100 / "nvbandwidth.txt").read_text()
-    assert "size" not in rows_of(text)[0]["params"]
+def test_each_run_of_a_log_has_its_own_version_and_a_small_buffer_is_not_filed_under_our_size():
+    usual = (H100 / "nvbandwidth.txt").read_text()
+    small = usual.replace("v0.8\n", "v0.9\nNOTE: a buffer size that is smaller than the default\n", 1)
+    rows = [row for row in rows_of(usual + small) if row["benchmark"] == "transfer.h2d"]
+    assert [(row["method"], "size" in row["params"]) for row in rows] == [
+        ("nvbandwidth v0.8", True),
+        ("nvbandwidth v0.9", False),
+    ]
 
 
 def test_usual_sizes_and_device_facts_follow_our_own():

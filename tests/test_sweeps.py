@@ -64,6 +64,7 @@ def test_a_command_and_its_flow_see_the_same_sweep(load):
         (H2D + "size = true", "size cannot be True"),
         (H2D + "size = 3KiB", "line 3, column 9) in 'size = 3KiB'"),
         (H2D + "size =\xa03", r"in 'size =\xa03'"),
+        (H2D + "size = 0x" + "f" * 5000, "4300 digits"),
         (H2D.encode("utf-16"), "save the file as UTF-8"),
         (GEMM + "size = 64\nlda = 63", "lda must be at least 64"),
         (GEMM + "".join(f"{side} = {list(range(1, 101))}\n" for side in "mnk"), f"the limit is {MAX_POINTS:,}"),

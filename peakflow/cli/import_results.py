@@ -1,5 +1,6 @@
 """`peakflow import`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -40,8 +41,9 @@ def import_results(
     if machine is not None and not (machine.strip() and machine.isprintable()):
         raise UsageError("--machine needs a name of printable characters")
     moment, target = None if date is None else parse_date(date), Lake.named(lake)
-    if not any(path.exists() for path in paths):
-        raise UsageError(f"there is no such file or folder: {', '.join(map(str, paths))}")
+    with suppress(OSError):  # A path in a closed folder is named with the other files that cannot be read.
+        if not any(path.exists() for path in paths):
+            raise UsageError(f"there is no such file or folder: {', '.join(map(str, paths))}")
     if not target.exists():
         target.create()
         notify(f"created the lake {target.url}")

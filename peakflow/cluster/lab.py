@@ -191,7 +191,7 @@ def _schedule(value: object) -> str | None:
             raise CronSimError("It needs five fields")
         if next(CronSim(text, datetime.now()), None) is None:
             raise CronSimError("That day never comes")
-    except CronSimError as error:
+    except (CronSimError, ValueError) as error:
         raise UsageError(
             f'{value!r} is no cron schedule ({str(error).lower()}). "0 2 * * *" is 02:00 each day; "never" is none'
         ) from None

@@ -10,12 +10,14 @@ from peakflow.importers.readings import NOT_FINITE, excerpt
 from peakflow.lake.engine import open_duckdb
 from peakflow.lake.views import quote_all
 
-NUMBER_ADVICE = "is not a number, or could be two: write it as 1234.5"
+NUMBER_ADVICE = "is not a number, or could be two: write it as 1234, 1234.5 or 1.2340"
 DATE_ADVICE = "is not a date from 1970 to 2099, or could be two: write it as 2027-01-31 or 2027-01-31T02:00+01:00"
 
 _DAYS = ("%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y", "%a %d %b %Y", "%A %B %d %Y", "%Y%m%d")
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = [*(day + time for day in _DAYS for time in _TIMES), "%Y%m%dT%H%M%SZ", "%a %b %d %H:%M:%S UTC %Y"]
+# Apart, since in one list DuckDB would carry a row's offset over to later rows that have none.
+_FORMATS_WITH_OFFSET = [f"{day} %H:%M:%S %z" for day in _DAYS]
 _YEAR_LAST = r"^([0-9]{1,2})([./-]) ?([0-9]{1,2})[./-] ?([0-9]{4})"
 
 _MACROS = rf"""
@@ -63,10 +65,13 @@ create or replace macro moment(text, day_first) as coalesce(
     case when regexp_full_match(text, '[0-9]{{9,10}}([.][0-9]+)?') and try_cast(text as double) < epoch(now()) + 86400
     then to_timestamp(text::double) end,
     -- A lambda, since each use of a macro's argument is expanded and bound anew, which takes long.
-    list_transform([year_first(replace(text, ',', ''), day_first)], lambda ordered: coalesce(
+    list_transform([year_first(replace(text, ', ', ' '), day_first)], lambda ordered: coalesce(
         iso_moment(regexp_replace(ordered, '(:[0-9.]+) ([-+][0-9:]+)$', '\1\2')),
         case when regexp_matches(ordered, '[a-zA-Z]|^[0-9]{{8}}$') then
-            try(try_strptime(ordered, {quote_all(_FORMATS)})::timestamptz)
+            coalesce(
+                try(try_strptime(ordered, {quote_all(_FORMATS)})::timestamptz),
+                try(try_strptime(ordered, {quote_all(_FORMATS_WITH_OFFSET)})::timestamptz)
+            )
         end
     ))[1]
 );

@@ -106,9 +106,7 @@ def _counterpart(backend: str, test: str, metric: str) -> tuple[str, dict[str, s
 
 
 def log(major: str, readings: list[Reading]) -> Log:
-    """Kernels change between releases, so the method is as much of the version as the file tells."""
-    version = readings[0].device.source_version if readings else None
-    return Log("clpeak", f"clpeak {version or major}", list(_doubting_maps(readings)))
+    return Log("clpeak", list(_doubting_maps(readings)), major)
 
 
 def require_format_2(version: str, line: int | None = None) -> None:

@@ -35,7 +35,7 @@ class _Table:
 
 
 def read(text: str) -> Log:
-    log = Log("bandwidthTest", "bandwidthTest")
+    log = Log("bandwidthTest")
     devices: list[Device] = []
     table, listing, unended_line = None, False, text.count("\n") + 1
     for number, raw in numbered_lines(text):

@@ -15,6 +15,7 @@ from peakflow.errors import PeakflowError
 from peakflow.importers import cells, logs, other_lake, table, table_csv, table_parquet
 from peakflow.importers.origin import Origin, as_text
 from peakflow.importers.readings import Log, Unreadable
+from peakflow.labels import counted
 from peakflow.lake import packs
 from peakflow.lake.adding import Added, Adder, adding_to
 from peakflow.lake.engine import first_line
@@ -43,7 +44,7 @@ class Outcome:
     errors: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        text = f"{self.files:,} file{'s' * (self.files != 1)} read, {self.rows:,} new row{'s' * (self.rows != 1)}"
+        text = f"{counted(self.files, 'file')} read, {counted(self.rows, 'new row')}"
         return f"{text} as the run {self.run_ids[0]}" if len(self.run_ids) == 1 else text
 
     def require_all(self) -> None:
@@ -90,13 +91,11 @@ class _Import:
         self._add_logs()
         if self.guesses and self.outcome.rows:
             self.outcome.notes.append(
-                f"the machine or date of {self.guesses:,} file{'s' * (self.guesses != 1)} is a guess,"
+                f"the machine or date of {counted(self.guesses, 'file')} is a guess,"
                 " from the name or modification time: --machine and --date state them"
             )
         if withheld := self.adder.withheld:
-            self.outcome.notes.append(
-                f"{withheld:,} row{'s' * (withheld != 1)} of retracted runs stayed out: --again adds them"
-            )
+            self.outcome.notes.append(f"{counted(withheld, 'row')} of retracted runs stayed out: --again adds them")
         return self.outcome
 
     def _visit(self, path: Path) -> None:

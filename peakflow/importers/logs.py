@@ -76,7 +76,7 @@ def rows(log: Log, origin: Origin) -> Iterator[Row]:
             "reason": reading.reason,
             "launch_shape": NOMINAL_SIZE if reading.size_is_unstated else None,
             "source": log.source,
-            "method": log.method,
+            "method": log.method(reading),
             "source_file": origin.path,
             "machine_is_guess": origin.machine_is_guess and not card.machine,
             "date_is_guess": origin.date_is_guess,

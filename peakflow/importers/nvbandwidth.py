@@ -59,11 +59,12 @@ class Run:
         status, reason = (Status.UNSUPPORTED, "nvbandwidth waived it") if waived else (Status.FAILED, reason)
         return [missed(self._blank(device, case, {}), status, reason) for device in self.devices]
 
-    def log(self, readings: list[Reading]) -> Log:
-        return Log("nvbandwidth", f"nvbandwidth {self.version or ''}".strip(), readings)
-
     def _blank(self, device: Device, case: str, axes: dict[str, str]) -> Reading:
         benchmark, fixed = COUNTERPARTS.get(case, (f"nvbandwidth.{case}", {}))
         unit = "ns" if "latency" in case else "GB/s"
         is_large = case in COUNTERPARTS and not self.has_small_buffer
         return Reading(device, benchmark, fixed | axes, unit, size_is_unstated=is_large)
+
+
+def log(readings: list[Reading]) -> Log:
+    return Log("nvbandwidth", readings)

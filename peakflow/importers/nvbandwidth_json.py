@@ -2,7 +2,7 @@
 
 import re
 
-from peakflow.importers.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run
+from peakflow.importers.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run, log
 from peakflow.importers.readings import Log, Reading, Unreadable, member, parse_json
 
 
@@ -28,7 +28,7 @@ def read(text: str) -> Log:
                 readings += run.matrix(name, description, part)
         else:
             readings += run.not_run(name, status.lower() == "waived", member(case, "error", str, status))
-    return run.log(readings)
+    return log(readings)
 
 
 def _parts(case: str, description: str, rows: list[Row]) -> list[tuple[str, list[Row]]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from peakflow.importers.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run
+from peakflow.importers.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run, log
 from peakflow.importers.readings import Log, Reading, Unreadable, numbered_lines
 
 Lines = list[tuple[int, str]]
@@ -23,7 +23,9 @@ def read(text: str) -> Log:
         line = " ".join(raw.split())
         name, _, value = line.partition(": ")
         if name.lower() == "nvbandwidth version":
-            run = Run(value, has_small_buffer=SMALL_BUFFER_NOTE in text)
+            run = Run(value)
+        elif SMALL_BUFFER_NOTE in line:
+            run.has_small_buffer = True
         elif name.lower() == "driver version":
             run.driver = value
         elif re.fullmatch(r"device [0-9]+", name, re.I):
@@ -38,7 +40,7 @@ def read(text: str) -> Log:
         before, previous = previous, line
     if cases and len(cases[-1][2]) == 1 and cases[-1][2][0][1].lower().startswith("running"):
         cases.pop()  # It is still running.
-    return run.log([reading for case in cases for reading in _readings(*case)])
+    return log([reading for case in cases for reading in _readings(*case)])
 
 
 def _readings(run: Run, case: str, lines: Lines) -> Iterator[Reading]:

@@ -26,7 +26,7 @@ def recognises(text: str) -> bool:
 def read(text: str) -> Log:
     first = _ROW.search(text)
     assert first
-    separator, log = first[1], Log("oclBandwidthTest", "oclBandwidthTest")
+    separator, log = first[1], Log("oclBandwidthTest")
     unended_line = text.count("\n") + 1
     for number, line in numbered_lines(text):
         cells = next(csv.reader([line], delimiter=separator))

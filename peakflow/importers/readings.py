@@ -54,8 +54,13 @@ class Reading:
 @dataclass(frozen=True)
 class Log:
     source: str
-    method: str
     readings: list[Reading] = field(default_factory=list)
+    major_version: str | None = None  # for readings whose `source_version` is unknown
+
+    def method(self, reading: Reading) -> str:
+        """Kernels change between releases, so this has as much of the version as the file tells."""
+        version = reading.device.source_version or self.major_version
+        return f"{self.source} {version}" if version else self.source
 
 
 def is_number(text: str) -> bool:
@@ -66,23 +71,23 @@ def measured(blank: Reading, text: str, line: int | None = None, scale: float = 
     """The reading with the number in `text`, brought from the tool's unit to ours."""
     if not is_number(text):
         raise Unreadable(f"{excerpt(text)} is not a number, in {blank.benchmark}", line)
-    blank, factor = _in_our_unit(blank, line)
+    unit, factor = _our_unit(blank, line)
     # Twelve digits drop the dust that a change of unit leaves.
     number = float(f"{float(text) * factor * scale:.12g}") if _DECIMAL.fullmatch(text) else math.nan
     if math.isfinite(number) and number > 0:
-        return replace(blank, number=number)
+        return replace(blank, unit=unit, number=number)
     kept = number if math.isfinite(number) else None
-    return replace(blank, status=Status.IMPLAUSIBLE, reason=f"the file has {excerpt(text)}", number=kept)
+    return replace(blank, unit=unit, status=Status.IMPLAUSIBLE, reason=f"the file has {excerpt(text)}", number=kept)
 
 
 def missed(blank: Reading, status: Status, reason: str, line: int | None = None) -> Reading:
-    return replace(_in_our_unit(blank, line)[0], status=status, reason=reason or "the file gives no reason")
+    return replace(blank, unit=_our_unit(blank, line)[0], status=status, reason=reason or "the file gives no reason")
 
 
-def _in_our_unit(blank: Reading, line: int | None) -> tuple[Reading, float]:
+def _our_unit(blank: Reading, line: int | None) -> tuple[str, float]:
     if not (found := conversion(blank.unit)):
         raise Unreadable(f"the unit {excerpt(blank.unit)} is neither a rate nor a time", line)
-    return replace(blank, unit=found[0]), found[1]
+    return found
 
 
 def excerpt(text: str) -> str:

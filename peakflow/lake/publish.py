@@ -14,6 +14,7 @@ import duckdb
 
 from peakflow import folders
 from peakflow.errors import PeakflowError
+from peakflow.labels import counted
 from peakflow.lake import packs
 from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.location import Lake
@@ -35,7 +36,7 @@ class Publication:
     def __str__(self) -> str:
         if self.error:
             return f"run {self.run_id} stays in the spool until `peakflow ingest` or the next run: {self.error}"
-        return f"run {self.run_id}: {self.rows:,} rows published to {self.lake}"
+        return f"run {self.run_id}: {counted(self.rows, 'row')} published to {self.lake}"
 
 
 def require_published(publications: Iterable[Publication]) -> None:

@@ -9,7 +9,7 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
 
-# A real server and workers, with kills and restarts. It takes about four minutes.
+# A real server and workers, with kills and restarts. It takes some minutes.
 test-cluster: .venv/installed-dev
 	$(BIN)/pytest tests/cluster $(ARGS)
 
@@ -19,7 +19,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Checked first, since a .venv of too old a Python would stay and fail each later try.
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "peakflow needs Python 3.11 or newer: name one, as in make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip

@@ -94,7 +94,7 @@ def _as_planned(flow: str, found: DeploymentResponse) -> Deployment:
         Schedule(
             getattr(one.schedule, "cron", type(one.schedule).__name__),
             getattr(one.schedule, "timezone", None) or "UTC",
-            (one.parameters or {}).get("nodes") or ([] if flow == names.INGEST_FLOW else [found.name]),
+            (one.parameters or {}).get("nodes") or [],
         )
         for one in found.schedules
     ]

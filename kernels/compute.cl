@@ -1,6 +1,6 @@
 // CHAINS independent chains of multiply-adds on vectors of WIDTH values, STEPS to a trip.
 //
-// Every operand comes from memory and each trip has its own addend, so a compiler can fold
+// Every operand comes from the host and each trip has its own addend, so a compiler can fold
 // nothing and the result depends on every trip.
 
 #if ON_CUDA && (FP16 || BF16)
@@ -79,16 +79,17 @@ typedef VECTOR(TYPE, WIDTH) Value;
 #endif
 #endif
 
-// operands[0] is the multiplier, and the trips' addends follow it.
+// The multiplier is the first bytes of an argument. A GPU keeps that in a register that all items share, so it
+// cannot clash with the other two operands over a bank.
 KERNEL(GROUP_SIZE) chains(GLOBAL Value *RESTRICT results, GLOBAL const Value *RESTRICT starts,
-                          GLOBAL const Scalar *RESTRICT operands, u32 trips) {
+                          GLOBAL const Scalar *RESTRICT addends, u64 multiplier, u32 trips) {
     Value x[CHAINS];
     UNROLL for (int chain = 0; chain < CHAINS; chain++) x[chain] = starts[chain * GROUP_SIZE + ITEM];
-    const Value a = OPERAND(operands[0]);
-    Scalar next = operands[1];
+    const Value a = OPERAND(*(const Scalar *)&multiplier);
+    Scalar next = addends[0];
     KEEP_LOOP for (u32 trip = 0; trip < trips; trip++) {
         const Value b = OPERAND(next);
-        next = operands[trip + 2];  // a trip ahead, so that nothing waits for it
+        next = addends[trip + 1];  // a trip ahead, so that nothing waits for it
         UNROLL for (int i = 0; i < STEPS; i++) {
             UNROLL for (int chain = 0; chain < CHAINS; chain++) x[chain] = STEP(x[chain], a, b);
         }

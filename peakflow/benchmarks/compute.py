@@ -44,14 +44,16 @@ KINDS = {
 }
 
 
-def chain_shape(info: DeviceInfo, lane_bytes: int, width: int) -> tuple[int, int]:
+def chain_shape(info: DeviceInfo, kind: str, width: int) -> tuple[int, int]:
     """Chains to an item, and steps to a trip. The steps are odd, so that a trip is never the identity."""
     if info.is_cpu:
         # Twelve registers hide the latency of two pipes, and leave AVX2 room for the operands.
-        return max(12 // max(width * lane_bytes // info.simd_bytes, 1), 1), 15
-    # Every instruction takes a GPU's issue slot, so a trip is long enough for the loop's own not to show.
-    chains = 16 // width  # with fewer values in flight, fp64 and packed halves lose a tenth or more
-    return chains, 1024 // (chains * width) - 1
+        return max(12 // max(width * np.dtype(KINDS[kind].dtype).itemsize // info.simd_bytes, 1), 1), 15
+    # Enough values in flight to hide latency, which is longer where each step also extends a sign.
+    values = 32 if kind in ("int8", "int16") else 16
+    # A trip is long enough for the loop's own instructions not to show, and short enough for the instruction cache.
+    lanes_to_an_instruction = 2 if kind in ("fp16", "bf16") else 1
+    return values // width, 1024 * lanes_to_an_instruction // values - 1
 
 
 def draw_operands(kind: str, shape: tuple[int, ...]) -> tuple[Array, int, Array]:
@@ -91,7 +93,7 @@ def compute(kind: str, device: Device, width: int) -> Trial:
         device.require(arithmetic.feature)
     if kind == "int24" and info.backend == "cuda":
         raise Unsupported("CUDA GPUs have no 24-bit multiplier, and emulate one")
-    chains, steps = chain_shape(info, np.dtype(arithmetic.dtype).itemsize, width)
+    chains, steps = chain_shape(info, kind, width)
     groups, group_size = info.compute_units * (128 if info.is_cpu else 4), info.group_size
     defines: Defines = {
         "TYPE": arithmetic.c_type,
@@ -106,7 +108,8 @@ def compute(kind: str, device: Device, width: int) -> Trial:
 
     starts, multiplier, addends = draw_operands(kind, (chains, group_size, width))
     start_buffer = device.put(starts.astype(arithmetic.dtype))
-    operands = device.put(np.append(multiplier, addends).astype(np.float16 if kind == "mixed" else arithmetic.dtype))
+    operand_type = np.float16 if kind == "mixed" else arithmetic.dtype
+    operands = device.put(addends.astype(operand_type)), np.full(8, multiplier).astype(operand_type).view(np.uint64)[0]
     results = device.allocate(groups * start_buffer.nbytes)
 
     def check(trips: int) -> None:
@@ -114,7 +117,7 @@ def compute(kind: str, device: Device, width: int) -> Trial:
         Pattern(ends.astype(arithmetic.dtype)).check(device, results)
 
     return Trial(
-        run=lambda trips: kernel(groups, group_size, results, start_buffer, operands, np.uint32(trips)),
+        run=lambda trips: kernel(groups, group_size, results, start_buffer, *operands, np.uint32(trips)),
         work=arithmetic.operations * groups * starts.size * steps,
         poison=lambda: Pattern.random().fill(device, results),
         check=check,

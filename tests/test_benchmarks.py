@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from peakflow.benchmarks import catalogue, compute, matrix
 from peakflow.benchmarks.launch import Launches
+from peakflow.benchmarks.dtypes import dtype_of
 from peakflow.benchmarks.pattern import PERIOD, Pattern
 from peakflow.outcomes import Unsupported, WrongResult
 from peakflow.units import MIB
@@ -151,15 +152,16 @@ def test_a_dropped_iteration_is_noticed(info, name):
 @pytest.mark.parametrize("kind", compute.KINDS)
 def test_the_closed_form_is_what_the_steps_give_in_the_real_type(kind):
     steps, trips, arithmetic = 15, 40, compute.KINDS[kind]
+    dtype = dtype_of(arithmetic.dtype)
     starts, multiplier, addends = compute.draw_operands(kind, (8,))
-    x = starts.astype(arithmetic.dtype)
-    a, *bs = np.append(multiplier, addends[:trips]).astype(arithmetic.dtype)[:, None]
+    x = starts.astype(dtype)
+    a, *bs = np.append(multiplier, addends[:trips]).astype(dtype)[:, None]
     for b in bs:
         for _ in range(steps):
             x = a * b + x if kind == "mixed" else x * a + b
     if kind in ("int24", "int8_dot"):
         x &= 2**arithmetic.integer_bits - 1
-    expected = compute.reference(kind, starts, multiplier, addends[:trips], steps).astype(arithmetic.dtype)
+    expected = compute.reference(kind, starts, multiplier, addends[:trips], steps).astype(dtype)
     assert x.tobytes() == expected.tobytes()
 
 

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-from ml_dtypes import bfloat16
 
 from peakflow.backends.device import Array, Device
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import Defines
 from peakflow.benchmarks.axes import WIDTH
 from peakflow.benchmarks.definition import Trial, benchmark
+from peakflow.benchmarks.dtypes import NumberType, dtype_of
 from peakflow.benchmarks.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.outcomes import Unsupported
@@ -23,7 +22,7 @@ _EXACT_BITS = {"fp64": 53, "fp32": 24, "fp16": 11, "bf16": 8, "mixed": 11}  # of
 @dataclass(frozen=True)
 class Arithmetic:
     meaning: str
-    dtype: Any  # of the chains
+    dtype: NumberType  # of the chains
     c_type: str
     feature: str | None = None
     integer_bits: int = 0  # that the result is checked to; 0 for floating point
@@ -34,7 +33,7 @@ KINDS = {
     "fp64": Arithmetic("64-bit floating-point multiply-adds", np.float64, "double", "fp64"),
     "fp32": Arithmetic("32-bit floating-point multiply-adds", np.float32, "float"),
     "fp16": Arithmetic("16-bit floating-point multiply-adds", np.float16, "half", "fp16"),
-    "bf16": Arithmetic("bfloat16 multiply-adds that also accumulate in bfloat16", bfloat16, "", "bf16"),
+    "bf16": Arithmetic("bfloat16 multiply-adds that also accumulate in bfloat16", "bfloat16", "", "bf16"),
     "mixed": Arithmetic("products of fp16 values, accumulated in fp32", np.float32, "float", "fp16"),
     "int32": Arithmetic("32-bit integer multiply-adds", np.uint32, "uint", None, 32),
     "int24": Arithmetic("OpenCL's 24-bit integer multiply-adds, mad24", np.uint32, "uint", None, 24),
@@ -48,7 +47,7 @@ def chain_shape(info: DeviceInfo, kind: str, width: int) -> tuple[int, int]:
     """Chains to an item, and steps to a trip. The steps are odd, so that a trip is never the identity."""
     if info.is_cpu:
         # Twelve registers hide the latency of two pipes, and leave AVX2 room for the operands.
-        return max(12 // max(width * np.dtype(KINDS[kind].dtype).itemsize // info.simd_bytes, 1), 1), 15
+        return max(12 // max(width * dtype_of(KINDS[kind].dtype).itemsize // info.simd_bytes, 1), 1), 15
     # Enough values in flight to hide latency, which is longer where each step also extends a sign.
     values = 32 if kind in ("int8", "int16") else 16
     # A trip is long enough for the loop's own instructions not to show, and short enough for the instruction cache.
@@ -93,6 +92,7 @@ def compute(kind: str, device: Device, width: int) -> Trial:
         device.require(arithmetic.feature)
     if kind == "int24" and info.backend == "cuda":
         raise Unsupported("CUDA GPUs have no 24-bit multiplier, and emulate one")
+    dtype = dtype_of(arithmetic.dtype)
     chains, steps = chain_shape(info, kind, width)
     groups, group_size = info.compute_units * (128 if info.is_cpu else 4), info.group_size
     defines: Defines = {
@@ -107,14 +107,14 @@ def compute(kind: str, device: Device, width: int) -> Trial:
     )
 
     starts, multiplier, addends = draw_operands(kind, (chains, group_size, width))
-    start_buffer = device.put(starts.astype(arithmetic.dtype))
-    operand_type = np.float16 if kind == "mixed" else arithmetic.dtype
+    start_buffer = device.put(starts.astype(dtype))
+    operand_type = np.float16 if kind == "mixed" else dtype
     operands = device.put(addends.astype(operand_type)), np.full(8, multiplier).astype(operand_type).view(np.uint64)[0]
     results = device.allocate(groups * start_buffer.nbytes)
 
     def check(trips: int) -> None:
         ends = reference(kind, starts, multiplier, addends[:trips], steps)
-        Pattern(ends.astype(arithmetic.dtype)).check(device, results)
+        Pattern(ends.astype(dtype)).check(device, results)
 
     return Trial(
         run=lambda trips: kernel(groups, group_size, results, start_buffer, *operands, np.uint32(trips)),

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 
 from peakflow.backends.device import Array, Device
 from peakflow.benchmarks.axes import choice
 from peakflow.benchmarks.definition import Trial, benchmark
+from peakflow.benchmarks.dtypes import NumberType, dtype_of
 from peakflow.benchmarks.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.outcomes import Unsupported
@@ -21,7 +21,7 @@ TILES = 4  # of A, each with its negative
 
 class Type(NamedTuple):
     ptx: str
-    dtype: Any
+    dtype: NumberType
     since: int = 0  # the first compute capability whose mma.sync takes it
 
 
@@ -29,9 +29,9 @@ OPERANDS = {
     "fp64": Type("f64", np.float64, 80),
     "tf32": Type("tf32", np.float32, 80),
     "fp16": Type("f16", np.float16, 75),
-    "bf16": Type("bf16", bfloat16, 80),
-    "e4m3": Type("e4m3", float8_e4m3fn, 89),
-    "e5m2": Type("e5m2", float8_e5m2, 89),
+    "bf16": Type("bf16", "bfloat16", 80),
+    "e4m3": Type("e4m3", "float8_e4m3fn", 89),
+    "e5m2": Type("e5m2", "float8_e5m2", 89),
     "int8": Type("s8", np.int8, 75),
 }
 SUMS = {
@@ -64,7 +64,7 @@ class Instruction:
             self.b_registers = 1 if capability == 75 else 2
         self.a_registers = self.rows // 8 * self.b_registers
         self.pair_registers = 1 if total.ptx == "f16" else 2
-        self.k = 4 * self.b_registers * max(4 // np.dtype(operand.dtype).itemsize, 1)
+        self.k = 4 * self.b_registers * max(4 // dtype_of(operand.dtype).itemsize, 1)
         self.columns, self.slices, self.steps = (256, 4, 32) if self.is_wgmma else (32, 2, 16)
         if operand.ptx in ("e4m3", "e5m2") and not self.is_wgmma and 90 <= capability < 120:
             # Here the compiler emulates fp8 by fp16 products and additions, and would do a repeated product only once.
@@ -136,7 +136,7 @@ def matrix(kind: str, device: Device, accumulate: str, instruction: str, format:
     draw = partial(np.random.default_rng().integers, -largest, largest + 1)
     tiles, b, picks = draw((TILES, shape.rows, shape.k)), draw((shape.slices, shape.columns, shape.k)), draw_picks()
     a = np.concatenate([tiles, -tiles])
-    inputs = [device.put(a.astype(operand.dtype)), device.put(b.astype(operand.dtype)), device.put(picks)]
+    inputs = [*(device.put(x.astype(dtype_of(operand.dtype))) for x in (a, b)), device.put(picks)]
     sums = info.compute_units * shape.group_size // 32 * shape.rows * shape.columns
     out = device.allocate(sums * np.dtype(total.dtype).itemsize)
 

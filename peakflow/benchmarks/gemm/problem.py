@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 
 from peakflow.backends.device import Array, Rect
 from peakflow.benchmarks.axes import Params
+from peakflow.benchmarks.dtypes import NumberType, dtype_of
 
 
 class Precision(NamedTuple):
-    dtypes: tuple[Any, Any, Any]  # of A, B and C
+    dtypes: tuple[NumberType, NumberType, NumberType]  # of A, B and C
     roundoff: float  # of one addition to a sum
     limit: str  # the arithmetic that bounds it
 
@@ -24,9 +24,9 @@ PRECISIONS = {
     # Tensor cores cut sums short where others round them, and keep fewer bits of fp8's.
     "tf32": Precision((np.float32,) * 3, 2**-22, "matrix.tf32"),
     "fp16": Precision((np.float16, np.float16, np.float32), 2**-22, "matrix.fp16"),
-    "bf16": Precision((bfloat16, bfloat16, np.float32), 2**-22, "matrix.bf16"),
-    "fp8": Precision((float8_e4m3fn, float8_e4m3fn, np.float32), 2**-13, "matrix.fp8"),
-    "fp8_e5m2": Precision((float8_e5m2, float8_e4m3fn, np.float32), 2**-13, "matrix.fp8"),  # cuBLAS allows only one
+    "bf16": Precision(("bfloat16", "bfloat16", np.float32), 2**-22, "matrix.bf16"),
+    "fp8": Precision(("float8_e4m3fn", "float8_e4m3fn", np.float32), 2**-13, "matrix.fp8"),
+    "fp8_e5m2": Precision(("float8_e5m2", "float8_e4m3fn", np.float32), 2**-13, "matrix.fp8"),  # cuBLAS allows only one
     "int8": Precision((np.int8, np.int8, np.int32), 0, "matrix.int8"),
 }
 BLAS_PRECISIONS = ("fp32", "fp64", "complex64", "complex128")
@@ -85,7 +85,7 @@ class Gemm:
     @classmethod
     def from_axes(cls, axes: Params) -> "Gemm":
         a, b, c = (
-            Matrix(*stored_shape(axes, name), axes[f"ld{name}"], axes[f"offset_{name}"], np.dtype(dtype))
+            Matrix(*stored_shape(axes, name), axes[f"ld{name}"], axes[f"offset_{name}"], dtype_of(dtype))
             for name, dtype in zip("abc", PRECISIONS[axes["precision"]].dtypes, strict=True)
         )
         trans_a, trans_b = axes["trans_a"], axes["trans_b"]

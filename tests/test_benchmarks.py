@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peakflow.benchmarks import catalogue, compute, matrix
-from peakflow.benchmarks.launch import Launches
 from peakflow.benchmarks.dtypes import dtype_of
+from peakflow.benchmarks.launch import Launches
 from peakflow.benchmarks.pattern import PERIOD, Pattern
 from peakflow.outcomes import Unsupported, WrongResult
 from peakflow.units import MIB

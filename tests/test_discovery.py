@@ -1,4 +1,5 @@
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -159,3 +160,10 @@ def test_a_gpu_of_a_virtual_machine_or_outside_the_container_is_not_dead(root, c
     assert [found.pci_address for found in identify(Probed([cpu]), "node").dead] == [ADDRESSES[1]]
     write(root / ".dockerenv")
     assert identify(Probed([cpu]), "node").dead == []
+
+
+def test_the_cpu_is_found_where_no_cache_can_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file/cache"))
+    listing = subprocess.run([sys.executable, "-m", "peakflow", "devices"], capture_output=True, text=True, check=True)
+    assert "(cpu), opencl" in listing.stdout

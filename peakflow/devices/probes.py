@@ -1,15 +1,19 @@
 """Asks each driver for its devices, in a process of its own, so that a broken one costs only itself."""
 
+import atexit
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from peakflow import backends
+from peakflow import backends, folders
 from peakflow.backends import nvml
 from peakflow.backends.info import Board, DeviceInfo
 from peakflow.isolation import Child, ChildError
@@ -99,7 +103,20 @@ def _list_opencl(driver: Path) -> list[DeviceInfo | str]:
     cpus = str(len(os.sched_getaffinity(0)))
     threads = {name: os.environ.get(name, cpus) for name in ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")}
     alone = {"OCL_ICD_VENDORS": str(driver), "OCL_ICD_FILENAMES": ""}
-    return _list("opencl", threads | alone, "reinstall the driver or remove this file")
+    return _list("opencl", threads | alone | _writable_cache(), "reinstall the driver or remove this file")
+
+
+@cache
+def _writable_cache() -> dict[str, str]:
+    """PoCL has no device where it cannot keep compiled kernels, as in a read-only home."""
+    caches = folders.cache().parent
+    try:
+        caches.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=caches).close()
+    except OSError:
+        atexit.register(shutil.rmtree, stand_in := tempfile.mkdtemp(prefix="peakflow-cache-"), ignore_errors=True)
+        return {"XDG_CACHE_HOME": stand_in}
+    return {}
 
 
 def _sort_out(

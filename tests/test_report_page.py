@@ -93,13 +93,13 @@ def test_a_dead_card_and_a_bare_import_are_drawn(show):
 
 
 def test_many_benchmarks_are_cut_to_the_worst_and_no_chart_or_ratio_is_empty(show):
-    rows = [row(1e-3 if (n, machine) == (119, "b") else 100.0, machine=machine, benchmark=f"k{n}")
+    rows = [row(1e-3 if (n, machine) == (119, "b") else 100.0, machine=machine, benchmark=f"k{n:03}")
             for n in range(120) for machine in "ab"]  # fmt: skip
     rows += [row(5.0, machine=machine, benchmark=benchmark, unit="GB/s", params={"size": str(size)})
              for machine, benchmark in [("a", "memory.read"), ("b", "transfer.h2d")] for size in (4, 64)]  # fmt: skip
     with show(*rows) as page:
         assert "worst 100 of 120" in page.inner_text("#fleet") and "k119" in page.text_content("#fleet")
-        page.select_option("#tables select", label="k119")
+        page.select_option("#tables select", label="From k100")
         assert "0.00001" in page.inner_text("#tables tbody")
         assert "memory.read on a" in page.text_content("#bandwidth")
         page.select_option("#bandwidth [aria-label=Curve]", label="transfer.h2d")

@@ -133,7 +133,7 @@ def _remarks(connection: DuckDBPyConnection, machine: str | None) -> Iterator[st
     if series and not compared:
         ((longest,),) = connection.execute(_LONGEST, {"machine": machine}).fetchall()
         if longest < 2 * LEAST_POINTS:
-            yield f"that says little so far: a change takes {2 * LEAST_POINTS} runs to show, and an outlier takes peers"
+            yield f"no slowdown could show yet: a change takes {2 * LEAST_POINTS} runs, and an outlier takes peers"
     if machine is not None and not compared:
         yield f"this is no acceptance test: that takes {LEAST_DEVICES} devices of one model, measured the same way"
     if machine is not None and failed:

@@ -62,8 +62,8 @@ function drawHeatMap(section) {
       });
     });
 
-    // A few cards read best as rows. A fleet fits only as columns.
-    const isFew = cards.length <= 12;
+    // A few cards read best as rows. A fleet fits only as columns, and very many benchmarks only as rows.
+    const isFew = cards.length <= 12 && rows.length <= 50;
     const grid = isFew ? cards.map((_, c) => cells.map((row) => row[c])) : cells;
     const each = (pick) => grid.map((row) => row.map(pick));
     const ticks = (labels) => ({
@@ -84,12 +84,11 @@ function drawHeatMap(section) {
       type: "heatmap", ...hover(each((cell) => cell.text)), customdata: each((cell) => cell.e), hoverongaps: false,
       xgap: cards.length <= 120 ? 1 : 0, ygap: 1,
     };
-    const hasRoom = rows.length <= 50;
     const labels = { text: each((cell) => cell.label.replace("×", "")), texttemplate: "%{text}" };
     plot(chart, [
       {
-        ...shared, ...(isFew && hasRoom && labels), z: each((cell) => cell.value), zmin: mode.zmin, zmax: mode.zmax,
-        colorscale: mode.colorscale, colorbar: { thickness: 10, outlinewidth: 0, ...mode.colorbar }, showscale: !(isFew && hasRoom),
+        ...shared, ...(isFew && labels), z: each((cell) => cell.value), zmin: mode.zmin, zmax: mode.zmax,
+        colorscale: mode.colorscale, colorbar: { thickness: 10, outlinewidth: 0, ...mode.colorbar }, showscale: !isFew,
       },
       { ...shared, z: each((cell) => cell.failed), colorscale: [[0, "#1b2430"], [1, "#1b2430"]], showscale: false },
     ].filter((trace) => trace.z.some((row) => row.some((value) => value !== null))), {

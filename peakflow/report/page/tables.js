@@ -8,10 +8,11 @@ function tableChoices() {
   const choices = headlines.length ? [[headlines, "Headlines"]] : [];
   const familyOf = ({ benchmark }) => (benchmark.includes(".") ? `${benchmark.split(".")[0]}.*` : "Others");
   for (const family of grouped(all, familyOf)) {
-    for (const [name, readings] of family[1].length <= 16 ? [family] : grouped(family[1], (one) => one.benchmark)) {
+    const staysWhole = family[0] === "Others" || family[1].length <= 16;
+    for (const [name, readings] of staysWhole ? [family] : grouped(family[1], (one) => one.benchmark)) {
       for (let start = 0; start < readings.length; start += MOST_COLUMNS) {
         const some = readings.slice(start, start + MOST_COLUMNS);
-        choices.push([some, some.length < readings.length ? `${name} from ${some[0].label}` : name]);
+        choices.push([some, some.length < readings.length ? `From ${readingName(some[0].r)}` : name]);
       }
     }
   }

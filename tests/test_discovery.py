@@ -162,8 +162,10 @@ def test_a_gpu_of_a_virtual_machine_or_outside_the_container_is_not_dead(root, c
     assert identify(Probed([cpu]), "node").dead == []
 
 
-def test_the_cpu_is_found_where_no_cache_can_be_written(tmp_path, monkeypatch):
+@pytest.mark.parametrize("closed", [["XDG_CACHE_HOME"], ["XDG_CACHE_HOME", "XDG_STATE_HOME"]])
+def test_the_cpu_is_found_where_no_cache_can_be_written(tmp_path, monkeypatch, closed):
     (tmp_path / "file").touch()
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file/cache"))
+    for name in closed:
+        monkeypatch.setenv(name, str(tmp_path / "file/folder"))
     listing = subprocess.run([sys.executable, "-m", "peakflow", "devices"], capture_output=True, text=True, check=True)
     assert "(cpu), opencl" in listing.stdout

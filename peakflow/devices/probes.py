@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
@@ -109,14 +110,14 @@ def _list_opencl(driver: Path) -> list[DeviceInfo | str]:
 @cache
 def _writable_cache() -> dict[str, str]:
     """PoCL has no device where it cannot keep compiled kernels, as in a read-only home."""
-    caches = folders.cache().parent
-    try:
-        caches.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=caches).close()
-    except OSError:
-        atexit.register(shutil.rmtree, stand_in := tempfile.mkdtemp(prefix="peakflow-cache-"), ignore_errors=True)
-        return {"XDG_CACHE_HOME": stand_in}
-    return {}
+    usual = folders.cache().parent
+    for caches in (usual, folders.node_state() / "cache"):
+        with suppress(OSError):
+            caches.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=caches).close()
+            return {} if caches == usual else {"XDG_CACHE_HOME": str(caches)}
+    atexit.register(shutil.rmtree, stand_in := tempfile.mkdtemp(prefix="peakflow-cache-"), ignore_errors=True)
+    return {"XDG_CACHE_HOME": stand_in}
 
 
 def _sort_out(

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_LISTED = 60
+
 
 class PeakflowError(Exception):
     """The request was sound, but could not be met."""
@@ -17,8 +19,9 @@ class UsageError(PeakflowError):
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest valid one, or else all of them."""
+    """The end of a message about an unknown word: the nearest valid one, or else the first few dozen."""
     words = list(valid)
     if nearest := get_close_matches(word.lower(), words, n=1, cutoff=0.5):
         return f"did you mean {nearest[0]!r}?"
-    return f"choose from {', '.join(words)}"
+    rest = f" and {len(words) - _MOST_LISTED:,} more" if len(words) > _MOST_LISTED else ""
+    return f"choose from {', '.join(words[:_MOST_LISTED])}{rest}"

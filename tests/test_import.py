@@ -258,6 +258,17 @@ def test_a_retracted_table_comes_back_only_when_asked_and_never_twice(write, lak
         retract(run, undo=True, lake=lake.url)
 
 
+def test_a_retracted_export_does_not_come_back_beside_its_lake(write, lake, tmp_path):
+    other = new_lake(tmp_path / "other")
+    publish(other, row(1), row("failed", days_ago=1))
+    export = write("all.csv", peakflow("sql", "from results", "--format", "csv", "--lake", other.url).stdout)
+    (run,) = import_paths([export], lake).run_ids
+    add_note(lake, "retract", run, "only an export")
+    assert added(lake, Path(other.url), again=True) == 2
+    with pytest.raises(UsageError, match="count twice"):
+        retract(run, undo=True, lake=lake.url)
+
+
 def test_undated_tables_that_differ_in_a_machine_are_both_kept(write, lake):
     table = "machine,device,benchmark,value,unit\n{},Toy,a,1,s\ngpu03,Toy,a,5,s\n"
     assert added(lake, *(write(f"{name}.csv", table.format(name)) for name in ("gpu01", "gpu02"))) == 4

@@ -77,6 +77,11 @@ def test_a_mistake_is_named_with_its_place(load, content, message):
         load(content)
 
 
+def test_a_benchmarks_file_is_not_taken_for_a_sweep():
+    with pytest.raises(UsageError, match=re.escape('as file = "lab.py"')):
+        load_sweep("lab.py")
+
+
 def test_the_home_of_an_unknown_user_is_a_missing_file():
     with pytest.raises(UsageError, match="neither a file"):
         load_sweep("~no-such-user/my.toml")

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from peakflow.checking.causes import Swap
-from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, counted
+from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State
 from peakflow.checking.history import History, naming
+from peakflow.labels import counted
 from peakflow.lake.schema import Status
 
 # These say that a point was not measured, not that it cannot be.

@@ -111,10 +111,6 @@ def short_id(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def measures(baseline: float, value: float, sign: int) -> dict[str, Any]:
     """`sign` is 1 for a rate and -1 for a time."""
     # To nine digits, which undoes the rounding of the logarithm.

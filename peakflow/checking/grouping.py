@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from peakflow.checking.findings import Finding, Group, Kind, State, counted, short_id
+from peakflow.checking.findings import Finding, Group, Kind, State, short_id
+from peakflow.labels import counted
 
 _STATES = list(State)
 _GRAVITY = {Kind.MISSING: 0, Kind.FAILURE: 1, Kind.CHANGE: 2, Kind.OUTLIER: 2}

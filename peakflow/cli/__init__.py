@@ -43,6 +43,9 @@ for lab_command in (cluster.server, cluster.deploy, cluster.worker):
 
 def main() -> None:
     end_at_once_on_ctrl_c()
+    # By default each reserves gigabytes of address space, which a job's `ulimit -v` may not allow.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="peakflow")
     except PeakflowError as error:

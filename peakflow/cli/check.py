@@ -10,8 +10,9 @@ import typer
 
 from peakflow.cli.dates import parse_moment
 from peakflow.cli.options import Format, FormatOption, LakeOption
-from peakflow.cli.output import describe_point, notify, print_lines, print_rows, printable
+from peakflow.cli.output import notify, print_lines, print_rows
 from peakflow.errors import UsageError, suggest
+from peakflow.labels import counted, describe_point, printable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -120,7 +121,6 @@ def _remarks(connection: DuckDBPyConnection, machine: str | None) -> Iterator[st
     """What the verdict rests on, so that nobody takes an unchecked machine for a sound one."""
     from peakflow.analysis.changes import LEAST_POINTS
     from peakflow.analysis.peers import LEAST_DEVICES
-    from peakflow.checking.findings import counted
     from peakflow.checking.marks import RETIRE
 
     ((series, devices, compared, failed),) = connection.execute(

@@ -7,6 +7,7 @@ import typer
 from peakflow.cli.options import LakeOption
 from peakflow.cli.output import notify
 from peakflow.errors import UsageError, suggest
+from peakflow.labels import counted
 
 _IN_FORCE = "select subject from notes where kind = ? and in_force"
 # Where each card was last seen.
@@ -24,7 +25,6 @@ def ack(
 ) -> None:
     """Accept a finding, so that it no longer counts as trouble."""
     from peakflow import checking
-    from peakflow.checking.findings import counted
     from peakflow.checking.marks import ACK, add_mark
     from peakflow.checking.wording import headline
     from peakflow.lake.connection import explaining, open_snapshot

@@ -29,7 +29,7 @@ _MARKS = {
     "within_noise": ("~", "within the noise of the reference"),
     "is_old": ("*", "over 14 days old"),
     "other_method": ("^", "measured by another method than the reference"),
-    "failed_widths": ("!", "another width failed"),
+    "failed_widths": ("!", "another configuration failed"),
     "failed_devices": ("#", "some of its devices failed"),
     "date_is_guess": ("?", "its date is a guess"),
 }

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 
 def refuse_lake_file(output: Path, lake: Lake) -> None:
-    if lake.is_local and any(
-        output.resolve().is_relative_to(Path(lake.url, folder).resolve()) for folder in ("runs", "packs", "notes")
-    ):
+    from peakflow.lake.shell import INIT_FILE
+
+    own = (Path(lake.url, name).resolve() for name in ("runs", "packs", "notes", INIT_FILE))
+    if lake.is_local and any(map(output.resolve().is_relative_to, own)):
         raise UsageError(f"--output {output} is among the lake's own files, which only peakflow may write")
 
 
@@ -31,7 +32,8 @@ def replacing(output: Path) -> Iterator[Path]:
             return
         target = output.resolve()
         draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
-        draft.touch()
+        draft.touch()  # fails now, not after the work
+        draft.unlink()  # since Ctrl-C ends the command at once
         try:
             yield draft
             with suppress(OSError):  # There may be no earlier file, and some shares have no modes.

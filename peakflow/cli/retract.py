@@ -18,10 +18,13 @@ _MATCHES = """
     order by run_id
 """
 _IMPORTED_AGAIN = """
-    select distinct run_id
+    select distinct results.run_id
     from results
-    semi join (from lake.read_rows(lake.history_files()) where run_id = $run) using (import_key, series, measured_at)
-    order by run_id
+    semi join (from lake.read_rows(lake.history_files()) where run_id = $run) as undone
+        on results.series = undone.series
+        and results.measured_at = undone.measured_at
+        and results.value is not distinct from undone.value
+    order by all
 """
 _LEAST_PART = 6
 

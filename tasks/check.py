@@ -12,11 +12,12 @@ from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 
 from peakflow import checking
-from peakflow.checking.findings import Finding, Group, counted
+from peakflow.checking.findings import Finding, Group
 from peakflow.checking.marks import ANNOUNCED, NOTIFIED, Marks, add_mark
 from peakflow.checking.news import news
 from peakflow.checking.wording import details, headline
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.labels import counted
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.location import Lake
 

@@ -18,6 +18,10 @@ class UsageError(PeakflowError):
     exit_status = 2
 
 
+def first_line(message: object) -> str:
+    return str(message or "").strip().partition("\n")[0]
+
+
 def suggest(word: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest valid one, or else the first few dozen."""
     words = list(valid)

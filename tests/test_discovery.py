@@ -169,3 +169,10 @@ def test_the_cpu_is_found_where_no_cache_can_be_written(tmp_path, monkeypatch, c
         monkeypatch.setenv(name, str(tmp_path / "file/folder"))
     listing = subprocess.run([sys.executable, "-m", "peakflow", "devices"], capture_output=True, text=True, check=True)
     assert "(cpu), opencl" in listing.stdout
+
+
+def test_a_machines_name_is_one_line_of_text():
+    assert discover(" gpu 01\n").machine == "gpu 01"
+    for name in ("two\nlines", "not utf-8 \udcff"):
+        with pytest.raises(UsageError, match="one line of UTF-8"):
+            discover(name)

@@ -14,8 +14,9 @@ from typer.testing import CliRunner
 
 from peakflow.cli import app
 from peakflow.cli.options import Format
-from peakflow.cli.output import describe_point, format_value, print_rows
+from peakflow.cli.output import format_value, print_rows
 from peakflow.errors import UsageError
+from peakflow.labels import describe_point
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from peakflow.checking.causes import Swap
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State
 from peakflow.checking.history import History, naming
+from peakflow.errors import first_line
 from peakflow.labels import counted
 from peakflow.lake.schema import Status
 
@@ -75,7 +76,7 @@ _FAILING = """
 
 def failure_findings(history: History) -> Iterator[Finding]:
     for row in history.connection.sql(_FAILING).to_arrow_table().to_pylist():
-        reason = (row["reason"] or "").strip().partition("\n")[0]
+        reason = first_line(row["reason"])
         cause, shared = f"{row['status']}: {reason or UNKNOWN_CAUSE}", None
         excused = row["status"] in _EXCUSED
         if not excused and row["old_driver"] and row["new_driver"] not in (None, row["old_driver"]):

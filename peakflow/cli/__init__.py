@@ -2,10 +2,11 @@
 
 import os
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+from peakflow import __version__
 from peakflow.cli import (
     benchmarks,
     check,
@@ -20,7 +21,7 @@ from peakflow.cli import (
     run,
     sql,
 )
-from peakflow.cli.output import notify
+from peakflow.cli.output import notify, print_lines
 from peakflow.cli.signals import end_at_once_on_ctrl_c
 from peakflow.errors import PeakflowError
 
@@ -30,7 +31,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print_lines([f"peakflow {__version__}"])
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 for command in (devices.devices, benchmarks.benchmarks, run.run, ingest.ingest, compare.compare, sql.sql):
     app.command()(command)
 app.command("import")(import_results.import_results)

@@ -94,9 +94,10 @@ def _print_for_people(lines: list[Group], unfold: bool, format: Format) -> None:
         print_rows(["id", "finding", "details"], [(id, head, "\n".join(rest)) for id, head, rest in texts], format)
         return
     output = [text for id, head, rest in texts for text in (f"{id}  {head}", *(f"{'':10}{one}" for one in rest), "")]
-    verdict = (
-        f"Trouble: {len(trouble):,}. `peakflow ack ID --why TEXT` accepts one." if trouble else "No trouble found."
-    )
+    if trouble:
+        verdict = f"Trouble: {len(trouble):,}. `peakflow ack ID --why TEXT` accepts one."
+    else:
+        verdict = "No trouble found." + " The findings above are for the record." * bool(shown)
     if hidden := len(lines) - len(shown):
         verdict += f" --all lists {hidden:,} more that are not trouble."
     print_lines(map(printable, [*output, verdict]))

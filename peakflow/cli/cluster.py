@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from peakflow.cli.output import notify, print_lines, printable
+from peakflow.cli.output import notify, print_lines
 from peakflow.errors import UsageError
+from peakflow.labels import printable
 
 # Flow runs inherit these from their worker.
 _WORKER_DEFAULTS = {

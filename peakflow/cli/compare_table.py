@@ -12,7 +12,9 @@ from statistics import median
 import typer
 
 from peakflow.cli.options import Per
-from peakflow.cli.output import GAP, format_value, pad, printable, text_width, wrap
+from peakflow.cli.output import GAP, format_value, pad, text_width, wrap
+from peakflow.errors import first_line
+from peakflow.labels import printable
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 from peakflow.naming import (
     Entry,
@@ -290,7 +292,7 @@ def _has_failed(status: str) -> bool:
 def _cause(row: Row) -> str:
     if row["failed_widths"]:
         return printable(", ".join(text if "=" in text else f"width {text}" for text in row["failed_widths"]))
-    return printable(": ".join(filter(None, [row["status"], (row["reason"] or "").partition("\n")[0]])))
+    return printable(": ".join(filter(None, [row["status"], first_line(row["reason"])])))
 
 
 def _lit(cell: str) -> str:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from peakflow.cli.options import DeviceOption, Format, FormatOption
-from peakflow.cli.output import notify, print_lines, print_rows, printable
+from peakflow.cli.output import notify, print_lines, print_rows
+from peakflow.labels import printable
 
 if TYPE_CHECKING:
     from peakflow.backends.info import DeviceInfo

@@ -19,7 +19,7 @@ from peakflow.cli.lab_client import refuse_open_server
 from peakflow.cli.output import notify
 from peakflow.cli.signals import stop_signals
 from peakflow.cluster import names
-from peakflow.errors import PeakflowError, suggest
+from peakflow.errors import PeakflowError, first_line, suggest
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import spool_paths
 from peakflow.measure.lock import machine_lock
@@ -53,7 +53,7 @@ class _Worker(ProcessWorker):
             await asyncio.to_thread(refuse_open_server)  # it may have come back without its password
             return await super().get_and_submit_flow_runs()
         except (httpx.HTTPError, PeakflowError) as error:
-            self._logger.warning("Taking no runs for now: %s", str(error).partition("\n")[0] or type(error).__name__)
+            self._logger.warning("Taking no runs for now: %s", first_line(error) or type(error).__name__)
             return []
 
     async def _revive_runs(self) -> None:

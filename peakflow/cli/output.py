@@ -15,8 +15,7 @@ from decimal import Decimal
 from itertools import chain, islice, zip_longest
 
 from peakflow.cli.options import Format
-from peakflow.labels import describe_point as describe_point
-from peakflow.labels import printable as printable
+from peakflow.labels import printable
 
 Rows = Iterable[Sequence[object]]
 

@@ -19,7 +19,7 @@ def report(
     ] = False,
     lake: LakeOption = None,
 ) -> None:
-    """Write one HTML page of findings, tables and charts, which needs no server or network."""
+    """Write findings, tables and charts as one HTML page."""
     from peakflow.lake.location import Lake
     from peakflow.report.build import build_page
 

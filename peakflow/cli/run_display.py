@@ -10,8 +10,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from peakflow.cli.options import Format
-from peakflow.cli.output import describe_point, format_value, notify, print_lines, print_rows, printable, wrap
+from peakflow.cli.output import format_value, notify, print_lines, print_rows, wrap
 from peakflow.cli.waiting import Notices
+from peakflow.labels import describe_point, printable
 from peakflow.lake.publish import Publication
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import progress

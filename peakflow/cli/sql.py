@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peakflow.cli.options import Format, LakeOption
-from peakflow.cli.output import print_rows, printable
+from peakflow.cli.output import print_rows
 from peakflow.cli.output_file import refuse_lake_file, replacing
 from peakflow.errors import UsageError, suggest
+from peakflow.labels import printable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 import duckdb
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, first_line
 from peakflow.lake.connection import open_views
-from peakflow.lake.engine import first_line
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
 

@@ -1,6 +1,7 @@
 """Turns what the drivers and the bus report into devices with a stable identity."""
 
 import socket
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -62,7 +63,10 @@ class Inventory:
 
 @once
 def discover(machine: str | None = None) -> Inventory:
-    return identify(probe(), machine or socket.gethostname())
+    name = (machine or "").strip() or socket.gethostname()
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise UsageError(f"a machine's name is one line of UTF-8 text, not {name!r}")
+    return identify(probe(), name)
 
 
 def identify(probed: Probed, machine: str) -> Inventory:

@@ -11,14 +11,13 @@ from typing import NamedTuple
 
 import duckdb
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, first_line
 from peakflow.importers import cells, logs, other_lake, table, table_csv, table_parquet
 from peakflow.importers.origin import Origin, as_text
 from peakflow.importers.readings import Log, Unreadable
 from peakflow.labels import counted
 from peakflow.lake import packs
 from peakflow.lake.adding import Added, Adder, adding_to
-from peakflow.lake.engine import first_line
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS

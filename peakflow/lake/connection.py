@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import duckdb
 
-from peakflow.errors import PeakflowError, UsageError
+from peakflow.errors import PeakflowError, UsageError, first_line
 from peakflow.lake import views
-from peakflow.lake.engine import first_line, open_duckdb
+from peakflow.lake.engine import open_duckdb
 from peakflow.lake.location import Lake
 from peakflow.lake.snapshot import Snapshot, Verdicts
 from peakflow.lake.views import FILE_LISTS, VIEWS, quote, quote_all

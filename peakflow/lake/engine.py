@@ -45,7 +45,3 @@ def write_parquet(connection: duckdb.DuckDBPyConnection, query: str, path: Path,
     settings = ["format parquet", "compression zstd", metadata, *options]
     connection.execute(f"copy ({query}) to {quote(str(path))} ({', '.join(settings)})")
     checksum.seal(path)
-
-
-def first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]

@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, first_line
 from peakflow.lake import views
-from peakflow.lake.engine import first_line, open_duckdb, write_parquet
+from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import Lake
 from peakflow.lake.shell import write_init_file

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import duckdb
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, first_line
 from peakflow.lake.checksum import is_intact
-from peakflow.lake.engine import first_line
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION
 from peakflow.lake.views import quote_all, read_files
 

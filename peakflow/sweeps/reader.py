@@ -32,9 +32,7 @@ def read_sweep(name: str, folder: Path = Path()) -> tuple[str, str]:
     """The name that a sweep has in the lake, and its text. A relative path starts at `folder`."""
     path = BUILT_IN.get(name.lower()) or typed_path(name, folder)
     if path.suffix == ".py":
-        raise UsageError(
-            f"{name} is not a sweep: name it in a TOML file's [[benchmark]] as file = {_quoted(name)}"
-        )
+        raise UsageError(f"{name} is not a sweep: name it in a TOML file's [[benchmark]] as file = {_quoted(name)}")
     text = read_text(path, name, f"{name!r} is neither a file nor a built-in sweep; {suggest(name, BUILT_IN)}")
     return name.lower() if name.lower() in BUILT_IN else path.name, text
 

@@ -2,32 +2,27 @@
 
 import argparse
 import os
-import secrets
-import socket
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import constant_data
-import httpx
 from running import Row, peakflow, table, timed, values
 
 from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks import catalogue
-from peakflow.cli.prefect_api import NO_ANALYTICS
 from peakflow.devices.discovery import discover
 from peakflow.importers.logs import read_log
 from peakflow.importers.nvbandwidth import COUNTERPARTS
 from peakflow.measure.child import Job
 from peakflow.measure.supervisor import measure_jobs
 from peakflow.sweeps.points import Point
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from local_lab import LocalLab
 
 RUNS = 5
 CLPEAK_GEMM_SIZE = 16384  # on GPUs of 56 multiprocessors and 26 GB or more
@@ -147,23 +142,6 @@ def show_repeatability(runs: list[list[Row]]) -> None:
     )
 
 
-@contextmanager
-def prefect_server(folder: Path) -> Iterator[dict[str, str]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    url, password = f"http://127.0.0.1:{port}/api", f"bench:{secrets.token_hex()}"
-    settings = {**NO_ANALYTICS, "PREFECT_HOME": str(folder), "PREFECT_SERVER_API_AUTH_STRING": password}
-    command = [sys.executable, "-m", "prefect", "server", "start", "--no-ui", "--host=127.0.0.1", f"--port={port}"]
-    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
-        try:
-            with httpx.Client(transport=httpx.HTTPTransport(retries=7), trust_env=False) as client:
-                client.get(f"{url}/health")
-            time.sleep(2)
-            yield {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
-        finally:
-            server.terminate()
-
-
 def main(folder: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clpeak", type=Path, required=True)
@@ -182,8 +160,9 @@ def main(folder: Path) -> None:
     command = ("run", "peak", "--device", options.device, "--lake", options.lake)
     first_seconds, _ = peakflow(*command)
     embedded = [peakflow(*command) for _ in range(2)]
-    with prefect_server(folder / "server") as settings:
-        served = [peakflow(*command, **settings) for _ in range(RUNS - len(embedded))]
+    with LocalLab(folder) as lab:
+        lab.start_server()
+        served = [peakflow(*command, **lab.access) for _ in range(RUNS - len(embedded))]
     runs = [rows for _, rows in embedded + served]
     show_repeatability(runs)
     clpeak_seconds, readings = run_clpeak(options.clpeak, devices, folder)

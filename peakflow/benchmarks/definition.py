@@ -16,7 +16,7 @@ from peakflow.benchmarks.axes import DURATION, Axis, Params, with_parsed_default
 from peakflow.units import RATES, TIMES
 
 # Raise it when a change to the timing loop, a back end or a shared helper moves readings.
-TIMING_REVISION = 1
+TIMING_REVISION = 2
 
 
 @dataclass(frozen=True)

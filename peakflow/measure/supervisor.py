@@ -24,6 +24,8 @@ _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYOPENCL_C
 # A developer's settings would move readings under an unchanged method. `Child` removes those that are empty.
 _UNSET = ("CUDA_LAUNCH_BLOCKING", "PYOPENCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND")
 _ENVIRONMENT |= dict.fromkeys(_UNSET, "")
+# A CPU's buffers come from malloc. Small pages stream a sixth slower, and distributions differ in their default.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 # After these the context may be lost, or memory overwritten.
 _ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG)
@@ -35,7 +37,7 @@ def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float 
     disturbed: Row | None = None  # the first try of the job that is next
     has_hung = False
     while waiting:
-        with Child(_ENVIRONMENT | dict(device.environment)) as process:
+        with Child(_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment)) as process:
             try:
                 patience -= _wait_for_others(process, device, patience)
                 process.call(child.open_bench, device, seconds=max(deadline, DEADLINE_SECONDS))

@@ -13,7 +13,7 @@ from peakflow.units import GIB, KIB, MIB
 
 # Up to here one launch makes all passes, as launches would cost more than the passes themselves.
 # Beyond it each pass is a launch, so that no group finds in a cache what another has just fetched.
-LOOPED_BYTES = 128 * MIB
+LOOPED_BYTES = 48 * MIB
 WRITE_PERIOD, WRITE_MIXER = 2**14, 0x9E3779B1
 
 

@@ -1,7 +1,9 @@
 """Text from a lake, made short and safe to show."""
 
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from peakflow.units import format_size
 
@@ -40,6 +42,11 @@ def describe_point(benchmark: str, params: Mapping[str, str]) -> str:
                 words.append("ld=" + (leading[0] if len(set(leading)) == 1 else ",".join(leading)))
     words += [f"{name}={value}" for name, value in sorted(axes.items())]
     return " ".join(word for word in (benchmark, *words) if word)
+
+
+def as_text(name: str | Path) -> str:
+    """A file's name or an argument may hold bytes that are not UTF-8, which DuckDB and Parquet refuse."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def counted(count: int, noun: str) -> str:

@@ -11,6 +11,7 @@ import typer
 from peakflow.cli.dates import parse_moment
 from peakflow.cli.options import Format, FormatOption, LakeOption, OnlyOption, Per
 from peakflow.errors import UsageError, suggest
+from peakflow.labels import as_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -64,7 +65,7 @@ def compare(
     from peakflow.lake.engine import stream
     from peakflow.lake.location import Lake
 
-    patterns, baseline = [_as_text(pattern) for pattern in only or []], baseline and _as_text(baseline)
+    patterns, baseline = [as_text(pattern) for pattern in only or []], baseline and as_text(baseline)
     moment = None if as_of is None else str(parse_moment("--as-of", as_of, time.max))
     place = Lake.named(lake)
     absent = _OF_GROUPS_ONLY if by is Per.DEVICE else _OF_DEVICES_ONLY
@@ -135,8 +136,3 @@ def _refuse_unmatched(connection: DuckDBPyConnection, only: list[str], baseline:
         if model := wider("device", f"*{baseline}*"):
             hint = f": {model}"
         raise UsageError(f"--baseline {baseline!r} matches no machine, device, back end, driver or tool{hint}")
-
-
-def _as_text(argument: str) -> str:
-    """DuckDB refuses the bytes of an argument that is not UTF-8."""
-    return argument.encode(errors="backslashreplace").decode()

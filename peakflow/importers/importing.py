@@ -13,9 +13,9 @@ import duckdb
 
 from peakflow.errors import PeakflowError, first_line
 from peakflow.importers import cells, logs, other_lake, table, table_csv, table_parquet
-from peakflow.importers.origin import Origin, as_text
+from peakflow.importers.origin import Origin
 from peakflow.importers.readings import Log, Unreadable
-from peakflow.labels import counted
+from peakflow.labels import as_text, counted
 from peakflow.lake import packs
 from peakflow.lake.adding import Added, Adder, adding_to
 from peakflow.lake.location import Lake

@@ -1,9 +1,10 @@
 """The machine and the date of readings whose file names neither."""
 
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+
+from peakflow.labels import as_text
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,3 @@ class Origin:
     def of(cls, path: Path, machine: str | None, date: datetime | None) -> "Origin":
         modified = datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
         return cls(as_text(path.absolute()), machine or as_text(path.stem), not machine, date or modified, not date)
-
-
-def as_text(name: str | Path) -> str:
-    """A file's name may hold bytes that are not UTF-8, which Parquet cannot store as text."""
-    return os.fsencode(name).decode(errors="backslashreplace")

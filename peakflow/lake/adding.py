@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import blake2b
-from itertools import chain, groupby, takewhile
+from itertools import groupby, takewhile
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ import duckdb
 from peakflow import folders
 from peakflow.errors import PeakflowError
 from peakflow.lake import views
-from peakflow.lake.engine import open_duckdb
+from peakflow.lake.engine import open_duckdb, stream
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table, write_run
 from peakflow.lake.snapshot import Snapshot, Verdicts
@@ -86,8 +86,8 @@ def read_file(path: Path) -> str:
 def streamed(connection: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:
     """A few rows at a time, since Python needs far more memory for them. The connection stays free meanwhile."""
     with connection.cursor() as cursor:
-        cursor.execute(query)
-        yield from chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
+        _, rows = stream(cursor, query)
+        yield from rows
 
 
 class Adder:

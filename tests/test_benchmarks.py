@@ -1,5 +1,8 @@
 """Every benchmark on real devices: it passes its check, and its check notices work that was not done."""
 
+from dataclasses import replace
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from bench import measure, on_device, point
@@ -106,6 +109,20 @@ def test_only_real_work_passes_the_check(info, name, axes):
     outcome = on_device(info, verdicts, found.benchmark.prepare, found.params)
     idle_passes = name.startswith("launch.")  # there, no launch made and none counted do agree
     assert outcome == (idle_passes, True) if offered else isinstance(outcome, str)
+
+
+def verdicts_with_a_gpus_walk(device, prepare, params):
+    with patch.object(device, "info", replace(device.info, kind="gpu")):
+        return verdicts(device, prepare, params)
+
+
+@settings(max_examples=30)
+@given(
+    name=st.sampled_from(["memory.read", "memory.copy"]), size=st.integers(4096, 100_000) | st.integers(4096, 4 * MIB)
+)
+def test_a_gpus_shifted_passes_each_cover_the_array(info, name, size):
+    found = point(info, name, size=size)
+    assert on_device(info, verdicts_with_a_gpus_walk, found.benchmark.prepare, found.params) == (False, True)
 
 
 def lose_a_launch(device):

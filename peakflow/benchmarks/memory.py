@@ -5,19 +5,23 @@ from collections.abc import Callable
 import numpy as np
 
 from peakflow.backends.device import Argument, Buffer, Device
-from peakflow.benchmarks.axes import WIDTH, byte_size, past_the_caches
+from peakflow.backends.info import DeviceInfo
+from peakflow.benchmarks.axes import WIDTH, byte_size, fitting, past_the_caches
 from peakflow.benchmarks.definition import Trial, benchmark, repeated
 from peakflow.benchmarks.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.units import GIB, KIB, MIB
 
-# Up to here one launch makes all passes, as launches would cost more than the passes themselves.
-# Beyond it each pass is a launch, so that no group finds in a cache what another has just fetched.
-LOOPED_BYTES = 48 * MIB
 WRITE_PERIOD, WRITE_MIXER = 2**14, 0x9E3779B1
-
-
 AXES = [WIDTH, byte_size("size", past_the_caches(2 * GIB), least=4 * KIB)]
+
+
+def is_looped(info: DeviceInfo, size: int) -> bool:
+    """Whether one launch makes all passes, since the gaps between launches would hide a cache's speed.
+
+    Otherwise each pass is a launch, so that no group finds in a cache what another has just fetched.
+    """
+    return size <= 48 * MIB if info.is_cpu else size < fitting(info, GIB)
 
 
 class Stream:
@@ -29,11 +33,11 @@ class Stream:
         self.count = size // (arrays * 4 * width)
         self.array_bytes = self.count * 4 * width
         device.require_room(*[self.array_bytes] * arrays)
-        self.group_size = info.group_size
+        self.group_size, self.is_looped = info.group_size, is_looped(info, size)
         if info.is_cpu:
-            keeps_its_part = name != "read" and size <= LOOPED_BYTES  # so a core's footprint is its share of `size`
+            keeps_its_part = name != "read" and self.is_looped  # so a core's footprint is its share of `size`
             self.depth, self.groups = 16, (1 if keeps_its_part else 32) * info.compute_units
-        elif name != "read" and size > LOOPED_BYTES:  # short groups that start in order keep writes close together
+        elif name != "read" and not self.is_looped:  # short groups that start in order keep writes close together
             self.depth = max(4 // width, 1)
             self.groups = -(-self.count // (self.depth * self.group_size))
         else:
@@ -46,7 +50,7 @@ class Stream:
         )
 
     def passes_in_last_launch(self, repeats: int) -> int:
-        return repeats if self.size <= LOOPED_BYTES else 1
+        return repeats if self.is_looped else 1
 
     def trial(self, *arguments: Argument, poison: Callable[[], None], check: Callable[[int], None]) -> Trial:
         def run(repeats: int) -> None:

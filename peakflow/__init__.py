@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
     from duckdb import DuckDBPyConnection
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 
 def connect(lake: str | PathLike[str] | None = None) -> DuckDBPyConnection:

@@ -14,7 +14,7 @@ from peakflow.benchmarks.dtypes import dtype_of
 from peakflow.benchmarks.launch import Launches
 from peakflow.benchmarks.pattern import PERIOD, Pattern
 from peakflow.outcomes import Unsupported, WrongResult
-from peakflow.units import GIB, MIB
+from peakflow.units import MIB
 
 ODD_SIZE = 3 * MIB + 4099
 POINTS = [
@@ -29,7 +29,7 @@ POINTS = [
     *(
         (f"memory.{kind}", {"width": width, "size": size})
         for kind in ("read", "write", "copy", "triad")
-        for width, size in ((1, 4096), (4, ODD_SIZE), (16, GIB + 64))
+        for width, size in ((1, 4096), (4, ODD_SIZE), (16, 512 * MIB + 64))
     ),
     *(("memory.local", {"width": width}) for width in (1, 4, 16)),
     ("memory.image", {"size": 9 * MIB}),

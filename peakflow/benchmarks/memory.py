@@ -21,7 +21,7 @@ def is_looped(info: DeviceInfo, size: int) -> bool:
 
     Otherwise each pass is a launch, so that no group finds in a cache what another has just fetched.
     """
-    return size <= 48 * MIB if info.is_cpu else size < fitting(info, GIB)
+    return size <= 48 * MIB if info.is_cpu else size < fitting(info, 512 * MIB)
 
 
 class Stream:

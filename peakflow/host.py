@@ -9,6 +9,12 @@ from pathlib import Path
 
 import psutil
 
+# The limit's file, and the kinds of use that cannot be reclaimed: in version 2, and in version 1's memory controller.
+_CONTROL_GROUP_NAMES = {
+    "": ("memory.max", ("anon", "shmem")),
+    "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
+}
+
 
 def read_text(path: Path) -> str:
     """A kernel-provided file, or nothing where this system lacks it."""
@@ -45,14 +51,15 @@ def spreading_new_threads() -> Iterator[None]:
             os.sched_setaffinity(int(thread.name), {cpu})
 
 
-def free_memory() -> int:
+def free_memory(root: Path = Path("/")) -> int:
     """Bytes that can be taken without swapping, within the limits of the job's control groups."""
     free = psutil.virtual_memory().available
-    _, _, group = read_text(Path("/proc/self/cgroup")).rpartition("0::/")
-    for level in (Path(group), *Path(group).parents):
-        folder = "/sys/fs/cgroup" / level
-        with suppress(ValueError, KeyError):  # no limit at this level
-            limit = int(read_text(folder / "memory.max"))
-            usage = dict(line.split() for line in read_text(folder / "memory.stat").splitlines())
-            free = min(free, limit - int(usage["anon"]) - int(usage["shmem"]))
+    for controller, group in re.findall(r"^\d+:(memory|):/(.*)$", read_text(root / "proc/self/cgroup"), re.MULTILINE):
+        limit_file, used = _CONTROL_GROUP_NAMES[controller]
+        for level in (Path(group), *Path(group).parents):
+            folder = root / "sys/fs/cgroup" / controller / level
+            with suppress(ValueError, KeyError):  # no limit at this level
+                limit = int(read_text(folder / limit_file))
+                usage = dict(line.split() for line in read_text(folder / "memory.stat").splitlines())
+                free = min(free, limit - sum(int(usage[name]) for name in used))
     return free

@@ -10,6 +10,7 @@ from peakflow.devices import bus, probes
 from peakflow.devices.discovery import discover, identify
 from peakflow.devices.probes import Probed, Problem
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.host import free_memory
 
 ADDRESSES = [f"0000:{number:02x}:00.0" for number in range(4, 12)]
 
@@ -153,6 +154,20 @@ def test_a_gpu_that_the_job_was_not_given_is_not_dead(root, gpu, monkeypatch, vi
     assert [ADDRESSES.index(found.pci_address) for found in inventory.dead] == dead
 
 
+@pytest.mark.parametrize(("listed", "dead"), [(2, []), (1, [1]), (0, [1, 0])])
+def test_gpus_whose_platform_tells_no_address_are_counted(root, gpu, listed, dead):
+    plug(root, 0, vendor="0x1002", driver="amdgpu")
+    plug(root, 1, vendor="0x1002", driver=None)
+    mesa = [
+        replace(gpu(number, pci_address=None, vendor_id=0x1002), platform=platform)
+        for platform in ("Clover", "rusticl")
+        for number in range(listed)
+    ]
+    intel = replace(gpu(2, pci_address=None, vendor_id=0x8086), platform="rusticl")
+    inventory = identify(Probed([*mesa, intel]), "node")
+    assert [ADDRESSES.index(found.pci_address) for found in inventory.dead] == dead
+
+
 def test_a_gpu_of_a_virtual_machine_or_outside_the_container_is_not_dead(root, cpu):
     plug(root, 0, driver="vfio-pci")
     plug(root, 1)
@@ -169,6 +184,22 @@ def test_the_cpu_is_found_where_no_cache_can_be_written(tmp_path, monkeypatch, c
         monkeypatch.setenv(name, str(tmp_path / "file/folder"))
     listing = subprocess.run([sys.executable, "-m", "peakflow", "devices"], capture_output=True, text=True, check=True)
     assert "(cpu), opencl" in listing.stdout
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "limit_file", "unlimited", "usage"),
+    [
+        ("0::/job/step", "", "memory.max", "max", "anon 300\nshmem 20\nfile 500"),
+        ("4:memory:/job/step\n0::/", "memory", "memory.limit_in_bytes", 2**63, "total_rss 300\ntotal_shmem 20"),
+    ],
+    ids=["version 2", "version 1"],
+)
+def test_free_memory_heeds_the_jobs_control_group(root, membership, folder, limit_file, unlimited, usage):
+    write(root / "proc/self/cgroup", membership)
+    for group, limit in (("job", 1000), ("job/step", unlimited)):
+        write(root / "sys/fs/cgroup" / folder / group / limit_file, limit)
+        write(root / "sys/fs/cgroup" / folder / group / "memory.stat", usage)
+    assert free_memory(root) == 680
 
 
 def test_a_machines_name_is_one_line_of_text():

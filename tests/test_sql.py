@@ -1,15 +1,18 @@
 import csv
 import io
 import json
+import os
+import signal
 import subprocess
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 
 import duckdb
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lake_rows import GEMM, new_lake, peakflow, publish, row
+from processes import wait_until
 from typer.testing import CliRunner
 
 from peakflow.cli import app
@@ -127,6 +130,38 @@ def test_output_is_whole_or_untouched(lake, tmp_path):
     for output, why in {"a.xlsx": "suffix", "no/a.csv": "No such", "lake/runs/a/b.parquet": "lake's own"}.items():
         with pytest.raises(UsageError, match=why):
             sql(lake, "select 1", "--output", tmp_path / output)
+
+
+def is_being_written(folder):
+    with suppress(FileNotFoundError):
+        return any(path.stat().st_size for path in folder.iterdir())
+
+
+@pytest.mark.parametrize("name", ["endless.csv", "endless.parquet"])
+def test_ctrl_c_leaves_no_part_of_an_output(lake, tmp_path, name):
+    (folder := tmp_path / "out").mkdir()
+    query = "select hash(range) from range(1_000_000_000_000)"
+    command = [sys.executable, "-m", "peakflow", "sql", query, "--lake", lake.url, "-o", folder / name]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: is_being_written(folder))
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60) == (None, "peakflow: stopped by SIGINT\n")
+        finally:
+            process.kill()
+    assert not list(folder.iterdir())
+
+
+def test_a_closed_standard_output_is_no_error(lake):
+    command = ["sh", "-c", '"$@" >&-', "sh", sys.executable, "-m", "peakflow", "sql", "select 1", "--lake", lake.url]
+    finished = subprocess.run(command, stderr=subprocess.PIPE, text=True)
+    assert (finished.returncode, finished.stderr) == (0, "")
+
+
+def test_a_temporary_folder_that_duckdb_cannot_name_is_wrong_use(lake, tmp_path):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    result = peakflow("sql", "select 1", "--lake", lake.url, TMPDIR=str(folder))
+    assert (result.returncode, "set TMPDIR" in result.stderr) == (2, True)
 
 
 def test_no_rows():

@@ -51,6 +51,7 @@ class DeviceInfo:
     compute_capability: int = 0  # NVIDIA only: 90 stands for 9.0
     pci_address: str | None = None
     uuid: str | None = None
+    vendor_id: int = 0  # on the PCI bus; OpenCL only
 
     # Added by discovery
     environment: tuple[tuple[str, str], ...] = ()  # under which `locator` holds

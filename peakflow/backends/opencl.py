@@ -95,6 +95,7 @@ def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo | str:
         features=frozenset(features | {"map"} | ({"image"} if device.image_support else set())),
         compute_capability=capability,
         pci_address=pci_address,
+        vendor_id=device.vendor_id,
     )
 
 

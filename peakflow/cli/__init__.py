@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -60,6 +61,7 @@ for lab_command in (cluster.server, cluster.deploy, cluster.worker):
 
 def main() -> None:
     end_at_once_on_ctrl_c()
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (None where the caller closed it)
     # By default each reserves gigabytes of address space, which a job's `ulimit -v` may not allow.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

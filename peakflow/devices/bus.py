@@ -3,10 +3,12 @@
 import errno
 import os
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from peakflow.backends.info import DeviceInfo
 from peakflow.host import read_text
 
 ROOT = Path("/")
@@ -55,21 +57,30 @@ def nvidia_driver_version() -> str:
     return read_text(ROOT / "sys/module/nvidia/version")
 
 
-def gpus_not_among(usable: Collection[str | None]) -> list[BusGpu]:
-    """The NVIDIA and AMD GPUs that the job was given but that have none of these PCI addresses."""
+def gpus_not_among(devices: Collection[DeviceInfo]) -> list[BusGpu]:
+    """The NVIDIA and AMD GPUs that the job was given but that are none of these devices."""
+    usable = {device.pci_address for device in devices}
     given = [gpu for gpu in _scan() if gpu.pci_address in usable or not _is_walled_off(gpu)]
     missing = []
     for vendor in _VISIBILITY:
         ours = [gpu for gpu in given if gpu.vendor == vendor]
         unseen = [gpu for gpu in ours if gpu.pci_address not in usable]
+        unseen.sort(key=lambda gpu: gpu.kernel_driver is not None)
         expected = len(ours)
         for names in _visible_lists(vendor):
             expected = min(expected, len(names))
             named = [gpu for index, gpu in enumerate(ours) if _is_named(gpu, index, names)]
             unseen.sort(key=lambda gpu: gpu not in named)
-        working = len(ours) - len(unseen)
+        working = max(len(ours) - len(unseen), _most_on_one_platform(devices, vendor))
         missing += unseen[: max(expected - working, 0)]
     return missing
+
+
+def _most_on_one_platform(devices: Collection[DeviceInfo], vendor: str) -> int:
+    """Mesa tells no PCI address, so its GPUs can only be counted."""
+    unplaced = [device for device in devices if device.kind == "gpu" and not device.pci_address]
+    platforms = Counter(gpu.platform for gpu in unplaced if _VENDORS.get(hex(gpu.vendor_id)) == vendor)
+    return max(platforms.values(), default=0)
 
 
 def _scan() -> list[BusGpu]:

@@ -74,7 +74,7 @@ def identify(probed: Probed, machine: str) -> Inventory:
     found = probed.devices + [device for device in probed.fallback_devices if not (has_cpu and device.is_cpu)]
     found = [_with_board(device, probed.boards.get(device.pci_address or "", Board())) for device in found]
     devices = _number(_with_identities(found, machine))
-    unusable = bus.gpus_not_among({device.pci_address for device in devices})
+    unusable = bus.gpus_not_among(devices)
     has_nvidia = any(device.compute_capability for device in devices) or any(g.vendor == "NVIDIA" for g in unusable)
     problems = (probed.cuda_problems if has_nvidia else []) + probed.problems
     dead = [

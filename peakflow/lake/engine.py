@@ -8,6 +8,8 @@ from typing import Any
 
 import duckdb
 
+from peakflow.errors import UsageError
+from peakflow.labels import as_text
 from peakflow.lake import checksum
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
 from peakflow.lake.views import quote
@@ -15,11 +17,13 @@ from peakflow.lake.views import quote
 
 def open_duckdb() -> duckdb.DuckDBPyConnection:
     """An empty database that downloads nothing and keeps time in UTC."""
+    if as_text(scratch := tempfile.gettempdir()) != scratch:
+        raise UsageError(f"set TMPDIR to a path that is UTF-8, which DuckDB needs: not {as_text(scratch)}")
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             # By default a big query spills into the current folder.
-            "temp_directory": str(Path(tempfile.gettempdir(), f"peakflow-duckdb-{os.urandom(8).hex()}")),
+            "temp_directory": str(Path(scratch, f"peakflow-duckdb-{os.urandom(8).hex()}")),
         }
     )
     connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")

@@ -154,8 +154,11 @@ def test_a_gpu_that_the_job_was_not_given_is_not_dead(root, gpu, monkeypatch, vi
     assert [ADDRESSES.index(found.pci_address) for found in inventory.dead] == dead
 
 
-@pytest.mark.parametrize(("listed", "dead"), [(2, []), (1, [1]), (0, [1, 0])])
-def test_gpus_whose_platform_tells_no_address_are_counted(root, gpu, listed, dead):
+@pytest.mark.parametrize(
+    ("visible", "listed", "dead"), [("all", 2, []), ("all", 1, [1]), ("all", 0, [1, 0]), ("1", 1, [1]), ("1", 2, [])]
+)
+def test_gpus_whose_platform_tells_no_address_are_counted(root, gpu, monkeypatch, visible, listed, dead):
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", visible)
     plug(root, 0, vendor="0x1002", driver="amdgpu")
     plug(root, 1, vendor="0x1002", driver=None)
     mesa = [

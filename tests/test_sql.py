@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import redirect_stdout, suppress
+import time
+from contextlib import redirect_stdout
 
 import duckdb
 import pytest
@@ -132,30 +133,37 @@ def test_output_is_whole_or_untouched(lake, tmp_path):
             sql(lake, "select 1", "--output", tmp_path / output)
 
 
-def is_being_written(folder):
-    with suppress(FileNotFoundError):
-        return any(path.stat().st_size for path in folder.iterdir())
-
-
-@pytest.mark.parametrize("name", ["endless.csv", "endless.parquet"])
-def test_ctrl_c_leaves_no_part_of_an_output(lake, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "column", "number"),
+    [
+        ("a.csv", "hash(range)", signal.SIGINT),
+        ("a.parquet", "sum(hash(range))", signal.SIGINT),
+        ("a.parquet", "hash(range)", signal.SIGTERM),
+    ],
+)
+def test_a_signal_ends_a_query_and_leaves_no_part_of_its_output(lake, tmp_path, name, column, number):
     (folder := tmp_path / "out").mkdir()
-    query = "select hash(range) from range(1_000_000_000_000)"
+    query = f"select {column} from range(1_000_000_000_000)"
     command = [sys.executable, "-m", "peakflow", "sql", query, "--lake", lake.url, "-o", folder / name]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command) as process:
         try:
-            wait_until(lambda: is_being_written(folder))
-            process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60) == (None, "peakflow: stopped by SIGINT\n")
+            wait_until(lambda: any(folder.iterdir()))
+            time.sleep(0.5)  # until DuckDB is at work
+            process.send_signal(number)
+            assert process.wait(30) == 128 + number
         finally:
             process.kill()
     assert not list(folder.iterdir())
 
 
-def test_a_closed_standard_output_is_no_error(lake):
-    command = ["sh", "-c", '"$@" >&-', "sh", sys.executable, "-m", "peakflow", "sql", "select 1", "--lake", lake.url]
-    finished = subprocess.run(command, stderr=subprocess.PIPE, text=True)
-    assert (finished.returncode, finished.stderr) == (0, "")
+@pytest.mark.parametrize(
+    ("query", "closing", "status", "errors"),
+    [("select 1", ">&-", 0, ""), ("-", "<&-", 2, "peakflow: the query is empty\n"), ("selec", "2>&-", 2, "")],
+)
+def test_a_closed_standard_stream_is_an_empty_one(lake, query, closing, status, errors):
+    command = ["sh", "-c", f'"$@" {closing}', "sh", sys.executable, "-m", "peakflow", "sql", query, "--lake", lake.url]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (status, "", errors)
 
 
 def test_a_temporary_folder_that_duckdb_cannot_name_is_wrong_use(lake, tmp_path):

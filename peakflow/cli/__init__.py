@@ -61,7 +61,9 @@ for lab_command in (cluster.server, cluster.deploy, cluster.worker):
 
 def main() -> None:
     end_at_once_on_ctrl_c()
-    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (None where the caller closed it)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     # By default each reserves gigabytes of address space, which a job's `ulimit -v` may not allow.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

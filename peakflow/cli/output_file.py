@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from peakflow.cli.signals import removing_on_signals
 from peakflow.errors import UsageError
 
 if TYPE_CHECKING:
@@ -32,14 +33,14 @@ def replacing(output: Path) -> Iterator[Path]:
             return
         target = output.resolve()
         draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
-        draft.touch()  # fails now, not after the work
-        draft.unlink()  # since Ctrl-C ends the command at once
-        try:
-            yield draft
-            with suppress(OSError):  # There may be no earlier file, and some shares have no modes.
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with removing_on_signals(draft):
+            draft.touch()  # fails now, not after the work
+            try:
+                yield draft
+                with suppress(OSError):  # There may be no earlier file, and some shares have no modes.
+                    shutil.copymode(target, draft)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {output}: {error.strerror}") from error

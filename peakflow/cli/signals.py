@@ -1,9 +1,13 @@
 """What Ctrl-C, SIGTERM and a lost terminal do to a command."""
 
+import os
 import signal
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from threading import Thread
 
 from peakflow.errors import PeakflowError
 
@@ -25,6 +29,34 @@ def end_at_once_on_ctrl_c() -> None:
     """As on SIGTERM. Children die with us and files appear whole, so there is nothing to clean up."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@contextmanager
+def removing_on_signals(draft: Path) -> Iterator[None]:
+    """A signal removes the draft and ends the command. A thread does it, as a handler would wait for DuckDB's query."""
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+
+    def watch() -> None:
+        with reader:
+            if number := reader.recv(1):
+                try:
+                    draft.unlink()
+                finally:
+                    os._exit(128 + number[0])
+
+    watcher = Thread(target=watch)
+    watcher.start()
+    earlier_writer = signal.set_wakeup_fd(writer.fileno())
+    before = {number: signal.signal(number, lambda *_: None) for number in stop_signals()}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        signal.set_wakeup_fd(earlier_writer)
+        writer.close()
+        watcher.join()
 
 
 @contextmanager

@@ -15,7 +15,6 @@ import typer
 from peakflow.cli.options import Format, LakeOption
 from peakflow.cli.output import print_rows
 from peakflow.cli.output_file import refuse_lake_file, replacing
-from peakflow.cli.signals import unwinding_on_signals
 from peakflow.errors import UsageError, suggest
 from peakflow.labels import printable
 
@@ -123,7 +122,7 @@ def _print(connection: DuckDBPyConnection, text: str, format: Format) -> None:
 
 
 def _save(connection: DuckDBPyConnection, text: str, format: Format | None, output: Path) -> None:
-    with unwinding_on_signals(), replacing(output) as draft:
+    with replacing(output) as draft:
         if format:
             with draft.open("w", encoding="utf-8") as file, redirect_stdout(file):
                 _print(connection, text, format)

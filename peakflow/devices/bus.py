@@ -71,13 +71,14 @@ def gpus_not_among(devices: Collection[DeviceInfo]) -> list[BusGpu]:
             expected = min(expected, len(names))
             named = [gpu for index, gpu in enumerate(ours) if _is_named(gpu, index, names)]
             unseen.sort(key=lambda gpu: gpu not in named)
-        working = max(len(ours) - len(unseen), _most_on_one_platform(devices, vendor))
-        missing += unseen[: max(expected - working, 0)]
+        working = len(ours) - len(unseen)
+        lost = min(expected - working, len(ours) - _most_on_one_platform(devices, vendor))
+        missing += unseen[: max(lost, 0)]
     return missing
 
 
 def _most_on_one_platform(devices: Collection[DeviceInfo], vendor: str) -> int:
-    """Mesa tells no PCI address, so its GPUs can only be counted."""
+    """Mesa tells no PCI address and heeds no visibility variable, so its GPUs can only be counted against all."""
     unplaced = [device for device in devices if device.kind == "gpu" and not device.pci_address]
     platforms = Counter(gpu.platform for gpu in unplaced if _VENDORS.get(hex(gpu.vendor_id)) == vendor)
     return max(platforms.values(), default=0)

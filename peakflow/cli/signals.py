@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
@@ -32,6 +32,16 @@ def end_at_once_on_ctrl_c() -> None:
 
 
 @contextmanager
+def _handling_stops(handler: Callable[[int, object], None]) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number in stop_signals()}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
 def removing_on_signals(draft: Path) -> Iterator[None]:
     """A signal removes the draft and ends the command. A thread does it, as a handler would wait for DuckDB's query."""
     reader, writer = socket.socketpair()
@@ -48,12 +58,10 @@ def removing_on_signals(draft: Path) -> Iterator[None]:
     watcher = Thread(target=watch)
     watcher.start()
     earlier_writer = signal.set_wakeup_fd(writer.fileno())
-    before = {number: signal.signal(number, lambda *_: None) for number in stop_signals()}
     try:
-        yield
+        with _handling_stops(lambda *_: None):
+            yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
         signal.set_wakeup_fd(earlier_writer)
         writer.close()
         watcher.join()
@@ -72,12 +80,10 @@ def unwinding_on_signals() -> Iterator[None]:
         signal.alarm(GRACE_SECONDS)
         raise KeyboardInterrupt
 
-    before = {number: signal.signal(number, unwind) for number in stop_signals()}
-    try:
-        yield
-    finally:
-        signal.alarm(0)
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        if received:
-            raise Interrupted(received[0])
+    with _handling_stops(unwind):
+        try:
+            yield
+        finally:
+            signal.alarm(0)
+            if received:
+                raise Interrupted(received[0])

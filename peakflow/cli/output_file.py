@@ -35,6 +35,7 @@ def replacing(output: Path) -> Iterator[Path]:
         draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
         with removing_on_signals(draft):
             draft.touch()  # fails now, not after the work
+            draft.unlink()  # so that a kill during the work leaves nothing
             try:
                 yield draft
                 with suppress(OSError):  # There may be no earlier file, and some shares have no modes.

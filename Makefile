@@ -11,7 +11,7 @@ test: .venv/installed-dev
 
 # A real server and workers, with kills and restarts. It takes some minutes.
 test-cluster: .venv/installed-dev
-	$(BIN)/pytest tests/cluster $(ARGS)
+	$(BIN)/pytest tests/cluster/live $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

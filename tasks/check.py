@@ -16,8 +16,8 @@ from peakflow.checking.findings import Finding, Group
 from peakflow.checking.marks import ANNOUNCED, NOTIFIED, Marks, add_mark
 from peakflow.checking.news import news
 from peakflow.checking.wording import details, headline
+from peakflow.display.labels import counted
 from peakflow.errors import PeakflowError, UsageError
-from peakflow.labels import counted
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.location import Lake
 

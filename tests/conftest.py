@@ -7,10 +7,10 @@ from contextlib import suppress
 import httpx
 import pytest
 from hypothesis import HealthCheck, settings
-from processes import RunCommand, free_port, wait_until
 
 from peakflow.devices.discovery import discover
 from peakflow.flows import NO_ANALYTICS
+from tests.support.processes import RunCommand, free_port, wait_until
 
 # A job in the background inherits an ignored Ctrl-C, and would pass that on to the runs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -20,7 +20,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-collect_ignore = ["cluster"]  # slow, so they run only when named, as by `make test-cluster`
+collect_ignore = ["cluster/live"]  # slow, so they run only when named, as by `make test-cluster`
 
 
 @pytest.fixture(autouse=True)

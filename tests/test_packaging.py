@@ -1,10 +1,11 @@
+import os
 import subprocess
 import sys
 import tarfile
 from pathlib import Path
 from zipfile import ZipFile
 
-ROOT = Path(__file__).parents[1]
+from tests.support import ROOT
 
 
 def build(kind, source, target):
@@ -17,7 +18,11 @@ def test_a_wheel_made_from_the_sdist_holds_every_file_of_the_package(tmp_path):
         sdist.extractall(tmp_path / "source", filter="data")
     with ZipFile(build("wheel", next((tmp_path / "source").iterdir()), tmp_path / "wheel")) as wheel:
         shipped = set(wheel.namelist())
-    for pattern in ("flows/*.py", "tasks/*.py", "kernels/*", "sql/*.sql", "sweeps/*.toml", "cli/*.yml", "py.typed"):
-        expected = {str(path.relative_to(ROOT)) for path in (ROOT / "peakflow").glob(pattern)}
-        assert expected
-        assert expected <= shipped
+    expected = {
+        str(Path(folder, name).relative_to(ROOT))
+        for folder, _, names in os.walk(ROOT / "peakflow", followlinks=True)
+        for name in names
+        if "__pycache__" not in folder
+    }
+    assert {"peakflow/report/page/index.html", "peakflow/kernels/dialect.h", "peakflow/flows/sweep.py"} <= expected
+    assert {name for name in shipped if name.startswith("peakflow/")} == expected

@@ -14,8 +14,8 @@ from peakflow.backends import nvrtc
 from peakflow.backends.arguments import Argument, Buffer, Parameter, Shape, padded
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import Board, DeviceInfo
-from peakflow.backends.nvml import Sensors
 from peakflow.backends.nvrtc import unwrap
+from peakflow.devices.telemetry.nvidia import Sensors
 from peakflow.outcomes import Busy, Unsupported
 
 _FEATURES_SINCE = {"fp64": 0, "image": 0, "fp16": 53, "int8_dot": 61, "bf16": 80}

@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from peakflow import host
 from peakflow.backends.arguments import Argument as Argument
 from peakflow.backends.arguments import Buffer as Buffer
 from peakflow.backends.arguments import LocalMemory, Parameter, Shape, require_match, shapes
 from peakflow.backends.info import FEATURES, DeviceInfo
 from peakflow.backends.source import Defines, locate, program_text
 from peakflow.outcomes import PointError, Unsupported, WrongResult
+from peakflow.system import host
 
 Array = NDArray[Any]
 Launch = Callable[[], object]

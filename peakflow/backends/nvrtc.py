@@ -8,8 +8,8 @@ from cuda.bindings import nvrtc
 
 from peakflow.backends.arguments import BUFFER, FLOAT, INTEGER, Parameter
 from peakflow.backends.source import BUILD_OPTIONS
-from peakflow.cache import cached
 from peakflow.outcomes import CompileError, PointError, UnknownKernel
+from peakflow.system.cache import cached
 
 
 class Compiled(NamedTuple):

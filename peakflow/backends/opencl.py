@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from peakflow import host
 from peakflow.backends.arguments import (
     BUFFER,
     FLOAT,
@@ -24,11 +23,12 @@ from peakflow.backends.arguments import (
     describe,
     padded,
 )
+from peakflow.backends.bundled_pocl import name_unknown_cpu
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import BUILD_OPTIONS, in_file_lines
-from peakflow.devices.bundled_pocl import name_unknown_cpu
 from peakflow.outcomes import CompileError, PointError, UnknownKernel, Unsupported
+from peakflow.system import host
 
 _FEATURES = {"cl_khr_fp64": "fp64", "cl_khr_fp16": "fp16", "cl_khr_integer_dot_product": "int8_dot"}
 _PLACEMENTS = {

@@ -7,10 +7,10 @@ from pkgutil import iter_modules
 
 from peakflow.backends.arguments import LocalMemory
 from peakflow.backends.device import Device
-from peakflow.benchmarks.axes import byte_size, choice, count, scalar, tuning
-from peakflow.benchmarks.definition import REGISTRY, Benchmark, Trial, benchmark, repeated
-from peakflow.benchmarks.output import Output
-from peakflow.benchmarks.own import from_packages
+from peakflow.benchmarks.framework.axes import byte_size, choice, count, scalar, tuning
+from peakflow.benchmarks.framework.definition import REGISTRY, Benchmark, Trial, benchmark, repeated
+from peakflow.benchmarks.framework.output import Output
+from peakflow.benchmarks.framework.own import from_packages
 from peakflow.errors import UsageError, suggest
 from peakflow.outcomes import Unsupported, WrongResult
 

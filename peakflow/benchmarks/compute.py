@@ -8,10 +8,10 @@ import numpy as np
 from peakflow.backends.device import Array, Device
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import Defines
-from peakflow.benchmarks.axes import WIDTH
-from peakflow.benchmarks.definition import Trial, benchmark
-from peakflow.benchmarks.dtypes import NumberType, dtype_of
-from peakflow.benchmarks.pattern import Pattern
+from peakflow.benchmarks.framework.axes import WIDTH
+from peakflow.benchmarks.framework.definition import Trial, benchmark
+from peakflow.benchmarks.framework.dtypes import NumberType, dtype_of
+from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.outcomes import Unsupported
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from peakflow.backends.device import Device
-from peakflow.benchmarks.axes import byte_size, fitting
-from peakflow.benchmarks.definition import Trial, benchmark, repeated
-from peakflow.benchmarks.pattern import Pattern
+from peakflow.benchmarks.framework.axes import byte_size, fitting
+from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.units import GIB
 

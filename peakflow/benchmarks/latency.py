@@ -3,8 +3,8 @@
 import numpy as np
 
 from peakflow.backends.device import Device
-from peakflow.benchmarks.axes import byte_size, past_the_caches
-from peakflow.benchmarks.definition import Trial, benchmark
+from peakflow.benchmarks.framework.axes import byte_size, past_the_caches
+from peakflow.benchmarks.framework.definition import Trial, benchmark
 from peakflow.outcomes import WrongResult
 from peakflow.units import KIB, MIB
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from peakflow.backends.device import Device
-from peakflow.benchmarks.definition import Trial, benchmark
+from peakflow.benchmarks.framework.definition import Trial, benchmark
 from peakflow.outcomes import WrongResult
 
 

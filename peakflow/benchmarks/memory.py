@@ -6,9 +6,9 @@ import numpy as np
 
 from peakflow.backends.device import Argument, Buffer, Device
 from peakflow.backends.info import DeviceInfo
-from peakflow.benchmarks.axes import WIDTH, byte_size, fitting, past_the_caches
-from peakflow.benchmarks.definition import Trial, benchmark, repeated
-from peakflow.benchmarks.pattern import Pattern
+from peakflow.benchmarks.framework.axes import WIDTH, byte_size, fitting, past_the_caches
+from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.units import GIB, KIB, MIB
 

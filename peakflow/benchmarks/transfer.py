@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from peakflow.backends.device import Array, Buffer, Device, Launch
-from peakflow.benchmarks.axes import Params, byte_size, choice, fitting
-from peakflow.benchmarks.definition import Trial, benchmark, repeated
-from peakflow.benchmarks.pattern import Pattern
+from peakflow.benchmarks.framework.axes import Params, byte_size, choice, fitting
+from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.units import MIB
 

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from peakflow.backends.device import Device
-from peakflow.benchmarks.axes import choice, count, fitting
-from peakflow.benchmarks.definition import Trial, benchmark, repeated
-from peakflow.benchmarks.pattern import Pattern
+from peakflow.benchmarks.framework.axes import choice, count, fitting
+from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 
 TYPES = {"fp32": (np.float32, "float"), "int32": (np.uint32, "uint")}  # unsigned, so that overflow is defined

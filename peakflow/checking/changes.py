@@ -2,13 +2,13 @@
 
 from math import exp, expm1
 
-from peakflow.analysis.changes import LEAST_POINTS
 from peakflow.checking import causes
 from peakflow.checking.events import Event
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, measures
 from peakflow.checking.history import History, moment, naming
+from peakflow.checking.statistics.changes import LEAST_POINTS
 from peakflow.checking.witnesses import Witnesses
-from peakflow.labels import counted
+from peakflow.display.labels import counted
 from peakflow.lake.schema import Row
 
 

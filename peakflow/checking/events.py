@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from peakflow.analysis.changes import LEAST_POINTS, Change
 from peakflow.checking.findings import State
 from peakflow.checking.history import DAY, Span
+from peakflow.checking.statistics.changes import LEAST_POINTS, Change
 
 _CONTEXT_POINTS = 5
 _ONE_NIGHT, _LEAST_DAYS = DAY // 2, 7

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from peakflow.checking.causes import Swap
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State
 from peakflow.checking.history import History, naming
+from peakflow.display.labels import counted
 from peakflow.errors import first_line
-from peakflow.labels import counted
 from peakflow.lake.schema import Status
 
 # These say that a point was not measured, not that it cannot be.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from peakflow.checking.findings import Finding, Group, Kind, State, short_id
-from peakflow.labels import counted
+from peakflow.display.labels import counted
 
 _STATES = list(State)
 _GRAVITY = {Kind.MISSING: 0, Kind.FAILURE: 1, Kind.CHANGE: 2, Kind.OUTLIER: 2}

@@ -11,7 +11,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from peakflow.analysis.noise import Floats, Indices, Temper, temper_of
+from peakflow.checking.statistics.noise import Floats, Indices, Temper, temper_of
 from peakflow.lake.schema import Row
 
 DAY = 86_400_000_000  # in microseconds

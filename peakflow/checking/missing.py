@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from peakflow.analysis.cadence import overdue_period
 from peakflow.checking.findings import Finding, Kind, State
 from peakflow.checking.history import History, moment
-from peakflow.labels import counted
+from peakflow.checking.statistics.cadence import overdue_period
+from peakflow.display.labels import counted
 from peakflow.lake.schema import Row
 
 _OWN_SOURCE = "peakflow"

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from peakflow.analysis.changes import LEAST_POINTS
 from peakflow.checking.findings import Finding, Group, Kind
 from peakflow.checking.grouping import narrowed
 from peakflow.checking.marks import WORSE_PCT, Marks
+from peakflow.checking.statistics.changes import LEAST_POINTS
 
 _ONE_EVENT = timedelta(days=7)
 

@@ -5,14 +5,14 @@ from math import exp
 
 import numpy as np
 
-from peakflow.analysis.changes import Change
-from peakflow.analysis.noise import Indices, temper_of
-from peakflow.analysis.peers import RECENT_POINTS, Lags, find_lags, standing_of
 from peakflow.checking import causes
 from peakflow.checking.events import is_one_night
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, measures
 from peakflow.checking.history import CONTEXT_COLUMNS, Block, History, Span, moment, naming
-from peakflow.labels import counted
+from peakflow.checking.statistics.changes import Change
+from peakflow.checking.statistics.noise import Indices, temper_of
+from peakflow.checking.statistics.peers import RECENT_POINTS, Lags, find_lags, standing_of
+from peakflow.display.labels import counted
 from peakflow.lake.schema import Row
 
 _WITNESSES = 15

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection
 
-from peakflow.analysis.changes import find_changes
 from peakflow.checking.changes import change_findings
 from peakflow.checking.events import Event
 from peakflow.checking.failures import failure_findings
@@ -14,6 +13,7 @@ from peakflow.checking.history import History
 from peakflow.checking.marks import ACK, Marks, acknowledged
 from peakflow.checking.missing import missing_findings
 from peakflow.checking.outliers import Levels
+from peakflow.checking.statistics.changes import find_changes
 
 VIEWS = ("timeline", "watched", "in_trouble", "notes")
 

@@ -7,11 +7,11 @@ from operator import attrgetter
 
 import numpy as np
 
-from peakflow.analysis.changes import LEAST_POINTS
 from peakflow.checking.causes import Swap
 from peakflow.checking.events import Event
 from peakflow.checking.history import DAY, History, moment
-from peakflow.labels import counted
+from peakflow.checking.statistics.changes import LEAST_POINTS
+from peakflow.display.labels import counted
 from peakflow.lake.schema import Row
 
 _LEAST_TOGETHER = 4  # machines, for a day to be a cause of its own

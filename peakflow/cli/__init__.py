@@ -23,8 +23,8 @@ from peakflow.cli import (
     sql,
 )
 from peakflow.cli.output import notify, print_lines
-from peakflow.cli.signals import end_at_once_on_ctrl_c
 from peakflow.errors import PeakflowError
+from peakflow.system.signals import end_at_once_on_ctrl_c
 
 app = typer.Typer(
     help="Measure OpenCL and CUDA devices, keep the history in Parquet, and compare machines.",

@@ -13,8 +13,8 @@ from peakflow.cli.options import Format, FormatOption, OnlyOption
 from peakflow.cli.output import print_lines, print_rows, wrap
 
 if TYPE_CHECKING:
-    from peakflow.benchmarks.axes import Axis
-    from peakflow.benchmarks.definition import Benchmark
+    from peakflow.benchmarks.framework.axes import Axis
+    from peakflow.benchmarks.framework.definition import Benchmark
 
 
 def benchmarks(
@@ -23,7 +23,8 @@ def benchmarks(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the benchmarks with their axes, units and meaning."""
-    from peakflow.benchmarks import catalogue, matching, own
+    from peakflow.benchmarks import catalogue, matching
+    from peakflow.benchmarks.framework import own
 
     known = own.from_file(file) if file else catalogue()
     chosen = [known[name] for name in matching(list(known), only or [])]
@@ -40,7 +41,7 @@ def _axes(benchmark: Benchmark) -> dict[str, str]:
 
 
 def _default(axis: Axis) -> str:
-    from peakflow.benchmarks.axes import spell
+    from peakflow.benchmarks.framework.axes import spell
 
     if axis.default is None:
         return ""

@@ -11,8 +11,8 @@ import typer
 from peakflow.cli.dates import parse_moment
 from peakflow.cli.options import Format, FormatOption, LakeOption
 from peakflow.cli.output import notify, print_lines, print_rows
+from peakflow.display.labels import counted, describe_point, printable
 from peakflow.errors import UsageError, suggest
-from peakflow.labels import counted, describe_point, printable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -120,9 +120,9 @@ def _refuse_unknown(connection: DuckDBPyConnection, machine: str) -> None:
 
 def _remarks(connection: DuckDBPyConnection, machine: str | None) -> Iterator[str]:
     """What the verdict rests on, so that nobody takes an unchecked machine for a sound one."""
-    from peakflow.analysis.changes import LEAST_POINTS
-    from peakflow.analysis.peers import LEAST_DEVICES
     from peakflow.checking.marks import RETIRE
+    from peakflow.checking.statistics.changes import LEAST_POINTS
+    from peakflow.checking.statistics.peers import LEAST_DEVICES
 
     ((series, devices, compared, failed),) = connection.execute(
         _COVERAGE, {"least": LEAST_DEVICES, "machine": machine}

@@ -6,8 +6,8 @@ import typer
 
 from peakflow.cli.options import LakeOption
 from peakflow.cli.output import notify
+from peakflow.display.labels import counted
 from peakflow.errors import UsageError, suggest
-from peakflow.labels import counted
 
 _IN_FORCE = "select subject from notes where kind = ? and in_force"
 # Where each card was last seen.

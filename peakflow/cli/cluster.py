@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from peakflow.cli.output import notify, print_lines
+from peakflow.display.labels import printable
 from peakflow.errors import UsageError
-from peakflow.labels import printable
 
 # Flow runs inherit these from their worker.
 _WORKER_DEFAULTS = {
@@ -31,7 +31,7 @@ def server(
     from peakflow.cluster.access import server_home
 
     _load_prefect(_FLEET_DEFAULTS, server_home())
-    from peakflow.cli.lab_server import serve
+    from peakflow.cluster.server import serve
 
     serve(host, port)
 
@@ -45,8 +45,8 @@ def deploy(
 
     lab = load_lab(file)
     _load_prefect({})
-    from peakflow.cli.lab_client import lab_client
-    from peakflow.cli.lab_deploy import changes, pauses
+    from peakflow.cluster.client import lab_client
+    from peakflow.cluster.deploy import changes, pauses
 
     with lab_client() as client:
         needed = changes(client, lab)
@@ -78,8 +78,8 @@ def worker(
     if machine is not None and not NODE_NAME.fullmatch(machine):
         raise UsageError(f"{machine!r} is no node name: it may have letters, digits, '.', '_' and '-'")
     _load_prefect(_FLEET_DEFAULTS if fleet else _WORKER_DEFAULTS)
-    from peakflow.cli.lab_client import lab_client
-    from peakflow.cli.lab_worker import work_as_node, work_for_fleet
+    from peakflow.cluster.client import lab_client
+    from peakflow.cluster.worker import work_as_node, work_for_fleet
 
     with lab_client(wait=True) as client:
         if fleet:
@@ -89,7 +89,7 @@ def worker(
 
 
 def _load_prefect(defaults: dict[str, str], home: Path | None = None) -> None:
-    from peakflow.cli.prefect_api import configure, import_prefect
+    from peakflow.cluster.prefect_api import configure, import_prefect
 
     configure(home)
     os.environ.update(defaults | dict(os.environ))

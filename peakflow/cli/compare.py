@@ -10,8 +10,8 @@ import typer
 
 from peakflow.cli.dates import parse_moment
 from peakflow.cli.options import Format, FormatOption, LakeOption, OnlyOption, Per
+from peakflow.display.labels import as_text
 from peakflow.errors import UsageError, suggest
-from peakflow.labels import as_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -93,8 +93,8 @@ def compare(
 def _print_for_people(
     connection: DuckDBPyConnection, per: Per, baseline: str | None, unfold: bool, format: Format
 ) -> None:
-    from peakflow.cli.compare_table import CELL_COLUMNS, Comparison
     from peakflow.cli.output import print_lines, print_rows
+    from peakflow.display.compare_table import CELL_COLUMNS, Comparison
     from peakflow.lake.engine import fetch
 
     newest = f"""compared where rowid in (

@@ -8,7 +8,7 @@ import typer
 
 from peakflow.cli.options import DeviceOption, Format, FormatOption
 from peakflow.cli.output import notify, print_lines, print_rows
-from peakflow.labels import printable
+from peakflow.display.labels import printable
 
 if TYPE_CHECKING:
     from peakflow.backends.info import DeviceInfo

@@ -15,7 +15,7 @@ from decimal import Decimal
 from itertools import chain, islice, zip_longest
 
 from peakflow.cli.options import Format
-from peakflow.labels import printable
+from peakflow.display.labels import printable
 
 Rows = Iterable[Sequence[object]]
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from peakflow.cli.signals import removing_on_signals
 from peakflow.errors import UsageError
+from peakflow.system.signals import removing_on_signals
 
 if TYPE_CHECKING:
     from peakflow.lake.location import Lake

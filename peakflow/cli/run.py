@@ -12,9 +12,9 @@ import typer
 
 from peakflow.cli.options import DeviceOption, Format, FormatOption, LakeOption, OnlyOption
 from peakflow.cli.output import notify
-from peakflow.cli.signals import Interrupted, unwinding_on_signals
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.once import remembering
+from peakflow.system.signals import Interrupted, unwinding_on_signals
 
 if TYPE_CHECKING:
     from peakflow.lake.location import Lake
@@ -68,7 +68,7 @@ def run(
 @contextmanager
 def _ready_flow(machine: str | None, patterns: list[str], lake: "Lake") -> Iterator[Callable[..., object]]:
     """The sweep flow, once the machine is ours, its devices are known, and Prefect's server answers."""
-    from peakflow.cli.prefect_api import prefect_api
+    from peakflow.cluster.prefect_api import prefect_api
     from peakflow.devices.discovery import discover
     from peakflow.measure.lock import machine_lock
 

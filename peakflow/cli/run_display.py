@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from peakflow.cli.options import Format
 from peakflow.cli.output import format_value, notify, print_lines, print_rows, wrap
 from peakflow.cli.waiting import Notices
-from peakflow.labels import describe_point, printable
+from peakflow.display.labels import describe_point, printable
 from peakflow.lake.publish import Publication
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import progress

@@ -15,8 +15,8 @@ import typer
 from peakflow.cli.options import Format, LakeOption
 from peakflow.cli.output import print_rows
 from peakflow.cli.output_file import refuse_lake_file, replacing
+from peakflow.display.labels import printable
 from peakflow.errors import UsageError, suggest
-from peakflow.labels import printable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

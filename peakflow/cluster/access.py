@@ -5,8 +5,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from peakflow import folders
 from peakflow.errors import PeakflowError
+from peakflow.system import folders
 
 URL, PASSWORD = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
 

@@ -12,10 +12,10 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 
 from peakflow.errors import UsageError, suggest
-from peakflow.folders import typed_path
 from peakflow.lake.location import Lake
 from peakflow.sweeps.reader import BUILT_IN, read_sweep, self_contained
-from peakflow.toml_files import as_list, known_keys, parse, read_text
+from peakflow.system.folders import typed_path
+from peakflow.system.toml_files import as_list, known_keys, parse, read_text
 
 DEADLINE_MINUTES, MAX_DEADLINE_MINUTES = 120, 7 * 24 * 60
 MAX_NODES = 5_000

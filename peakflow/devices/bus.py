@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peakflow.backends.info import DeviceInfo
-from peakflow.host import read_text
+from peakflow.system.host import read_text
 
 ROOT = Path("/")
 

@@ -14,10 +14,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from peakflow import backends, folders
-from peakflow.backends import nvml
+from peakflow import backends
 from peakflow.backends.info import Board, DeviceInfo
-from peakflow.isolation import Child, ChildError
+from peakflow.devices.telemetry import nvidia
+from peakflow.system import folders
+from peakflow.system.isolation import Child, ChildError
 
 PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wake
 
@@ -61,7 +62,7 @@ def probe() -> Probed:
     probed = Probed()
     installed, bundled = installed_drivers(), bundled_drivers()
     with ThreadPoolExecutor(len(installed) + len(bundled) + 2) as pool:
-        boards = pool.submit(_ask, {}, nvml.list_boards)
+        boards = pool.submit(_ask, {}, nvidia.list_boards)
         cuda = pool.submit(_list_cuda)
         opencl = [(driver, pool.submit(_list_opencl, driver)) for driver in installed + bundled]
     if isinstance(answer := boards.result(), str):

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import duckdb
 
+from peakflow.display.labels import as_text, counted
 from peakflow.errors import PeakflowError, first_line
-from peakflow.importers import cells, logs, other_lake, table, table_csv, table_parquet
+from peakflow.importers import cells, logs, other_lake, table
+from peakflow.importers.adding import Added, Adder, adding_to
+from peakflow.importers.formats import table_csv, table_parquet
 from peakflow.importers.origin import Origin
 from peakflow.importers.readings import Log, Unreadable
-from peakflow.labels import as_text, counted
 from peakflow.lake import packs
-from peakflow.lake.adding import Added, Adder, adding_to
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS

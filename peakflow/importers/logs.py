@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import lru_cache
 
-from peakflow.importers import (
+from peakflow.importers.foreign_units import more_is_better
+from peakflow.importers.formats import (
     clpeak_csv,
     clpeak_json,
     clpeak_text,
@@ -16,7 +17,6 @@ from peakflow.importers import (
     nvbandwidth_text,
     ocl_bandwidth_test,
 )
-from peakflow.importers.foreign_units import more_is_better
 from peakflow.importers.origin import Origin
 from peakflow.importers.points import USUAL_SIZES, Spelling, spelling
 from peakflow.importers.readings import Log, Unreadable

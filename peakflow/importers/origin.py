@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from peakflow.labels import as_text
+from peakflow.display.labels import as_text
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from peakflow.lake.adding import Adder
+from peakflow.importers.adding import Adder
 from peakflow.lake.schema import COLUMNS, NOTE_COLUMNS
 from peakflow.lake.soundness import find_faults
 

@@ -7,8 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from peakflow.benchmarks import catalogue
-from peakflow.benchmarks.axes import spell
-from peakflow.benchmarks.definition import Benchmark
+from peakflow.benchmarks.framework.axes import spell
+from peakflow.benchmarks.framework.definition import Benchmark
 from peakflow.sweeps.points import Point
 from peakflow.units import GIB, MIB, parse_size
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import duckdb
 
 from peakflow.importers import cells as spellings
+from peakflow.importers.adding import Adder, streamed
 from peakflow.importers.foreign_units import conversion, more_is_better
 from peakflow.importers.origin import Origin
 from peakflow.importers.points import spelling
 from peakflow.importers.readings import Unreadable, excerpt
-from peakflow.lake.adding import Adder, streamed
 from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS, Row, Status
 from peakflow.lake.views import quote, quote_all

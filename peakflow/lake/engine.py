@@ -8,8 +8,8 @@ from typing import Any
 
 import duckdb
 
+from peakflow.display.labels import as_text
 from peakflow.errors import UsageError
-from peakflow.labels import as_text
 from peakflow.lake import checksum
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
 from peakflow.lake.views import quote

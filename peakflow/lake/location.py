@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from peakflow import folders
-from peakflow.durable import sync_folder, write_whole
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.system import folders
+from peakflow.system.durable import sync_folder, write_whole
 
 if TYPE_CHECKING:
     from peakflow.lake.s3 import Bucket

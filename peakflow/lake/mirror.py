@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from peakflow import folders
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import File, Lake
+from peakflow.system import folders
 
 _KEPT_UNUSED_S = 7 * 24 * 3600
 

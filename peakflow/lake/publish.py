@@ -12,15 +12,15 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from peakflow import folders
+from peakflow.display.labels import counted
 from peakflow.errors import PeakflowError
-from peakflow.labels import counted
 from peakflow.lake import packs
 from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import COLUMNS, SERIES_COLUMNS, Row
 from peakflow.lake.spool import Spool, spool_paths
 from peakflow.lake.views import quote
+from peakflow.system import folders
 from peakflow.units import MIB
 
 

@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager
 from io import FileIO
 from pathlib import Path
 
-from peakflow import folders
-from peakflow.durable import rename_durably
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, Row, Status
+from peakflow.system import folders
+from peakflow.system.durable import rename_durably
 
 _UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended before this point was measured"}
 

@@ -8,13 +8,9 @@ from peakflow.lake.schema import COLUMNS, DISCOVERY_BENCHMARK, NOTE_COLUMNS, RET
 
 SQL_FOLDER = Path(__file__).parent.parent / "sql"
 
-# The files of sql/, each after those that it uses.
-VIEWS = (
-    "in_trouble", "is_called", "gemm_axes", "like_cards", "notes", "retracted_runs", "results", "timeline", "latest",
-    "standing", "best", "groups", "comparison", "runs", "devices", "compute", "transfers", "gemm", "round_trips",
-    "best_configurations", "opencl_vs_cuda", "share_of_limit", "transfer_curves", "roofline", "per_watt",
-    "driver_changes", "failures", "watched", "heat_map", "size_curves",
-)  # fmt: skip
+# A view or macro uses only those of its own layer and of the layers before it.
+LAYERS = ("macros", "staging", "intermediate", "marts")
+VIEWS = {path.stem: path for layer in LAYERS for path in sorted((SQL_FOLDER / layer).glob("*.sql"))}
 
 # The lists of files that the views read: every row once; at least the newest row of each series; the notes.
 FILE_LISTS = ("history", "recent", "notes")
@@ -56,24 +52,40 @@ create macro lake.retract_kind() as {quote(RETRACT)};
 """
 
 
+def sql_text(name: str) -> str:
+    """A file of sql/ by its path without the ending, such as `queries/check/failures`."""
+    return (SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
 def definitions(names: Iterable[str] = VIEWS) -> str:
-    """These views and those that they use. Each one costs some milliseconds to set up."""
-    wanted, texts = set(names), []
-    for name in reversed(VIEWS):
-        if name in wanted:
-            texts.append((SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8"))
-            wanted |= _words(re.sub(r"--.*", "", texts[-1]))
-    return "\n".join(reversed(texts))
+    """These views, each after those that it uses. Each one costs some milliseconds to set up."""
+    texts: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        if name not in texts:
+            text = VIEWS[name].read_text(encoding="utf-8")
+            for used in sorted(used_by(text) - {name}):
+                add(used)
+            texts[name] = text
+
+    for name in names:
+        add(name)
+    return "\n".join(texts.values())
+
+
+def used_by(sql: str) -> set[str]:
+    """The views that a file of sql/ reads from, and the macros that it calls."""
+    return _view_names(re.findall(r"\w+(?=\()|(?<=from |join )\w+", re.sub(r"--.*", "", sql)))
 
 
 def needed_by(query: str) -> set[str]:
     """The views that a user's query names, or all if it may list them or compute their names."""
     looks_around = re.search(r"(?i)\b(show|describe|pragma|query|export|copy|duckdb_|information_|pg_|sqlite_)", query)
-    return set(VIEWS) if looks_around else _words(query).intersection(VIEWS)
+    return set(VIEWS) if looks_around else _view_names(re.findall(r"\w+", query.lower()))
 
 
-def _words(text: str) -> set[str]:
-    return {word.removesuffix("_as_of") for word in re.findall(r"\w+", text.lower())}
+def _view_names(words: Iterable[str]) -> set[str]:
+    return {word.removesuffix("_as_of") for word in words} & VIEWS.keys()
 
 
 def pointing_at(lists: Mapping[str, str]) -> str:

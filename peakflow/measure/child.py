@@ -9,17 +9,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-from peakflow import backends, host
+from peakflow import backends
 from peakflow.backends.info import DeviceInfo
-from peakflow.backends.nvml import Sensors
-from peakflow.benchmarks.axes import Params
-from peakflow.benchmarks.definition import Prepare
-from peakflow.benchmarks.pattern import Pattern
+from peakflow.benchmarks.framework.axes import Params
+from peakflow.benchmarks.framework.definition import Prepare
+from peakflow.benchmarks.framework.pattern import Pattern
+from peakflow.devices.telemetry.nvidia import Sensors
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
 from peakflow.outcomes import Disturbed, Implausible, PointError
 from peakflow.sweeps.points import Point
+from peakflow.system import host
 
 # A device that has rested this long may have dropped its clocks, and gets this long to raise them.
 REST_SECONDS, WAKE_SECONDS = 1.0, 0.2

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from peakflow.backends.device import Device, Launch
-from peakflow.benchmarks.definition import Trial
+from peakflow.benchmarks.framework.definition import Trial
 from peakflow.lake.schema import Row
 from peakflow.outcomes import Implausible, Unsupported
 from peakflow.units import reading

@@ -3,8 +3,8 @@
 import time
 
 from peakflow.backends.info import DeviceInfo
-from peakflow.backends.nvml import Sensors
 from peakflow.devices import bus
+from peakflow.devices.telemetry.nvidia import Sensors
 
 IDLE_PERCENT = 10  # a desktop at rest stays below it
 POLL_SECONDS = 0.2

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from peakflow import __version__, host
+from peakflow import __version__
 from peakflow.backends.info import DeviceInfo
 from peakflow.devices.discovery import Inventory
 from peakflow.errors import PeakflowError
@@ -20,6 +20,7 @@ from peakflow.measure.child import Job
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.supervisor import DEADLINE_SECONDS, measure_jobs
 from peakflow.sweeps.points import Point, Sweep
+from peakflow.system import host
 from peakflow.units import RATES
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 import psutil
 
 from peakflow.backends.info import DeviceInfo
-from peakflow.isolation import Child, ChildError
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import child, progress
 from peakflow.measure.neighbours import await_turn
 from peakflow.outcomes import Busy, PointError
+from peakflow.system.isolation import Child, ChildError
 
 DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
 PATIENCE_SECONDS = 60.0  # for others to leave a GPU, over all of its points under one back end

@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from peakflow.checking import Finding, Group, Kind
 from peakflow.checking.wording import details
-from peakflow.labels import describe_point
+from peakflow.display.labels import describe_point
 from peakflow.lake.engine import fetch
 from peakflow.lake.schema import Row
 

@@ -2,9 +2,9 @@
 
 from duckdb import DuckDBPyConnection
 
+from peakflow.display.naming import label_readings, name_entries, reading_of
 from peakflow.lake.engine import fetch
 from peakflow.lake.schema import Row
-from peakflow.naming import label_readings, name_entries, reading_of
 from peakflow.report.rows import MACROS
 
 # What people ask about first. Each is shown by one of its readings.

@@ -2,9 +2,9 @@
 
 from duckdb import DuckDBPyConnection
 
+from peakflow.display.naming import Reading, label_readings, reading_of
 from peakflow.lake.engine import fetch
 from peakflow.lake.schema import Row
-from peakflow.naming import Reading, label_readings, reading_of
 from peakflow.report.rows import Json, fetch_json
 
 VIEWS = ("comparison", "heat_map", "size_curves", "roofline", "round_trips")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks import matching
-from peakflow.benchmarks.axes import Params, spell
-from peakflow.benchmarks.definition import Benchmark
+from peakflow.benchmarks.framework.axes import Params, spell
+from peakflow.benchmarks.framework.definition import Benchmark
 from peakflow.errors import UsageError
 
 

@@ -8,14 +8,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from peakflow.benchmarks import catalogue, own
-from peakflow.benchmarks.axes import Value, spell
-from peakflow.benchmarks.definition import Benchmark
+from peakflow.benchmarks import catalogue
+from peakflow.benchmarks.framework import own
+from peakflow.benchmarks.framework.axes import Value, spell
+from peakflow.benchmarks.framework.definition import Benchmark
 from peakflow.errors import UsageError, suggest
-from peakflow.folders import typed_path
 from peakflow.once import once
 from peakflow.sweeps.points import Point, Sweep
-from peakflow.toml_files import as_list, known_keys, parse, read_text
+from peakflow.system.folders import typed_path
+from peakflow.system.toml_files import as_list, known_keys, parse, read_text
 
 MAX_POINTS = 10_000  # on each device
 PACKED = "packed_files"

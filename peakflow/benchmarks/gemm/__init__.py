@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from peakflow.backends.device import Array, Device
-from peakflow.benchmarks.axes import choice
-from peakflow.benchmarks.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.framework.axes import choice
+from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.benchmarks.gemm import roundtrip as trips
 from peakflow.benchmarks.gemm.axes import AXES, resolve
 from peakflow.benchmarks.gemm.builtin import Builtin
@@ -17,7 +18,6 @@ from peakflow.benchmarks.gemm.library import Library
 from peakflow.benchmarks.gemm.operands import Operands
 from peakflow.benchmarks.gemm.pipeline import PipelinedTrip
 from peakflow.benchmarks.gemm.problem import BLAS_PRECISIONS, PRECISIONS, Gemm
-from peakflow.benchmarks.pattern import Pattern
 from peakflow.devices import limits
 
 PAGE = 4096

@@ -1,6 +1,6 @@
 """The axes of a matrix product, and their one spelling."""
 
-from peakflow.benchmarks.axes import Params, choice, count, scalar
+from peakflow.benchmarks.framework.axes import Params, choice, count, scalar
 from peakflow.benchmarks.gemm.problem import BLAS_PRECISIONS, stored_shape
 
 MAX_SIDE = 2**24

@@ -7,9 +7,9 @@ import numpy as np
 from peakflow.backends.device import Buffer, Device, Launch
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import kernel_text
+from peakflow.benchmarks.framework.search import fastest
 from peakflow.benchmarks.gemm.library import Multiply, scratch_matrices
 from peakflow.benchmarks.gemm.problem import Gemm, Matrix
-from peakflow.benchmarks.search import fastest
 from peakflow.outcomes import Unsupported
 
 SEARCH_DEPTH = 512  # enough of k to rank tiles, since m and n decide how they fill the device

@@ -9,9 +9,9 @@ from functools import cache, partial
 from typing import Any
 
 from peakflow.backends.device import Buffer, Device, Launch
+from peakflow.benchmarks.framework.search import fastest
 from peakflow.benchmarks.gemm.library import Multiply, scratch_matrices
 from peakflow.benchmarks.gemm.problem import Gemm
-from peakflow.benchmarks.search import fastest
 from peakflow.outcomes import PointError, Unsupported
 from peakflow.units import MIB
 

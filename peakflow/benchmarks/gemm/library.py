@@ -3,9 +3,9 @@
 from typing import Protocol
 
 from peakflow.backends.device import Buffer, Device, Launch
+from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.benchmarks.gemm.operands import random_values
 from peakflow.benchmarks.gemm.problem import Gemm
-from peakflow.benchmarks.pattern import Pattern
 
 
 class Multiply(Protocol):

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from peakflow.backends.device import Array
+from peakflow.benchmarks.framework.pattern import PERIOD, Pattern
 from peakflow.benchmarks.gemm.problem import PRECISIONS, Gemm, Matrix
-from peakflow.benchmarks.pattern import PERIOD, Pattern
 from peakflow.outcomes import WrongResult
 
 # In roundoffs of a typical sum. Honest rounding stays under a fifth of it.

@@ -14,10 +14,10 @@ import numpy as np
 
 from peakflow.backends.device import Array, Buffer, Device, Launch, Rect
 from peakflow.backends.source import Defines
+from peakflow.benchmarks.framework.search import fastest
 from peakflow.benchmarks.gemm.library import Library
 from peakflow.benchmarks.gemm.problem import Gemm
 from peakflow.benchmarks.gemm.roundtrip import PinnedTrip, rect
-from peakflow.benchmarks.search import fastest
 
 UPLOADS, DOWNLOADS = 0, 3
 PRODUCTS = (1, 2)  # panels take turns, so that one's last groups overlap with the next one's first

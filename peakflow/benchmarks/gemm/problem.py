@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from peakflow.backends.device import Array, Rect
-from peakflow.benchmarks.axes import Params
-from peakflow.benchmarks.dtypes import NumberType, dtype_of
+from peakflow.benchmarks.framework.axes import Params
+from peakflow.benchmarks.framework.dtypes import NumberType, dtype_of
 
 
 class Precision(NamedTuple):

@@ -1,0 +1,170 @@
+"""What a benchmark declares, and what it hands to the timing loop."""
+
+import hashlib
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from peakflow.backends.device import Launch
+from peakflow.backends.source import BUILD_OPTIONS, kernel_text
+from peakflow.benchmarks.framework.axes import DURATION, Axis, Params, with_parsed_default
+from peakflow.units import RATES, TIMES
+
+# Raise it when a change to the timing loop, a back end or a shared helper moves readings.
+TIMING_REVISION = 2
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A point that is ready to run."""
+
+    run: Callable[[int], object]  # enqueues so many repeats
+    work: float  # in one repeat: operations or bytes for a rate, things timed for a time
+    poison: Callable[[], object]  # spoils the outputs, so that only real work can pass the check
+    check: Callable[[int], object]  # raises WrongResult unless the outputs are those of so many repeats
+    limit: float | None = None  # of the hardware, in the benchmark's unit
+    shape: str | None = None
+    max_repeats: int = 10_000
+    max_samples: int = 200
+    in_place: bool = False  # a run changes its own input, so each sample is one repeat after `poison`
+    stopwatch: Callable[[], float] | None = None  # does one repeat, and gives the seconds of the part that counts
+    stopwatch_timer: str = "host"
+    phases: Mapping[str, Launch] = field(default_factory=dict)  # one repeat as steps, to be timed apart
+    blas_version: str | None = None
+
+
+def repeated(*launches: Launch) -> Callable[[int], None]:
+    """One repeat is each launch in turn."""
+    launch = launches[0] if len(launches) == 1 else lambda: [each() for each in launches]
+
+    def run(repeats: int) -> None:
+        for _ in range(repeats):
+            launch()
+
+    return run
+
+
+# Called in the child with the open device, and each axis by name.
+Prepare = Callable[..., Trial]
+P = TypeVar("P", bound=Prepare)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    unit: str
+    description: str
+    axes: dict[str, Axis]
+    timer: Callable[[Params], str]
+    resolve: Callable[[Params], Params]
+    prepare: Prepare
+    kernels: Sequence[str | Path]
+    own_kernels: Mapping[str, Path]  # those that lie beside a user's file, by the name that it gives them
+    where: Callable[[Params], bool]
+    method: str
+
+    def fingerprint(self) -> tuple[str, str]:
+        """Changes with the method, and with an edit to a kernel since the method was taken."""
+        return self.method, _method("", self.kernels)
+
+
+def file_of(prepare: Prepare) -> Path:
+    return Path(inspect.getfile(inspect.unwrap(getattr(prepare, "func", prepare))))
+
+
+def _method(python: str, kernels: Sequence[str | Path]) -> str:
+    """A digest of the code behind a reading, so that changed code starts a new series."""
+    python = re.sub(r'^\s*""".*?"""|(?<!\S)#\s[^\n]*', "", python, flags=re.S | re.M)
+    device_code = re.sub(r"//[^\n]*", "", "".join(map(kernel_text, ["dialect.h", *kernels])))
+    code = re.sub(r"\s+", "", f"{python}{device_code}{BUILD_OPTIONS}")
+    return f"{TIMING_REVISION}.{hashlib.sha256(code.encode()).hexdigest()[:8]}"
+
+
+REGISTRY: dict[str, Benchmark] = {}
+_collected: ContextVar[dict[str, Benchmark]] = ContextVar("collected")
+
+
+@contextmanager
+def collecting() -> Iterator[dict[str, Benchmark]]:
+    """Users' benchmarks that are defined inside go here, and not among the built-in ones."""
+    token = _collected.set({})
+    try:
+        yield _collected.get()
+    finally:
+        _collected.reset(token)
+
+
+def benchmark(
+    name: str,
+    unit: str,
+    axes: Sequence[Axis] = (),
+    *,
+    kernels: Sequence[str | Path] = (),
+    timer: str | Callable[[Params], str] = "device",
+    where: Callable[[Params], bool] = lambda _: True,
+    resolve: Callable[[Params], Params] = dict,
+    description: str | None = None,
+) -> Callable[[P], P]:
+    """Register a function that prepares a `Trial`. Its docstring is the description.
+
+    `where` leaves the combinations that it rejects out of a sweep. `resolve` fills in axes that follow from
+    others, and raises ValueError for an impossible combination.
+    """
+    _check_declaration(name, unit, axes, timer)
+
+    def register(prepare: P) -> P:
+        module = file_of(prepare)
+        files = sorted(module.parent.glob("*.py")) if module.name == "__init__.py" else [module]
+        python = "".join(file.read_text(encoding="utf-8-sig") for file in files)
+        # Found in the code, so that a kernel cannot be used and left out of the method by mistake.
+        named = dict.fromkeys([*map(str, kernels), *re.findall(r"""["']([^"'\n]+\.c[lu])["']""", python)])
+        own = {file: module.parent / file for file in named if (module.parent / file).is_file()}
+        used = [*(file for file in kernels if str(file) not in own), *own.values()]
+        is_built_in = module.is_relative_to(Path(__file__).parents[1])
+        registry = REGISTRY if is_built_in else _collected.get(REGISTRY)
+        if registry is not REGISTRY and name in registry:
+            raise ValueError(f"another benchmark is called {name!r} too; rename one")
+        if resolve is dict:  # any other may add arguments
+            _check_signature(name, prepare, [axis.name for axis in axes])
+        registry[name] = Benchmark(
+            name=name,
+            unit=unit,
+            description=" ".join((description or prepare.__doc__ or "").split()),
+            axes={axis.name: axis if is_built_in else with_parsed_default(axis) for axis in (*axes, DURATION)},
+            timer=timer if callable(timer) else lambda _: timer,
+            resolve=resolve,
+            prepare=prepare,
+            kernels=used,
+            own_kernels=own,
+            where=where,
+            method=_method(python, used),
+        )
+        return prepare
+
+    return register
+
+
+def _check_declaration(name: str, unit: str, axes: Sequence[Axis], timer: object) -> None:
+    if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", name):
+        raise ValueError(f"write the name {name!r} in lower-case letters, digits, _ and dots, such as 'lab.blur'")
+    if unit not in RATES | TIMES:
+        raise ValueError(f"the unit cannot be {unit!r}; choose from {', '.join(RATES | TIMES)}")
+    if not callable(timer) and timer not in ("device", "host"):
+        raise ValueError(f"the timer cannot be {timer!r}; choose from device, host")
+    for axis in axes:
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", axis.name) or axis.name in ("name", "file", "device", DURATION.name):
+            raise ValueError(f"an axis cannot be called {axis.name!r}: use another word, in lower case")
+        if sum(other.name == axis.name for other in axes) > 1:
+            raise ValueError(f"two axes are called {axis.name!r}")
+
+
+def _check_signature(name: str, prepare: Prepare, names: Sequence[str]) -> None:
+    try:
+        inspect.signature(prepare, follow_wrapped=False).bind(None, **dict.fromkeys(names))
+    except TypeError as error:
+        raise ValueError(f"the function of {name} must take ({', '.join(['device', *names])}): {error}") from None

@@ -1,0 +1,117 @@
+"""Runs Prefect's server as a child and the fleet's worker beside it. Either one's end is the end of both."""
+
+import fcntl
+import ipaddress
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import IO, NoReturn
+
+import psutil
+from prefect import settings
+
+from peakflow.cli.output import notify
+from peakflow.cluster.access import PASSWORD, URL, access_file, read_access, server_home, write_access
+from peakflow.cluster.client import lab_client
+from peakflow.cluster.prefect_api import bypass_proxy
+from peakflow.cluster.worker import work_for_fleet
+from peakflow.errors import PeakflowError, UsageError
+from peakflow.system import isolation
+from peakflow.system.signals import stop_signals
+
+STOP_SECONDS = 10
+
+
+def serve(host: str, port: int) -> None:
+    with _only_server(), _listen(host, port) as listener:
+        address = ipaddress.ip_address(listener.getsockname()[0])
+        loopback = "::1" if address.version == 6 else "127.0.0.1"
+        own_host = loopback if address.is_unspecified else str(address)
+        own_url = f"{_site(own_host, port)}/api"
+        site = _site(socket.gethostname() if address.is_unspecified else host, port)
+        password = _password(f"{site}/api")
+        bypass_proxy(own_host)
+        process = _start(listener, own_url, password)
+        listener.close()  # so that the port closes with the child
+
+        for number in stop_signals():
+            signal.signal(number, lambda *_: _stop(process))
+        threading.Thread(target=_watch, args=[process], daemon=True).start()
+        with lab_client(wait=True, address=(own_url, password)) as client:
+            notify(f"the server is at {site}; workers and `prefect` need the settings in {access_file()}")
+            if address.is_loopback:
+                notify("only this machine can reach it: give --host for others")
+            work_for_fleet(client, handle_signals=False)
+
+
+def _only_server() -> IO[str]:
+    try:
+        lock = (server_home() / "server.lock").open("a")
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise PeakflowError(f"another `peakflow server` is using {server_home()}") from None
+    except OSError as error:
+        raise PeakflowError(f"cannot keep the server's state, which XDG_STATE_HOME can move: {error}") from error
+    return lock
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not host.strip():  # as from an unset variable. A socket would take it for every interface
+        raise UsageError("--host is empty")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError, ValueError) as error:
+        raise PeakflowError(f"cannot listen on {host}, port {port}; see --host and --port: {error}") from error
+
+
+def _site(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _password(url: str) -> str:
+    """The one in Prefect's settings, which is not copied to disk, or else one that lasts from start to start."""
+    given: str | None = settings.PREFECT_SERVER_API_AUTH_STRING.value() or settings.PREFECT_API_AUTH_STRING.value()
+    if given and not given.isascii():
+        raise UsageError("Prefect's server takes only ASCII in a password: change PREFECT_SERVER_API_AUTH_STRING")
+    stored = read_access().get(PASSWORD)
+    password = given or stored or f"peakflow:{secrets.token_urlsafe()}"
+    write_access({URL: url} | ({} if given and given != stored else {PASSWORD: password}))
+    return password
+
+
+def _start(listener: socket.socket, url: str, password: str) -> subprocess.Popen[bytes]:
+    defaults = {
+        "PREFECT_UI_API_URL": "/api",  # whatever name the browser knows this machine by
+        "PREFECT_UI_STATIC_DIRECTORY": str(server_home() / "ui"),  # the package's folder may be read-only
+        # Without these, `prefect deployment run --watch` shows that a run failed but not why.
+        "PREFECT_SERVER_LOGS_STREAM_OUT_ENABLED": "true",
+        "PREFECT_SERVER_LOGS_STREAM_PUBLISHING_ENABLED": "true",
+    }
+    ours = {URL: url, PASSWORD: password, "PREFECT_SERVER_API_AUTH_STRING": password}
+    environment = defaults | dict(os.environ) | ours
+    return isolation.spawn("peakflow.cluster.server_process", listener.fileno(), environment, sys.stderr.buffer)
+
+
+def _watch(process: subprocess.Popen[bytes]) -> None:
+    process.wait()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> NoReturn:
+    """Fleet runs are killed without a word to the server, so that the next start finds and resumes them."""
+    for number in stop_signals():
+        signal.signal(number, signal.SIG_IGN)
+    has_died = process.returncode is not None
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.terminate() if child.pid == process.pid else child.kill()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(STOP_SECONDS)
+    if has_died:
+        notify(f"Prefect's server ended with status {process.returncode}; its own message is above")
+    os._exit(int(has_died))

@@ -1,0 +1,70 @@
+"""The process of the lab's Prefect server. It serves the socket that it inherits, and dies with its parent."""
+
+import asyncio
+import socket
+from http import HTTPStatus
+
+import uvicorn
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from peakflow.system.isolation import adopt
+
+PAUSES = (0.02, 0.05, 0.1, 0.2, 0.4)
+
+
+class RetryWhenBusy:
+    """When two writes meet in SQLite, Prefect undoes one and answers 503, and its client pauses for 2 s or more.
+
+    A fleet's nodes all start at once, so that is common. A retry from here takes a few milliseconds.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        received: list[Message] = []
+        for pause in (*PAUSES, None):
+            if await self._attempt(dict(scope), receive, send, received, is_last=pause is None):
+                break
+            await asyncio.sleep(pause or 0)
+        return None
+
+    async def _attempt(
+        self, scope: Scope, receive: Receive, send: Send, received: list[Message], is_last: bool
+    ) -> bool:
+        """Whether the client got its answer. `received` keeps what the app has read, for the next attempt."""
+        again, is_answered = list(received), True
+
+        async def replay() -> Message:
+            if again:
+                return again.pop(0)
+            received.append(await receive())
+            return received[-1]
+
+        async def forward(message: Message) -> None:
+            nonlocal is_answered
+            if message.get("status") == HTTPStatus.SERVICE_UNAVAILABLE and not is_last:
+                is_answered = False
+            if is_answered:
+                await send(message)
+
+        try:
+            await self._app(scope, replay, forward)
+        except Exception:  # Starlette raises the database's error again once its handler has answered
+            if is_answered:
+                raise
+        return is_answered
+
+
+if __name__ == "__main__":
+    listener = socket.socket(fileno=adopt())
+
+    from prefect.server.api.server import create_app
+
+    app = RetryWhenBusy(create_app(final=True))
+    # Workers hold connections open, which would otherwise keep it from stopping.
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=3))
+    server.run([listener])
+    raise SystemExit(not server.started)

@@ -1,0 +1,1 @@
+"""Labels, number formats and tables for people."""

@@ -1,0 +1,61 @@
+"""The XML of clpeak 1 (platform, device, test) and of clpeak 2 (run, category, test)."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from xml.etree import ElementTree
+from xml.parsers.expat import ErrorString
+
+from peakflow.importers.formats import clpeak
+from peakflow.importers.readings import Log, Reading, Unreadable
+
+
+def recognises(text: str) -> bool:
+    return text.lstrip().startswith("<") and bool(re.search(r"<clpeak[\s/>]", text))
+
+
+def read(text: str) -> Log:
+    if "<!DOCTYPE" in text:
+        raise Unreadable("clpeak writes no DOCTYPE, and entities are not expanded")
+    start = text.index("<")
+    try:
+        root = ElementTree.fromstring(text[start:])
+    except ElementTree.ParseError as error:
+        line = error.position[0] + text.count("\n", 0, start)
+        raise Unreadable(f"the XML is damaged or cut off ({ErrorString(error.code)})", line) from error
+    if "format_version" not in root.attrib:
+        return clpeak.log("1", list(_version_1(root)))
+    clpeak.require_format_2(root.attrib["format_version"])
+    return clpeak.log("2", clpeak.from_entries(_version_2(root), root.get("clpeak_version")))
+
+
+def _version_2(root: ElementTree.Element) -> Iterator[tuple[None, dict[str, str]]]:
+    for run in root.iter("run"):
+        facts = {prop.get("name"): prop.get("value", "") for prop in run.iter("prop")}
+        about = run.attrib | {"compute_units": facts.get("Compute units") or facts.get("SMs", "")}
+        for test in run.iter("test"):
+            for metric in test.iter("metric"):
+                names = {"test": test.get("name", ""), "metric": metric.get("name", "")}
+                yield None, about | test.attrib | metric.attrib | names | {"value": metric.text or ""}
+
+
+def _version_1(root: ElementTree.Element) -> Iterator[Reading]:
+    for platform in root.iter("platform"):
+        models: Counter[str] = Counter()
+        # After an error clpeak 1 leaves a tag open, so that what follows nests inside it. Hence no fixed depths.
+        card = None
+        for element in platform.iter():
+            if element.tag == "platform" and element is not platform:
+                break
+            if element.tag == "device":
+                name, driver, units = (element.get(key, "") for key in ("name", "driver_version", "compute_units"))
+                model = clpeak.device(name, "opencl", platform.get("name", ""), driver, units)
+                card = replace(model, ordinal=models[name])
+                models[name] += 1
+            elif card and (unit := element.get("unit")):
+                is_latency = element.tag == "kernel_launch_latency" and (element.text or "").strip()
+                for metric in [element] if is_latency else element:
+                    if is_latency or (not len(metric) and not metric.attrib):
+                        label = "dispatch" if is_latency else metric.tag
+                        yield clpeak.reading(card, element.tag, label, unit, metric.text or "")

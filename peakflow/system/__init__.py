@@ -1,0 +1,1 @@
+"""Files, folders, processes and signals of this machine. Nothing here knows about benchmarks or lakes."""

@@ -1,0 +1,66 @@
+"""The fleet flow's check, with a real server and a webhook on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.report.test_report import data_of
+from tests.support.lake_rows import publish, row
+from tests.support.local_lab import LocalLab
+from tests.support.processes import wait_until
+
+
+class Webhook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.messages.append(message)
+        self.send_response(self.server.status)
+        self.end_headers()
+
+
+@pytest.fixture
+def webhook():
+    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
+        server.messages, server.status = [], 500
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_finding_is_told_once_and_again_only_if_the_message_failed(tmp_path, webhook):
+    with LocalLab(tmp_path, PREFECT_WORKER_QUERY_SECONDS="1") as lab:
+        lab.start_server()
+        (tmp_path / "tiny.toml").write_text('[[benchmark]]\nname = "launch.roundtrip"\n')
+        lab.deploy('nodes = ["node"]\nsweep = "tiny.toml"\nnotify = "custom-webhook/lab"')
+        lab.start_worker("node")
+        (tmp_path / "block.py").write_text(
+            "from prefect.blocks.notifications import CustomWebhookNotificationBlock as Webhook\n"
+            f"url = 'http://127.0.0.1:{webhook.server_port}/secret-path'\n"
+            "Webhook(name='lab', url=url, json_data={'subject': '{{subject}}', 'text': '{{body}}'}).save('lab')\n"
+        )
+        saved = lab._run("block", [], "desk", lab.access)
+        assert saved.returncode == 0, saved.stderr
+        publish(lab.lake, *(row(70.0 if day < 5 else 100.0, machine="<!all>", days_ago=day) for day in range(20)))
+        (deployment,) = lab.api("/deployments/filter", flows={"name": {"any_": ["fleet"]}})
+
+        def night():
+            run = lab.api(f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"})
+            return lab.ended(run["id"])["state"]
+
+        state = night()
+        assert state["name"] == "Partial" and "could not send (HTTP 500)" in state["message"], state
+        assert "secret-path" not in state["message"] + lab.log("head")
+        page = data_of(lab.lake.read("reports/latest.html").decode())
+        assert [line["kind"] for line in page["attention"]["groups"]] == ["change"]
+        webhook.status = 200
+        assert [night()["name"], night()["name"]] == ["Completed"] * 2
+        _, delivered = webhook.messages
+        assert delivered["subject"] == "peakflow: 1 new finding"
+        assert "-30.0%" in delivered["text"] and "<" not in delivered["text"]
+        (artifact, *_) = lab.api("/artifacts/filter", artifacts={"key": {"any_": ["check"]}})
+        assert "<!all>" in json.loads(artifact["data"])[0]["finding"]
+        ours = {"event": {"prefix": ["peakflow.finding."]}}
+        (event,) = wait_until(lambda: lab.api("/events/filter", filter=ours)["events"])
+        assert (event["event"], event["payload"]["change_pct"]) == ("peakflow.finding.change", -30)

@@ -1,0 +1,100 @@
+"""The timing loop doubts what it measures: clocks that lie, work that does not grow, and impossible rates."""
+
+import os
+from dataclasses import replace
+from functools import partial
+
+import psutil
+import pytest
+
+from peakflow.benchmarks.compute import compute
+from peakflow.benchmarks.framework import definition
+from peakflow.measure.loop import noise_pct
+from tests.support.bench import measure, on_device
+
+
+def with_clock(factor, device, width):
+    """For one point, the device's clock runs at the wrong speed."""
+    honest, begin = device.elapsed, device.begin_point
+
+    def restore(timer):
+        del device.elapsed, device.begin_point
+        begin(timer)
+
+    device.elapsed, device.begin_point = lambda enqueue: factor * honest(enqueue), restore
+    return compute("fp32", device, width)
+
+
+def folded(device, width):
+    trial = compute("fp32", device, width)
+    return replace(trial, run=lambda _: trial.run(1), check=lambda _: trial.check(1), limit=None)
+
+
+def limited(device, width):
+    return replace(compute("fp32", device, width), limit=0.001)
+
+
+@pytest.mark.parametrize("factor", [0, 0.5, 1.1])
+def test_a_wrong_device_clock_is_never_ok(info, factor):
+    row = measure(info, "compute.fp32", partial(with_clock, factor))
+    assert (row["status"], row.get("value")) == ("implausible", None)
+    assert "--timer host" in row["reason"]
+
+
+def test_the_host_timer_does_without_the_device_clock(info):
+    assert measure(info, "compute.fp32", partial(with_clock, 0), timer="host")["status"] == "ok"
+
+
+def test_a_time_that_only_the_device_can_tell_is_not_given_by_the_host(info):
+    assert measure(info, "launch.dispatch", timer="host")["status"] == "unsupported"
+
+
+def test_a_time_that_does_not_grow_with_the_work_is_implausible(info):
+    row = measure(info, "compute.fp32", folded, timer="host")
+    assert row["status"] == "implausible"
+    assert "an eighth of the work" in row["reason"]
+
+
+def test_a_rate_above_the_limit_is_implausible_and_keeps_its_samples(info):
+    row = measure(info, "compute.fp32", limited)
+    assert (row["status"], row.get("value")) == ("implausible", None)
+    assert min(row["samples"]) > row["hardware_limit"]
+
+
+def test_a_soak_leaves_a_trace(info):
+    row = measure(info, "compute.fp32", duration=2)
+    assert row["status"] == "ok"
+    assert row["trace"][-1]["elapsed_s"] >= 2
+    assert all(moment["value"] > 0 for moment in row["trace"])
+    if info.board.uuid:
+        assert all(moment[name] > 0 for moment in row["trace"] for name in ("clock_mhz", "power_w", "temperature_c"))
+
+
+@pytest.mark.parametrize(("edit", "is_same"), [("// a remark\n", True), ("#define FASTER 1\n", False)])
+def test_the_method_follows_the_kernels_code_and_not_its_comments(monkeypatch, edit, is_same):
+    before, read = definition._method("", ["memory.cl"]), definition.kernel_text
+    monkeypatch.setattr(definition, "kernel_text", lambda file: edit + read(file))
+    assert (definition._method("", ["memory.cl"]) == before) is is_same
+
+
+def test_noise_ignores_a_lone_outlier():
+    assert noise_pct([99, 100, 101, 100, 5]) == pytest.approx(1.4826)
+
+
+def test_both_back_ends_see_one_gpu_with_its_limit(info, inventory):
+    if info.is_cpu:
+        pytest.skip("needs a GPU")
+    assert info.device_id.startswith(("GPU-", "MIG-"))
+    assert {found.device_id for found in inventory.devices if found.pci_address == info.pci_address} == {info.device_id}
+    row = measure(info, "compute.fp32")
+    assert 0 < row["value"] <= 1.02 * row["hardware_limit"]
+    assert row["clock_mhz"] > 0
+
+
+def thread_affinities(_):
+    return [os.sched_getaffinity(thread.id) for thread in psutil.Process().threads()]
+
+
+def test_each_cpu_has_one_of_the_drivers_threads_to_itself(cpu):
+    found = on_device(cpu, thread_affinities)
+    assert all({number} in found for number in os.sched_getaffinity(0))

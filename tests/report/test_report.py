@@ -1,0 +1,145 @@
+"""What the page is given. test_report_page.py is about what a browser makes of it."""
+
+import base64
+import json
+import re
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import pytest
+
+from peakflow import checking, connect
+from peakflow.checking.marks import RETIRE
+from peakflow.errors import PeakflowError
+from peakflow.importers.logs import NOMINAL_SIZE
+from peakflow.lake.location import Lake
+from peakflow.lake.notes import add_note
+from peakflow.report import history, narrowing
+from peakflow.report.build import build_page
+from peakflow.report.publish import PAGES_KEPT, publish_page
+from tests.support.lake_rows import GEMM, new_lake, peakflow, publish, query, row
+
+COPY = {"benchmark": "transfer.h2d", "unit": "GB/s"}
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return new_lake(tmp_path / "lake")
+
+
+def data_of(page):
+    packed = re.search(r'<script id="data"[^>]*>([^<]*)', page)[1]
+    return json.loads(zlib.decompress(base64.b64decode(packed)), parse_constant=pytest.fail)
+
+
+def test_peers_share_model_and_method_and_a_longer_time_is_worse(lake):
+    latency = {"benchmark": "launch.dispatch", "unit": "us", "higher_is_better": False}
+    publish(
+        lake,
+        *(row(value, machine=f"gpu{n}", **latency) for n, value in enumerate([10.0, 10.0, 12.0, "failed"])),
+        row(50.0, machine="other-method", method="2", **latency),
+        row(20.0, machine="other-model", device="A100", **latency),
+    )
+    columns = "round(worst_pct), round(ratio_to_best, 2), other_method, failed"
+    assert query(lake, f"select {columns} from heat_map order by device_id") == [
+        (0, 1, False, 0), (0, 1, False, 0), (-20, 0.83, False, 0), (None, None, None, 1), (None, 0.2, True, 0),
+        (None, 0.5, False, 0),
+    ]  # fmt: skip
+    add_note(lake, RETIRE, "machine gpu0", None)
+    assert query(lake, "select count(*), count(worst_pct) from heat_map") == [(5, 0)]
+
+
+def test_curves_and_round_trips_keep_unlike_things_apart(lake):
+    def copy(size, value, **fields):
+        return row(value, params={"memory": "pinned", "size": str(size)}, **COPY, **fields)
+
+    def trip(memory, value, **fields):
+        return row(value, benchmark="gemm.roundtrip", params=GEMM | {"memory": memory}, **fields)
+
+    publish(
+        lake,
+        copy(4, 1.0), copy(64, 2.0), copy(256, 3.0, method="2"), copy(1024, float("inf"), machine="broken"),
+        copy(4, 1.0, source="clpeak"), copy(2**28, 9.0, source="clpeak", launch_shape=NOMINAL_SIZE),
+        trip("rect", 1000.0, phases_us={"upload": 1500.0}), trip("pinned", 2000.0), trip("pipelined", "wrong"),
+        trip("copy", 9000.0, method="0", days_ago=3),
+    )  # fmt: skip
+    data = data_of(build_page(lake))
+    assert [sorted(zip(line["size"], line["rate"], strict=True)) for line in data["curves"]["own"]] == [
+        [(4, 1), (64, 2)]
+    ]
+    [trips] = data["round_trips"]["trips"]
+    assert [(mode["memory"], mode["total"], mode["slowdown"], mode["phases"][1]) for mode in trips["modes"]] == [
+        ("pinned", 1.07374, 1, None), ("rect", 2.14748, 2, 1.5), ("pipelined", None, None, None),
+    ]  # fmt: skip
+
+
+def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake, monkeypatch):
+    def value(benchmark, node, day):
+        if day < 4 and (benchmark, node) == ("compute.int8", 1):
+            return "failed"
+        falls = day < 8 and (benchmark == "compute.int24" or (benchmark, node) == ("compute.int16", 2))
+        return (70 if falls else 100) + (day * 7 + node) % 5 / 10
+
+    rows = [
+        row(value(benchmark, node, day), machine=f"gpu{node}", days_ago=day, benchmark=benchmark, driver=f"v{day < 8}")
+        for benchmark in ("compute.fp32", "compute.int8", "compute.int16", "compute.int24")
+        for node in range(6)
+        for day in range(24)
+    ]
+    publish(lake, *rows, *(row(machine="silent", benchmark="compute.fp16", days_ago=day) for day in range(10, 24)))
+    monkeypatch.setattr(narrowing, "MOST_ROWS_CHECKED", 10)
+    monkeypatch.setattr(history, "MOST_POINTS", 150)
+
+    def changed(data):
+        lines = (line for line in data["history"]["lines"] if line["series"] in data["attention"]["changes"])
+        return {data["readings"][line["r"]]["benchmark"] for line in lines}
+
+    partial, full = (data_of(build_page(lake, full_check)) for full_check in (False, True))
+    assert (partial["attention"]["searched"], partial["attention"]["series"]) == (9, 25)
+    assert {group["kind"] for group in partial["attention"]["groups"]} == {"missing", "failure", "change"}
+    assert changed(partial) == {"compute.int16"}
+    assert "did not move" not in str(partial["attention"])  # Nobody has looked at that card's peers.
+    assert (partial["history"]["charted"], partial["history"]["possible"]) == (8, 25)
+    assert full["attention"]["searched"] == 25
+    assert changed(full) == {"compute.int16", "compute.int24"}
+    findings = checking.find(connect(lake.url))
+    monkeypatch.setattr(checking, "find", pytest.fail)
+    assert data_of(build_page(lake, findings=findings))["attention"] == full["attention"]
+
+
+def test_the_command_needs_no_prefect_and_refuses_a_wrong_place(lake, tmp_path):
+    publish(lake, row())
+    output = tmp_path / "report.html"
+    result = peakflow("report", "--lake", lake.url, "--output", str(output), PYTHONPROFILEIMPORTTIME="1")
+    assert (result.returncode, result.stdout) == (0, "")
+    assert not re.search(r"\| +(prefect|pyopencl|pycuda|pynvml)$", result.stderr, re.MULTILINE)
+    assert data_of(output.read_text())["summary"]["rows"] == 1
+    for place, file in [
+        (lake.url, tmp_path / "no" / "a.html"),
+        (lake.url, Path(lake.runs, "a.html")),
+        ("none", output),
+    ]:
+        result = peakflow("report", "--lake", place, "--output", str(file))
+        assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert output.stat().st_size
+
+
+def test_publishing_keeps_the_newest_pages_and_makes_no_lake(lake, tmp_path):
+    for name in ("mine", *(f"2020{day:04}T000000Z" for day in range(PAGES_KEPT))):
+        lake.write(f"reports/{name}.html", b"")
+    name = publish_page(lake).rpartition("/")[2]
+    assert lake.read(f"reports/{name}") == lake.read("reports/latest.html")
+    assert len(lake.files("reports")) == PAGES_KEPT + 2
+    assert lake.read("reports/20200000T000000Z.html") is None
+    with pytest.raises(PeakflowError, match="no lake"):
+        publish_page(Lake.named(tmp_path / "unmounted"))
+    assert not (tmp_path / "unmounted").exists()
+
+
+def test_the_flow_links_the_page_from_an_artifact(lake, api):
+    script = "import os, sys; from peakflow.flows.report import report; report(sys.argv[1]); os._exit(0)"
+    subprocess.run([sys.executable, "-c", script, lake.url], check=True)
+    [page] = Path(lake.url, "reports").glob("2*.html")
+    assert any(page.as_uri() in found["data"] for found in api("artifacts", artifacts={"key": {"any_": ["report"]}}))

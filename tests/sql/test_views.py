@@ -1,0 +1,221 @@
+"""Given these rows, each view gives those. test_compare.py has `best`, `groups` and `comparison`."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from peakflow import connect
+from peakflow.lake import packs
+from peakflow.lake.connection import open_snapshot
+from peakflow.lake.location import Lake
+from peakflow.lake.notes import add_note
+from tests.support import ROOT
+from tests.support.lake_rows import GEMM, new_lake, publish, query, row
+
+TIME = {"unit": "us", "higher_is_better": False}
+GUESSED = {"date_is_guess": True}
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return new_lake(tmp_path / "lake")
+
+
+@pytest.fixture
+def given(lake):
+    def given(*rows):
+        publish(lake, *rows)
+        connection = open_snapshot(lake)
+        return lambda text: connection.execute(text).fetchall()
+
+    return given
+
+
+def rate(value, benchmark, size=None, **fields):
+    return row(value, benchmark=benchmark, unit="GB/s", params={"size": str(size)} if size else {}, **fields)
+
+
+def test_runs_and_devices(given):
+    select = given(
+        row(machine="old", device_id="card", days_ago=2, backend="opencl"),
+        row("failed", machine="new", device_id="card", days_ago=1, driver="580"),
+        row("unsupported", machine="new", device_id="card", days_ago=2, benchmark="compute.bf16"),
+    )
+    assert select("select machine, devices, points, ok, failed from runs order by 1") == [
+        ("new", 1, 2, 0, 1),
+        ("old", 1, 1, 1, 0),
+    ]
+    assert select("select machine, driver, backends, ok, failed from devices") == [
+        ("new", "580", ["cuda", "opencl"], 1, 1)
+    ]
+
+
+def test_a_guessed_date_outranks_no_known_one_and_makes_no_trend(given):
+    select = given(
+        row(1, days_ago=9, driver="570"),
+        row(2, driver="580", machine="elsewhere", device_id="GPU-gpu01", **GUESSED),
+        row(3, method="2", **GUESSED),
+    )
+    assert select("select value from latest order by 1") == [(1,), (3,)]
+    for view in ("best", "timeline", "groups('model')"):
+        assert select(f"select value from {view}") == [(1,)]
+    assert select("select machine, driver from devices") == [("gpu01", "570")]
+    assert select("from driver_changes") == []
+
+
+def test_a_guessed_date_revives_no_dead_card(given):
+    select = given(row(**GUESSED), row("failed", benchmark="device.discovery", device_id="slot", days_ago=1))
+    assert select("select status from standing") == [("failed",), ("failed",)]
+
+
+def test_axes_are_typed_columns(given):
+    select = given(
+        row(),
+        row(benchmark="gemm.kernel", params=GEMM | {"k": "many"}),
+        rate(2, "transfer.h2d") | {"params": {"size": "8000", "blocking": "true", "memory": "pinned"}},
+        rate(2, "transfer.duplex", 8000),
+    )
+    assert select("select type, width from compute") == [("fp32", 4)]
+    assert select('select precision, m, k, "order" from gemm') == [("fp32", 1024, None, "column")]
+    assert select("select direction, memory, blocking, size_bytes, time_us from transfers order by 1") == [
+        ("duplex", None, None, 8000, 8),
+        ("h2d", "pinned", True, 8000, 4),
+    ]
+
+
+def test_opencl_meets_cuda_on_one_card_and_tool(given):
+    select = given(
+        *(row(100), row(80, backend="opencl"), row(1, backend="opencl", source="clpeak")),
+        *(row(2, benchmark="launch", **TIME), row(4, benchmark="launch", backend="opencl", method="2", **TIME)),
+        row(1, backend="opencl", machine="other"),
+    )
+    assert select("select ratio, other_method from opencl_vs_cuda order by benchmark") == [(0.8, False), (0.5, True)]
+
+
+def test_share_of_limit(given):
+    select = given(row(50, hardware_limit=200), row(machine="b"), row("wrong", machine="c", hardware_limit=1))
+    assert select("select machine, share_pct from share_of_limit") == [("gpu01", 25)]
+
+
+def test_a_transfer_curve_gives_back_its_model(given):
+    def copies(sizes, **fields):  # 10 us, then 50 GB/s: half of that at 500 kB
+        return [rate(size / (10_000 + size / 50), "transfer.h2d", size, **fields) for size in sizes]
+
+    select = given(*copies([4, 2**16, 2**22, 2**30]), *copies([2**28], machine="large"), *copies([4], machine="small"))
+    assert select("select latency_us, peak_gb_s, half_bandwidth_bytes from transfer_curves order by machine") == [
+        approx((10, 50, 500_000), rel=0.002),
+        (None, approx(50, rel=0.002), None),
+        (approx(10, rel=0.002), None, None),
+    ]
+
+
+def test_the_roofline_takes_no_cache_for_memory(given):
+    select = given(
+        *(row(6000), rate(300, "memory.read", 2**31), rate(200, "memory.copy", 2**31), rate(400, "memory.read", 2**28)),
+        *(row(machine="b"), rate(9000, "memory.read", 2**20, machine="b")),
+    )
+    assert select("select machine, bandwidth_gb_s, ridge_ops_per_byte from roofline") == [("gpu01", 300, 20)]
+
+
+def test_per_watt_trusts_only_a_sustained_draw(given):
+    trace = [{"elapsed_s": second, "power_w": watts} for second, watts in enumerate([1, 1, 50, 50])]
+    select = given(
+        row(machine="a", power_w=1, power_limit_w=200),
+        row(machine="b", power_w=1, trace=trace),
+        row(machine="c", power_w=25, source="table"),
+        row(machine="d", power_limit_w=1, **TIME),
+    )
+    assert select("select per_watt, per_watt_of_limit from per_watt order by machine") == [
+        (None, 0.5),
+        (2, None),
+        (4, None),
+    ]
+
+
+def test_driver_changes(given):
+    nights = [(1, "570")] * 6 + [(8, "570")] * 5 + [("failed", "580"), (10, "580"), (10, "580"), ("failed", "570")]
+    select = given(
+        *(row(value, driver=driver, days_ago=30 - night, **TIME) for night, (value, driver) in enumerate(nights)),
+        row(driver="590", method="2"),
+    )
+    assert select("select driver_after, change_pct, points_before, points_after from driver_changes order by 1") == [
+        ("570", None, 2, 0),
+        ("580", -25, 5, 2),
+    ]
+
+
+def test_failures(given):
+    select = given(
+        *(row(7, days_ago=2), row("timeout", days_ago=1), row(9, **GUESSED)),
+        *(row("failed", machine="mended", days_ago=1), row(machine="mended", method="2")),
+        row("unsupported", machine="c"),
+    )
+    assert select("select machine, reason, last_ok_value from failures") == [("gpu01", "because timeout", 7)]
+
+
+def test_the_newest_note_on_a_subject_decides(lake):
+    add_note(lake, "ack", "it's; one", "known", details={"since": "May"})
+    add_note(lake, "ack", "two", "known")
+    add_note(lake, "ack", "two", None, undo=True)
+    add_note(lake, "retire", "two", "sold")
+    assert query(lake, "select kind, subject, details from notes where in_force order by 1") == [
+        ("ack", "it's; one", {"since": "May"}),
+        ("retire", "two", {}),
+    ]
+
+
+def cookbook():
+    return re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "cookbook.md").read_text(), re.S)
+
+
+def test_every_recipe_finds_something_in_a_troubled_fleet_and_runs_on_nothing(lake, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "perf")
+    from synthetic import Fleet, Step, write_lake
+
+    steps = [
+        Step(2, -5, sets={"driver": "590.1"}),
+        Step(2, -30, machine="gpu01", sets={"pcie_width": 8, "throttle_reasons": ["thermal"]}),
+        Step(2, benchmark="launch.*", sets={"status": "timeout"}),
+    ]
+    fleet = write_lake(Fleet(nodes=3, nights=3, steps=steps), tmp_path / "fleet")
+    publish(fleet, row(machine="silent", days_ago=9))
+    with open_snapshot(fleet) as troubled, open_snapshot(lake) as empty:
+        assert len(cookbook()) >= 12
+        for recipe in cookbook():
+            assert troubled.execute(recipe).fetchall(), recipe
+            assert empty.execute(recipe).fetchall() == []
+
+
+def test_a_lake_of_format_1_opens():
+    with connect(ROOT / "tests/data/lake_format_1") as connection:
+        assert connection.sql("select count(*), count(distinct run_id) from results").fetchall() == [(154, 1)]
+        assert connection.sql("select why from retracted_runs").fetchall() == [("kept to test retraction",)]
+        best = "select round(value), unit from comparison() where benchmark = 'compute.fp32' and is_reference"
+        assert connection.sql(best).fetchall() == [(65735, "GFLOP/s")]
+        for (view,) in connection.sql("show tables").fetchall():
+            connection.sql(f"from {view}").fetchall()
+
+
+@pytest.mark.skipif(not Path(sys.executable).with_name("duckdb").exists(), reason="needs duckdb-cli")
+def test_the_stock_shell_gives_the_same_answers(tmp_path, monkeypatch):
+    def shell(lake, folder):
+        command = [Path(sys.executable).with_name("duckdb"), "-init", f"{lake.url}/init.sql", "-csv", "-noheader"]
+        answer = "select count(*), (select max(value) from comparison()) from results"
+        done = subprocess.run([*command, "-c", answer], cwd=folder, capture_output=True, text=True, check=True)
+        return done.stdout.strip(), "junk.parquet" in done.stderr
+
+    monkeypatch.setattr(packs, "MOST_LOOSE_RUNS", 1)
+    lake = new_lake(tmp_path / "it's [a] lake")
+    assert shell(lake, tmp_path) == ("0,NULL", False)
+    runs = [publish(lake, row(day, days_ago=9 - day)) for day in range(5)]
+    add_note(lake, "retract", runs[-1], "bad")
+    copy = Lake(str(shutil.copytree(lake.url, tmp_path / "copy")))
+    next(Path(copy.runs).glob(f"*/{runs[3]}.parquet")).unlink()
+    copy.add_run("2027-01/junk.parquet", b"junk")
+    assert shell(lake, tmp_path) == ("4,3.0", False)
+    assert shell(copy, copy.url) == ("3,2.0", True)

@@ -7,12 +7,10 @@ then ends on a known key, and a grown file passes through a key at which an earl
 A measurement or a log's row may also come in a table that was exported from its lake. Its digest as a row tells.
 """
 
-import fcntl
 import glob
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from hashlib import blake2b
 from itertools import groupby, takewhile
@@ -30,6 +28,7 @@ from peakflow.lake.publish import as_table, write_run
 from peakflow.lake.snapshot import Snapshot, Verdicts
 from peakflow.lake.views import quote, quote_all
 from peakflow.system import folders
+from peakflow.system.locks import lock_file
 
 IMPORT_MARK = "-import-"  # in the run's id, so that no other run need be opened
 
@@ -57,25 +56,18 @@ class _Link(NamedTuple):
 @contextmanager
 def adding_to(lake: Lake, again: bool = False) -> Iterator["Adder"]:
     """Imports take turns, so that each sees what the one before it added."""
-    with _turn(lake), open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+    with _lock(lake), open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
         yield Adder(lake, connection, Path(scratch), again)
 
 
-@contextmanager
-def _turn(lake: Lake) -> Iterator[None]:
+def _lock(lake: Lake) -> ExitStack:
     # An object store has no locks. There, nodes that race with the same files write the same run.
     path = (Path(lake.url) if lake.is_local else folders.node_state()) / "import.lock"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            path.chmod(0o666)
-        lock = os.fdopen(os.open(path, os.O_RDWR | os.O_NOFOLLOW), "r+")
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        return lock_file(path)
     except OSError as error:
         raise PeakflowError(f"cannot lock {path}, which keeps two imports from adding the same: {error}") from error
-    with lock:
-        yield
 
 
 def read_file(path: Path) -> str:

@@ -1,13 +1,12 @@
 """Packs: sorted copies of many runs in few files. They only make reading quick, and can be deleted."""
 
-import fcntl
 import glob
 import logging
 import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +19,7 @@ from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import Lake
 from peakflow.lake.shell import write_init_file
 from peakflow.lake.snapshot import Snapshot
+from peakflow.system.locks import lock_file
 from peakflow.units import MIB
 
 # Each loose run costs every reader a few milliseconds.
@@ -41,36 +41,27 @@ def refresh(lake: Lake) -> None:
             return
         with suppress(PeakflowError):  # A user may be allowed to write to runs/ only.
             write_init_file(lake)
-        with _turn(lake) as ours, open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
-            if ours:
-                _Packer(lake, connection, Path(scratch)).run()
+        with _lock(lake), open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+            _Packer(lake, connection, Path(scratch)).run()
+    except BlockingIOError:
+        pass  # Another process is packing.
     except (PeakflowError, OSError, duckdb.Error) as error:
         log.warning(
             "peakflow: the packs of %s were not updated, so queries may be slow: %s", lake.url, first_line(error)
         )
 
 
-@contextmanager
-def _turn(lake: Lake) -> Iterator[bool]:
-    """Whether nobody else is packing. This only saves work: of racing packers, the last one's index stands."""
-    if not lake.is_local:
-        yield True
-        return
-    lake.add_folder("packs")
-    try:
-        descriptor = os.open(f"{lake.url}/packs/lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW)
-    except PermissionError:
-        yield True
-        return
-    with os.fdopen(descriptor, "w") as lock:
-        taken = False
-        with suppress(OSError):
-            os.fchmod(descriptor, 0o666)
+def _lock(lake: Lake) -> AbstractContextManager[object]:
+    """It only saves work, so packing goes on where there are no locks. If packers race, the last index is kept."""
+    if lake.is_local:
+        lake.add_folder("packs")
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:  # Some shares have no locks.
-            taken = isinstance(error, BlockingIOError)
-        yield not taken
+            return lock_file(Path(lake.url, "packs/lock"), wait=False)
+        except BlockingIOError:
+            raise
+        except OSError:
+            pass
+    return nullcontext()
 
 
 class _Packer:

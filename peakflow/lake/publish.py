@@ -1,6 +1,5 @@
 """Turns spools into the lake's Parquet files, each exactly once."""
 
-import fcntl
 import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -21,6 +20,7 @@ from peakflow.lake.schema import COLUMNS, SERIES_COLUMNS, Row
 from peakflow.lake.spool import Spool, spool_paths
 from peakflow.lake.views import quote
 from peakflow.system import folders
+from peakflow.system.locks import lock_file
 from peakflow.units import MIB
 
 
@@ -51,9 +51,8 @@ def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcon
     """
     if not spool_paths():
         return []
-    with (folders.node_state() / "publish.lock").open("a") as lock:
-        # Publishers queue, so that on return an ended run is in its lake even if a rival took its spool.
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    # Publishers queue, so that on return an ended run is in its lake even if another process took its spool.
+    with lock_file(folders.node_state() / "publish.lock"):
         absence = cache(_absence)  # A server that is away costs one wait, however many spools name it.
         publications = [publication for path in spool_paths() if (publication := _publish_spool(path, absence))]
     for url in {publication.lake for publication in publications if publication.rows and not publication.error}:

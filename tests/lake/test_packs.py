@@ -182,7 +182,7 @@ from peakflow.lake.spool import Spool
 
 lake, folder, end = Lake(sys.argv[1]), sys.argv[2], time.time() + float(sys.argv[3])
 packs.MOST_LOOSE_RUNS = 2
-packs._turn = lambda lake: contextlib.nullcontext(True)  # As on S3, no lock keeps packers apart.
+packs._lock = lambda lake: contextlib.nullcontext()  # As on S3, no lock keeps packers apart.
 
 def work(number, finishing):
     os.environ["XDG_STATE_HOME"] = f"{folder}/node{number}"

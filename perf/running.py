@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from peakflow.cli.options import Format
-from peakflow.cli.output import print_rows
+from peakflow.display.tables import Format
+from peakflow.display.terminal import print_rows
 
 Row = dict[str, Any]
 

@@ -4,18 +4,20 @@ from statistics import median
 
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Group, State
 from peakflow.checking.grouping import other_causes
+from peakflow.display.numbers import format_value
 
 _MOST_NAMED = 12
 _MOST_OTHERS = 3
 
 
 def figures(finding: Finding) -> str:
-    """Such as `-12.0%: 48.4 GB/s against 55`."""
+    """Such as `-12.0%: 48.4 GB/s against 55.0`."""
     if finding.baseline is None:
         return ""
     if finding.value is None:
-        return f"was {_number(finding.baseline)} {finding.unit}"
-    return f"{finding.change_pct:+.1f}%: {_number(finding.value)} {finding.unit} against {_number(finding.baseline)}"
+        return f"was {format_value(finding.baseline)} {finding.unit}"
+    value, baseline = format_value(finding.value), format_value(finding.baseline)
+    return f"{finding.change_pct:+.1f}%: {value} {finding.unit} against {baseline}"
 
 
 def headline(line: Group) -> str:
@@ -55,7 +57,3 @@ def _kind(finding: Finding) -> str:
 
 def _card(finding: Finding) -> str:
     return finding.pci_address or finding.device_id
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"

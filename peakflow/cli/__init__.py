@@ -22,7 +22,7 @@ from peakflow.cli import (
     run,
     sql,
 )
-from peakflow.cli.output import notify, print_lines
+from peakflow.display.terminal import notify, print_lines
 from peakflow.errors import PeakflowError
 from peakflow.system.signals import end_at_once_on_ctrl_c
 

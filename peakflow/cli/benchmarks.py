@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from peakflow.cli.options import Format, FormatOption, OnlyOption
-from peakflow.cli.output import print_lines, print_rows, wrap
+from peakflow.cli.options import FormatOption, OnlyOption
+from peakflow.display.tables import Format, wrap
+from peakflow.display.terminal import print_lines, print_rows
 
 if TYPE_CHECKING:
     from peakflow.benchmarks.framework.axes import Axis

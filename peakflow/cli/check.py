@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peakflow.cli.dates import parse_moment
-from peakflow.cli.options import Format, FormatOption, LakeOption
-from peakflow.cli.output import notify, print_lines, print_rows
+from peakflow.cli.options import FormatOption, LakeOption
 from peakflow.display.labels import counted, describe_point, printable
+from peakflow.display.tables import Format
+from peakflow.display.terminal import notify, print_lines, print_rows
 from peakflow.errors import UsageError, suggest
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from peakflow.cli.options import LakeOption
-from peakflow.cli.output import notify
 from peakflow.display.labels import counted
+from peakflow.display.terminal import notify
 from peakflow.errors import UsageError, suggest
 
 _IN_FORCE = "select subject from notes where kind = ? and in_force"

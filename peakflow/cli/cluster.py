@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from peakflow.cli.output import notify, print_lines
 from peakflow.display.labels import printable
+from peakflow.display.terminal import notify, print_lines
 from peakflow.errors import UsageError
 
 # Flow runs inherit these from their worker.

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from peakflow.cli.dates import parse_moment
-from peakflow.cli.options import Format, FormatOption, LakeOption, OnlyOption, Per
+from peakflow.cli.options import FormatOption, LakeOption, OnlyOption
 from peakflow.display.labels import as_text
+from peakflow.display.naming import Per
+from peakflow.display.tables import Format
 from peakflow.errors import UsageError, suggest
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ def compare(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Set each device's best latest values side by side."""
-    from peakflow.cli.output import print_rows
+    from peakflow.display.terminal import print_rows
     from peakflow.lake.connection import explaining, open_snapshot
     from peakflow.lake.engine import stream
     from peakflow.lake.location import Lake
@@ -93,8 +95,8 @@ def compare(
 def _print_for_people(
     connection: DuckDBPyConnection, per: Per, baseline: str | None, unfold: bool, format: Format
 ) -> None:
-    from peakflow.cli.output import print_lines, print_rows
     from peakflow.display.compare_table import CELL_COLUMNS, Comparison
+    from peakflow.display.terminal import print_lines, print_rows
     from peakflow.lake.engine import fetch
 
     newest = f"""compared where rowid in (

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from peakflow.cli.options import DeviceOption, Format, FormatOption
-from peakflow.cli.output import notify, print_lines, print_rows
+from peakflow.cli.options import DeviceOption, FormatOption
 from peakflow.display.labels import printable
+from peakflow.display.tables import Format
+from peakflow.display.terminal import notify, print_lines, print_rows
 
 if TYPE_CHECKING:
     from peakflow.backends.info import DeviceInfo

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from peakflow.cli.options import LakeOption
-from peakflow.cli.output import notify
+from peakflow.display.terminal import notify
 from peakflow.errors import UsageError
 
 

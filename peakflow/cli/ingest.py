@@ -1,6 +1,6 @@
 """`peakflow ingest`."""
 
-from peakflow.cli.output import notify
+from peakflow.display.terminal import notify
 
 
 def ingest() -> None:

@@ -1,25 +1,10 @@
 """Options that several commands share."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
-    MARKDOWN = "markdown"
-
-
-class Per(StrEnum):
-    DEVICE = "device"
-    MACHINE = "machine"
-    MODEL = "model"
-    BACKEND = "backend"
-    DRIVER = "driver"
-
+from peakflow.display.tables import Format
 
 LakeOption = Annotated[
     str | None,

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from peakflow.cli.options import LakeOption
-from peakflow.cli.output import notify
 from peakflow.cli.output_file import refuse_lake_file, replacing
+from peakflow.display.terminal import notify
 
 
 def report(

@@ -36,7 +36,7 @@ def retract(
     lake: LakeOption = None,
 ) -> None:
     """Take a bad run out of the views. Nothing is deleted."""
-    from peakflow.cli.output import notify
+    from peakflow.display.terminal import notify
     from peakflow.lake import packs
     from peakflow.lake.connection import explaining, open_snapshot
     from peakflow.lake.location import Lake

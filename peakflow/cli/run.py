@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from peakflow.cli.options import DeviceOption, Format, FormatOption, LakeOption, OnlyOption
-from peakflow.cli.output import notify
+from peakflow.cli.options import DeviceOption, FormatOption, LakeOption, OnlyOption
+from peakflow.display.tables import Format
+from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.once import remembering
 from peakflow.system.signals import Interrupted, unwinding_on_signals

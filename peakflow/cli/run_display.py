@@ -9,10 +9,11 @@ from itertools import groupby
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from peakflow.cli.options import Format
-from peakflow.cli.output import format_value, notify, print_lines, print_rows, wrap
 from peakflow.cli.waiting import Notices
 from peakflow.display.labels import describe_point, printable
+from peakflow.display.numbers import format_value
+from peakflow.display.tables import Format, wrap
+from peakflow.display.terminal import notify, print_lines, print_rows
 from peakflow.lake.publish import Publication
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import progress

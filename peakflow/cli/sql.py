@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from peakflow.cli.options import Format, LakeOption
-from peakflow.cli.output import print_rows
+from peakflow.cli.options import LakeOption
 from peakflow.cli.output_file import refuse_lake_file, replacing
 from peakflow.display.labels import printable
+from peakflow.display.tables import Format
+from peakflow.display.terminal import print_rows
 from peakflow.errors import UsageError, suggest
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Tells the terminal why a command waits."""
 
-from peakflow.cli.output import notify
+from peakflow.display.terminal import notify
 from peakflow.measure import progress
 
 

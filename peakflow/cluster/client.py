@@ -9,9 +9,9 @@ import httpx
 from prefect import get_client, settings
 from prefect.client.orchestration import SyncPrefectClient
 
-from peakflow.cli.output import notify
 from peakflow.cluster.access import PASSWORD, URL, access_file, read_access
 from peakflow.cluster.prefect_api import bypass_proxy
+from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError
 
 RETRY_SECONDS = 2

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import duckdb
 
+from peakflow.display.numbers import format_value
 from peakflow.errors import PeakflowError, first_line
 from peakflow.lake.connection import open_views
 from peakflow.lake.location import Lake
@@ -90,7 +91,7 @@ def _table(cells: list[tuple[Any, ...]]) -> tuple[list[Row], set[str]]:
     columns, measured = set(), set()
     for benchmark, params, backend, unit, timer, machine, device, least, most, statuses in cells:
         reading = {"benchmark": benchmark, "params": params, "backend": backend, "unit": unit}
-        values = " to ".join(dict.fromkeys(_rounded(value) for value in (least, most) if value is not None))
+        values = " to ".join(dict.fromkeys(format_value(value) for value in (least, most) if value is not None))
         columns.add(column := f"{machine}: {device}")
         row = rows.setdefault((*reading.values(), timer), reading)
         row[column] = ", ".join(filter(None, [values, *(statuses or [])]))
@@ -98,7 +99,3 @@ def _table(cells: list[tuple[Any, ...]]) -> tuple[list[Row], set[str]]:
             measured.add(machine)
     blank = dict.fromkeys(["benchmark", "params", "backend", "unit", *sorted(columns)], "")
     return [blank | row for row in rows.values()], measured
-
-
-def _rounded(value: float) -> str:
-    return f"{value:.0f}" if value >= 1000 else f"{value:.4g}"

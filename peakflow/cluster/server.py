@@ -15,11 +15,11 @@ from typing import IO, NoReturn
 import psutil
 from prefect import settings
 
-from peakflow.cli.output import notify
 from peakflow.cluster.access import PASSWORD, URL, access_file, read_access, server_home, write_access
 from peakflow.cluster.client import lab_client
 from peakflow.cluster.prefect_api import bypass_proxy
 from peakflow.cluster.worker import work_for_fleet
+from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.system import isolation
 from peakflow.system.signals import stop_signals

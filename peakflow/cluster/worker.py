@@ -15,9 +15,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Running, Scheduled
 from prefect.workers.process import ProcessWorker
 
-from peakflow.cli.output import notify
 from peakflow.cluster import names
 from peakflow.cluster.client import refuse_open_server
+from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, first_line, suggest
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import spool_paths

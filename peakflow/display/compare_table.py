@@ -9,14 +9,11 @@ from itertools import zip_longest
 from operator import itemgetter
 from statistics import median
 
-import typer
-
-from peakflow.cli.options import Per
-from peakflow.cli.output import GAP, format_value, pad, text_width, wrap
 from peakflow.display.labels import printable
 from peakflow.display.naming import (
     Entry,
     Name,
+    Per,
     Reading,
     grouped,
     label_readings,
@@ -24,6 +21,8 @@ from peakflow.display.naming import (
     name_groups,
     reading_of,
 )
+from peakflow.display.numbers import format_ratio, format_value
+from peakflow.display.tables import GAP, pad, text_width, wrap
 from peakflow.errors import first_line
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 
@@ -46,6 +45,7 @@ _AGGREGATES = {
 }
 _APART = itemgetter("is_reference", "is_old", "other_method", "failed_devices", "date_is_guess")
 _FINE = frozenset(Status) - TROUBLE
+_BOLD, _DIM, _RED = 1, 2, 31  # ANSI styles
 _INDENT = "  "
 _LEAST_LABEL_WIDTH = 22
 _LEAST_COLUMN_WIDTH = 13
@@ -133,7 +133,7 @@ class Comparison:
         def line(label: str, cells: Sequence[str]) -> str:
             padded = (_lit(pad(cell, width, right=True)) for cell, width in zip(cells, widths, strict=False))
             stub = pad(label, label_width)
-            return GAP.join([stub if label[:1] in " ─" else _styled(stub, bold=True), *padded]).rstrip()
+            return GAP.join([stub if label[:1] in " ─" else _styled(stub, _BOLD), *padded]).rstrip()
 
         lines = []
         for parts in zip(*((name.place, name.model, name.backend) for name, _, _ in columns), strict=True):
@@ -155,7 +155,7 @@ class Comparison:
     def _ranked(self, unfold: bool) -> Iterator[str]:
         for reading, rows in self._readings.items():
             title = _with_unit(self._title(rows[0]), reading.unit)
-            yield from (_styled(text, bold=True) for text in wrap(title, self._width, _INDENT * 2))
+            yield from (_styled(text, _BOLD) for text in wrap(title, self._width, _INDENT * 2))
             is_folded = not unfold and self._per in (Per.DEVICE, Per.MACHINE)
             folds = _fold(rows, self._models) if is_folded else [([row], True) for row in rows]
             middles = [members[len(members) // 2] for members, _ in folds]
@@ -196,7 +196,7 @@ class Comparison:
         notes += [f"{mark} {meaning}" for flag, (mark, meaning) in _MARKS.items() if self._any(flag)]
         if any(row["status"] == Status.UNSUPPORTED for row in self._rows):
             notes.append("- unsupported")
-        yield from (_styled(text, dim=True) for note in notes for text in wrap(note, self._width, _INDENT))
+        yield from (_styled(text, _DIM) for note in notes for text in wrap(note, self._width, _INDENT))
 
     def _any(self, flag: str) -> bool:
         return any(map(itemgetter(flag), self._rows))
@@ -255,13 +255,7 @@ def _figures(row: Row) -> tuple[str, str, str, str]:
     if row["status"] != Status.OK or row["value"] is None:
         return printable(row["status"]), "", "", marks
     noise = "" if row["noise_pct"] is None else f"±{row['noise_pct']:.1f}%"
-    return format_value(row["value"]), noise, "" if row["ratio"] is None else _ratio(row["ratio"]), marks
-
-
-def _ratio(ratio: float) -> str:
-    if ratio >= 10:
-        return f"{format_value(ratio)}x"
-    return f"{ratio:.2f}x" if ratio >= 0.01 else f"{ratio:.1g}x"
+    return format_value(row["value"]), noise, "" if row["ratio"] is None else format_ratio(row["ratio"]), marks
 
 
 def _figure_cells(rows: list[Row], noise: bool) -> list[str]:
@@ -297,9 +291,9 @@ def _cause(row: Row) -> str:
 
 def _lit(cell: str) -> str:
     word = cell.strip(" *#?")
-    return _styled(cell, color="red") if word in list(Status) and _has_failed(word) else cell
+    return _styled(cell, _RED) if word in list(Status) and _has_failed(word) else cell
 
 
-def _styled(text: str, bold: bool | None = None, dim: bool | None = None, color: str | None = None) -> str:
-    plain = os.environ.get("NO_COLOR") or not sys.stdout.isatty()
-    return text if plain else typer.style(text, fg=color, bold=bold, dim=dim)
+def _styled(text: str, style: int) -> str:
+    is_plain = os.environ.get("NO_COLOR") or not sys.stdout.isatty()
+    return text if is_plain else f"\x1b[{style}m{text}\x1b[0m"

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
 from peakflow.display.labels import describe_point, printable
@@ -15,6 +16,16 @@ _FILLER = re.compile(
     r"^(cpu|pthread)-([a-z0-9_]+-)+(?=[A-Z])"  # PoCL puts its driver and LLVM's target before a CPU's name.
     r"|\b(NVIDIA|AMD|Intel\(R\)) (?!GPU)|\((R|TM)\)| (CPU|Processor|[0-9]+-Core)\b| @ [0-9.]+ ?GHz"
 )
+
+
+class Per(StrEnum):
+    """What a comparison sets side by side."""
+
+    DEVICE = "device"
+    MACHINE = "machine"
+    MODEL = "model"
+    BACKEND = "backend"
+    DRIVER = "driver"
 
 
 class Reading(NamedTuple):

@@ -12,9 +12,9 @@ from peakflow.backends.source import kernel_text
 from peakflow.benchmarks import Output, WrongResult, catalogue
 from peakflow.benchmarks.framework import own
 from peakflow.cli.benchmarks import benchmarks
-from peakflow.cli.options import Format
 from peakflow.cluster.lab import load_lab
 from peakflow.devices.discovery import Inventory
+from peakflow.display.tables import Format
 from peakflow.errors import UsageError
 from peakflow.lake.publish import publish_spools
 from peakflow.measure import supervisor

@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from peakflow.cli import app
-from peakflow.cli.options import Format
-from peakflow.cli.output import format_value, print_rows
 from peakflow.display.labels import describe_point
+from peakflow.display.numbers import format_value
+from peakflow.display.tables import Format
+from peakflow.display.terminal import print_rows
 from peakflow.errors import UsageError
 from tests.support.lake_rows import GEMM, new_lake, peakflow, publish, row
 from tests.support.processes import wait_until

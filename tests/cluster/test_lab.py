@@ -152,7 +152,7 @@ def test_the_outcome_tells_complete_from_partial_from_failed(tmp_path):
 
     outcome = assess(lake, [good, sick, *away])
     reading = {"benchmark": "compute.fp32", "params": "", "backend": "cuda", "unit": "GFLOP/s"}
-    assert outcome.table == [reading | {"a: NVIDIA H100": "7 to 9", "b: NVIDIA H100": "5, wrong"}]
+    assert outcome.table == [reading | {"a: NVIDIA H100": "7.00 to 9.00", "b: NVIDIA H100": "5.00, wrong"}]
     assert outcome.summary()[1:] == ["b gave a partial result: 1 wrong", "c, d gave no result: offline"]
     verdicts = [assess(lake, nodes).verdict for nodes in ([good], [good, *away], [sick], away)]
     assert verdicts == ["Completed", "Partial", "Partial", "Failed"]

@@ -1,9 +1,7 @@
-"""Prints rows for people and for programs. Text from a lake or a driver is never interpreted."""
+"""Lays rows out as a table, CSV, JSON or Markdown. Text from a lake or a driver is never interpreted."""
 
-import io
 import json
 import math
-import os
 import re
 import shutil
 import sys
@@ -12,9 +10,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
+from enum import StrEnum
 from itertools import chain, islice, zip_longest
 
-from peakflow.cli.options import Format
 from peakflow.display.labels import printable
 
 Rows = Iterable[Sequence[object]]
@@ -26,36 +24,16 @@ _ROWS_MEASURED = 1000
 _NUMBER = re.compile(r"[-+]?([0-9][0-9,]*\.?[0-9]*([eE][-+]?[0-9]+)?%?|inf|nan)")
 
 
-def print_rows(columns: Sequence[str], rows: Rows, format: Format) -> None:
-    lines = {Format.TABLE: _table, Format.CSV: _csv, Format.JSON: _json, Format.MARKDOWN: _markdown}
-    print_lines(lines[format](columns, rows))
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    MARKDOWN = "markdown"
 
 
-def print_lines(lines: Iterable[str]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    try:
-        for line in lines:
-            sys.stdout.write(line + "\n")
-        sys.stdout.flush()
-    except OSError as error:
-        # Without this, Python complains when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # which only means that the reader has seen enough
-            error.filename = error.filename or "standard output"
-            raise
-
-
-def notify(text: str) -> None:
-    print(f"peakflow: {printable(text, keep=chr(10))}", file=sys.stderr)
-
-
-def format_value(value: float) -> str:
-    """A reading to three significant digits, or to its whole part if that is longer."""
-    if not 1e-4 <= abs(value) < 1e15:
-        return f"{value:.3g}"
-    exponent = int(f"{value:.2e}".partition("e")[2])  # After rounding, so that 99.99 has no decimal.
-    return f"{value:,.{max(0, 2 - exponent)}f}"
+def format_rows(columns: Sequence[str], rows: Rows, format: Format) -> Iterator[str]:
+    layouts = {Format.TABLE: _table, Format.CSV: _csv, Format.JSON: _json, Format.MARKDOWN: _markdown}
+    return layouts[format](columns, rows)
 
 
 def text_width(text: str) -> int:

@@ -8,6 +8,7 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
+from peakflow.devices import probes
 from peakflow.devices.discovery import discover
 from peakflow.flows import NO_ANALYTICS
 from tests.support.processes import RunCommand, free_port, wait_until
@@ -34,8 +35,25 @@ def private_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("PEAKFLOW_LOCK", str(tmp_path / "machine.lock"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def bundled_pocl(tmp_path_factory):
+    """Hides the installed drivers of the CPU, so that the tests run on the PoCL that every user gets."""
+    with pytest.MonkeyPatch.context() as patch:
+        if probes.bundled_drivers() and (installed := probes.installed_drivers()):
+            of_cpu = {dict(found.environment)["OCL_ICD_VENDORS"] for found in probes.probe().devices if found.is_cpu}
+            vendors = tmp_path_factory.mktemp("vendors")
+            for number, driver in enumerate(installed):
+                if str(driver) not in of_cpu:
+                    (vendors / f"{number}.icd").write_text(
+                        driver.read_text() if driver.suffix == ".icd" else str(driver)
+                    )
+            patch.setenv("OCL_ICD_VENDORS", str(vendors))
+            patch.delenv("OCL_ICD_FILENAMES", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
-def inventory():
+def inventory(bundled_pocl):
     return discover()
 
 

@@ -1,7 +1,6 @@
 """The CUDA back end, through PyCUDA. `cuda.bindings` fills in the calls that PyCUDA lacks."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
@@ -13,10 +12,9 @@ from cuda.bindings import driver
 from peakflow.backends import nvrtc
 from peakflow.backends.arguments import Argument, Buffer, Parameter, Shape, padded
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
-from peakflow.backends.info import Board, DeviceInfo
+from peakflow.backends.info import DeviceInfo
 from peakflow.backends.nvrtc import unwrap
-from peakflow.devices.telemetry.nvidia import Sensors
-from peakflow.outcomes import Busy, Unsupported
+from peakflow.outcomes import Unsupported
 
 _FEATURES_SINCE = {"fp64": 0, "image": 0, "fp16": 53, "int8_dot": 61, "bf16": 80}
 _STREAM_NON_BLOCKING = 1
@@ -95,6 +93,7 @@ class CudaDevice(Device):
         self._context.push()
         self.queues = Queues(lambda: cuda.Stream(_STREAM_NON_BLOCKING))
         self._modules: dict[str, tuple[nvrtc.Compiled, Any]] = {}
+        self._peer: Any = None
         self._start, self._end = cuda.Event(), cuda.Event()
         self._marker = cuda.Event(cuda.event_flags.DISABLE_TIMING)
 
@@ -155,21 +154,20 @@ class CudaDevice(Device):
         texture = unwrap(driver.cuTexObjectCreate(resource, sampling, None))
         return Buffer(int(texture), source.nbytes, lambda: (driver.cuTexObjectDestroy(texture), array.free()))
 
-    @cached_property
-    def _peer(self) -> Any:
+    def _open_peer(self, before_opening: Callable[[str, str], None]) -> Any:
         """The context of the next GPU that this one can reach."""
         (ordinal,), count = self.info.locator, cuda.Device.count()
         for step in range(1, count):
             other = cuda.Device(other_ordinal := (ordinal + step) % count)
             if self._context.get_device().can_access_peer(other):
-                if self.info.board.uuid and Sensors(replace(self.info, board=Board(_uuid(other_ordinal)))).jobs():
-                    raise Busy(f"another process is computing on the peer, {other.pci_bus_id().lower()}")
+                before_opening(_uuid(other_ordinal), other.pci_bus_id().lower())
                 context = other.retain_primary_context()
                 cuda.Context.enable_peer_access(context)
                 return context
         raise Unsupported("there is no other GPU that this one can reach directly")
 
-    def allocate_on_peer(self, nbytes: int) -> tuple[Buffer, str]:
+    def allocate_on_peer(self, nbytes: int, before_opening: Callable[[str, str], None]) -> tuple[Buffer, str]:
+        self._peer = self._peer or self._open_peer(before_opening)
         self._peer.push()
         try:
             return self.allocate(nbytes), cuda.Context.get_device().pci_bus_id().lower()

@@ -22,13 +22,11 @@ from peakflow.backends.arguments import Buffer as Buffer
 from peakflow.backends.arguments import LocalMemory, Parameter, Shape, require_match, shapes
 from peakflow.backends.info import FEATURES, DeviceInfo
 from peakflow.backends.source import Defines, locate, program_text
-from peakflow.outcomes import PointError, Unsupported, WrongResult
+from peakflow.outcomes import PointError, Unsupported
 from peakflow.system import host
 
 Array = NDArray[Any]
 Launch = Callable[[], object]
-
-GUARD_BYTES = 2**16
 
 
 class Rect(NamedTuple):
@@ -95,8 +93,6 @@ class Device(ABC):
         self._buffers: set[Buffer] = set()
         self._kernels: dict[tuple[str, str], Kernel] = {}
         self._host_memory: dict[str, Array] = {}
-        self._guards: dict[Buffer, Array] = {}
-        self._is_guarding = False
 
     def kernel(self, file: str | Path, name: str, defines: Defines = MappingProxyType({})) -> Kernel:
         key = (program_text(self.info, locate(file, self.own_kernels), defines), name)
@@ -134,46 +130,7 @@ class Device(ABC):
 
         `placement` may also be `alloc_host_ptr`, or `use_host_ptr` or `copy_host_ptr` with a `source`.
         """
-        nbytes = operator.index(nbytes)
-        if not self._is_guarding or placement != "device" or nbytes + GUARD_BYTES > self.info.max_allocation_bytes:
-            return self._track(self._allocate(nbytes, placement, source))
-        buffer = self._track(self._allocate(nbytes + GUARD_BYTES, placement, source))
-        buffer.nbytes = nbytes
-        # Each its own, or a kernel could copy one guard over another.
-        self._guards[buffer] = np.random.default_rng().integers(0, 256, GUARD_BYTES, np.uint8)
-        self._fill(buffer, self._guards[buffer], nbytes)
-        return buffer
-
-    @contextmanager
-    def guarding(self) -> Iterator[None]:
-        """Put random bytes behind each buffer that is made inside, for `require_intact_guards`."""
-        self._is_guarding = True
-        try:
-            yield
-        finally:
-            self._is_guarding = False
-
-    def require_intact_guards(self) -> None:
-        for buffer, guard in self._guards.items():
-            found = np.empty_like(guard)
-            self.download(found, buffer, buffer.nbytes)
-            self.finish()
-            if not np.array_equal(found, guard):
-                raise WrongResult(f"a kernel wrote past the end of a buffer of {buffer.nbytes:,} bytes")
-
-    @contextmanager
-    def scrambled(self) -> Iterator[None]:
-        """Inside, each guarded buffer has all its bits set, which is NaN as a float."""
-        saved = {buffer: self.get(buffer, np.uint8) for buffer in self._guards}
-        for buffer, content in saved.items():
-            self._fill(buffer, np.full_like(content, 0xFF))
-        yield
-        for buffer, content in saved.items():
-            self._fill(buffer, content)
-
-    def _fill(self, buffer: Buffer, content: Array, offset: int = 0) -> None:
-        self.upload(buffer, content, offset)
-        self.finish()
+        return self._track(self._allocate(operator.index(nbytes), placement, source))
 
     def _track(self, buffer: Buffer) -> Buffer:
         self._buffers.add(buffer)
@@ -181,7 +138,6 @@ class Device(ABC):
 
     def release(self, buffer: Buffer) -> None:
         self._buffers.remove(buffer)
-        self._guards.pop(buffer, None)
         buffer.free()
 
     @contextmanager
@@ -208,7 +164,8 @@ class Device(ABC):
     def put(self, array: Array) -> Buffer:
         """A new buffer that holds the array."""
         buffer = self.allocate(array.nbytes)
-        self._fill(buffer, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        self.upload(buffer, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        self.finish()
         return buffer
 
     def get(self, buffer: Buffer, dtype: Any) -> Array:
@@ -249,8 +206,11 @@ class Device(ABC):
     @abstractmethod
     def _image(self, source: Buffer, columns: int, rows: int) -> Buffer: ...
 
-    def allocate_on_peer(self, nbytes: int) -> tuple[Buffer, str]:
-        """A buffer on another GPU that this one's kernels and copies can reach, and that GPU's PCI address."""
+    def allocate_on_peer(self, nbytes: int, before_opening: Callable[[str, str], None]) -> tuple[Buffer, str]:
+        """A buffer on another GPU that this one's kernels and copies can reach, and that GPU's PCI address.
+
+        `before_opening` gets that GPU's UUID and PCI address before its first use, and may raise.
+        """
         raise Unsupported(f"{self.info.backend} has no direct copy between devices")
 
     def dispatch_delay(self, launch: Launch) -> float:

@@ -2,7 +2,6 @@
 
 import operator
 import re
-import shutil
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -23,7 +22,6 @@ from peakflow.backends.arguments import (
     describe,
     padded,
 )
-from peakflow.backends.bundled_pocl import name_unknown_cpu
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import BUILD_OPTIONS, in_file_lines
@@ -62,9 +60,7 @@ def list_devices() -> list[DeviceInfo | str]:
     return listed
 
 
-def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo | str:
-    if device.platform.name == "Portable Computing Language" and not shutil.which("ld"):
-        return "PoCL needs a linker, and `ld` is not on PATH; install binutils"
+def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo:
     extensions = device.extensions.split()
     kind = "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "accelerator"
     # PoCL's name for a CPU changes with its version, and an identity must not.
@@ -164,7 +160,6 @@ class OpenclDevice(Device):
         super().__init__(info)
         platform_index, device_index = info.locator
         device = cl.get_platforms()[platform_index].get_devices()[device_index]
-        name_unknown_cpu(device)
         self.compiler_version = " ".join(device.platform.version.split())
         self._context = cl.Context([device])
         # Profiling adds microseconds to each command, which a program that does not ask for it never pays.

@@ -132,6 +132,7 @@ for _kind, _arithmetic in KINDS.items():
         f"compute.{_kind}",
         "GOP/s" if _arithmetic.integer_bits else "GFLOP/s",
         [WIDTH],
+        version="2.f4f4dc8a",
         kernels=["compute.cl"],
         description=f"Peak rate of {_arithmetic.meaning}, counted as {_arithmetic.operations} operations each.",
     )(partial(compute, _kind))

@@ -12,11 +12,10 @@ from peakflow.units import GIB
 COLUMNS, TEXEL_BYTES = 8192, 16
 BAND_ROWS = 32  # every patch's height divides it
 BAND_BYTES = BAND_ROWS * COLUMNS * TEXEL_BYTES
+SIZE = byte_size("size", lambda info: fitting(info, GIB), BAND_BYTES)
 
 
-@benchmark(
-    "memory.image", "GB/s", [byte_size("size", lambda info: fitting(info, GIB), BAND_BYTES)], kernels=["image.cl"]
-)
+@benchmark("memory.image", "GB/s", [SIZE], version="2.4819c125", kernels=["image.cl"])
 def image(device: Device, size: int) -> Trial:
     """A kernel sums a 2D image of four 32-bit channels, without filtering. Counts the bytes read."""
     info, pattern = device.info, Pattern.random()

@@ -10,9 +10,10 @@ from peakflow.units import KIB, MIB
 
 NODE_BYTES, HOPS = 128, 16
 LAP_NODES = 2**19  # a cycle up to this long may fit a cache, and is walked once before it is timed
+SIZE = byte_size("size", past_the_caches(256 * MIB), 4 * KIB)
 
 
-@benchmark("memory.latency", "ns", [byte_size("size", past_the_caches(256 * MIB), 4 * KIB)], kernels=["chase.cl"])
+@benchmark("memory.latency", "ns", [SIZE], version="2.f6d28923", kernels=["chase.cl"])
 def latency(device: Device, size: int) -> Trial:
     """One item follows pointers in random order, one to each 128 bytes. Time for each dependent load."""
     count, group_size = size // NODE_BYTES, device.info.group_size

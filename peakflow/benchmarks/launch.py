@@ -8,6 +8,8 @@ from peakflow.backends.device import Device
 from peakflow.benchmarks.framework.definition import Trial, benchmark
 from peakflow.outcomes import WrongResult
 
+VERSION = "2.116ce975"
+
 
 class Launches:
     """A kernel that counts its launches, against the host's own count."""
@@ -40,13 +42,13 @@ class Launches:
             raise WrongResult(f"the kernel's count of its launches is off by {-lost:,}")
 
 
-@benchmark("launch.roundtrip", "us", kernels=["launch.cl"], timer="host")
+@benchmark("launch.roundtrip", "us", version=VERSION, kernels=["launch.cl"], timer="host")
 def roundtrip(device: Device) -> Trial:
     """Time from launching one item until the host knows that it has ended."""
     return Launches(device).trial
 
 
-@benchmark("launch.dispatch", "us", kernels=["launch.cl"])
+@benchmark("launch.dispatch", "us", version=VERSION, kernels=["launch.cl"])
 def dispatch(device: Device) -> Trial:
     """Time from a kernel being queued on an idle device until it starts, by the driver's own events."""
     launches = Launches(device)

@@ -12,7 +12,7 @@ from peakflow.outcomes import Unsupported
 WINDOWS, STEPS = 8, 16
 
 
-@benchmark("memory.local", "GB/s", [WIDTH], kernels=["local.cl"])
+@benchmark("memory.local", "GB/s", [WIDTH], version="2.400cbb14", kernels=["local.cl"])
 def local(device: Device, width: int) -> Trial:
     """A kernel sums an array in local (CUDA: shared) memory. Counts the bytes read."""
     info = device.info

@@ -166,6 +166,7 @@ for _kind, _accumulators in ACCUMULATORS.items():
             *([choice("format", ("e4m3", "e5m2"), "e4m3")] if _kind == "fp8" else []),
             choice("instruction", ("fastest", "mma"), "fastest"),
         ],
+        version="2.9d39a26c",
         kernels=["matrix.cu"],
         description=f"Burst rate of dense {_kind} products on the tensor cores. Counts 2mnk operations.",
     )(partial(matrix, _kind))

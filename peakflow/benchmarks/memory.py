@@ -12,6 +12,7 @@ from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.units import GIB, KIB, MIB
 
+VERSION = "2.f453ede9"
 WRITE_PERIOD, WRITE_MIXER = 2**14, 0x9E3779B1
 AXES = [WIDTH, byte_size("size", past_the_caches(2 * GIB), least=4 * KIB)]
 
@@ -80,7 +81,7 @@ class Stream:
         )
 
 
-@benchmark("memory.read", "GB/s", AXES, kernels=["memory.cl"])
+@benchmark("memory.read", "GB/s", AXES, version=VERSION, kernels=["memory.cl"])
 def read(device: Device, width: int, size: int) -> Trial:
     """A kernel sums an array. Counts the bytes read."""
     stream, pattern = Stream(device, "read", width, size, arrays=1), Pattern.random()
@@ -93,7 +94,7 @@ def read(device: Device, width: int, size: int) -> Trial:
     return stream.trial(sums, data, poison=lambda: pattern.fill(device, sums), check=check)
 
 
-@benchmark("memory.write", "GB/s", AXES, kernels=["memory.cl"])
+@benchmark("memory.write", "GB/s", AXES, version=VERSION, kernels=["memory.cl"])
 def write(device: Device, width: int, size: int) -> Trial:
     """A kernel fills an array with values that do not compress. Counts the bytes written."""
     seed = Pattern.random().block[:width]
@@ -101,14 +102,14 @@ def write(device: Device, width: int, size: int) -> Trial:
     return Stream(device, "write", width, size, arrays=1).writing(Pattern(mixed[:, None] ^ seed), device.put(seed))
 
 
-@benchmark("memory.copy", "GB/s", AXES, kernels=["memory.cl"])
+@benchmark("memory.copy", "GB/s", AXES, version=VERSION, kernels=["memory.cl"])
 def copy(device: Device, width: int, size: int) -> Trial:
     """A kernel copies one array to another. Counts the bytes read and the bytes written."""
     stream, pattern = Stream(device, "copy", width, size, arrays=2), Pattern.random()
     return stream.writing(pattern, pattern.buffer(device, stream.array_bytes))
 
 
-@benchmark("memory.triad", "GB/s", AXES, kernels=["memory.cl"])
+@benchmark("memory.triad", "GB/s", AXES, version=VERSION, kernels=["memory.cl"])
 def triad(device: Device, width: int, size: int) -> Trial:
     """A kernel computes a + 3 * b in fp32. Counts the bytes of two arrays read and one written."""
     stream, scale = Stream(device, "triad", width, size, arrays=3), np.float32(3)

@@ -8,12 +8,15 @@ from functools import partial
 import numpy as np
 
 from peakflow.backends.device import Array, Buffer, Device, Launch
+from peakflow.backends.info import Board
 from peakflow.benchmarks.framework.axes import Params, byte_size, choice, fitting
 from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
+from peakflow.outcomes import Busy
 from peakflow.units import MIB
 
+VERSION = "2.62ec82f7"
 SIZE = byte_size("size", lambda info: fitting(info, 256 * MIB))
 MEMORY = choice("memory", ("pageable", "pinned", "write_combined"), "pinned")
 AXES = [
@@ -88,7 +91,7 @@ def _into_buffer(device: Device, target: Buffer, pattern: Pattern, run: Callable
     )
 
 
-@benchmark("transfer.h2d", "GB/s", AXES, timer=_timer, resolve=_resolve)
+@benchmark("transfer.h2d", "GB/s", AXES, timer=_timer, resolve=_resolve, version=VERSION)
 def host_to_device(device: Device, memory: str, access: str, blocking: bool, size: int) -> Trial:
     """Host to device, by the API's copy or by map, memcpy and unmap. Counts the bytes once."""
     source, pattern = HostSide(device, memory, access, size), Pattern.random()
@@ -103,7 +106,7 @@ def host_to_device(device: Device, memory: str, access: str, blocking: bool, siz
     return replace(trial, limit=limits.host_link(device.info))
 
 
-@benchmark("transfer.d2h", "GB/s", AXES, timer=_timer, resolve=_resolve)
+@benchmark("transfer.d2h", "GB/s", AXES, timer=_timer, resolve=_resolve, version=VERSION)
 def device_to_host(device: Device, memory: str, access: str, blocking: bool, size: int) -> Trial:
     """Device to host, by the API's copy or by map, memcpy and unmap. Counts the bytes once."""
     target, pattern = HostSide(device, memory, access, size), Pattern.random()
@@ -123,7 +126,7 @@ def device_to_host(device: Device, memory: str, access: str, blocking: bool, siz
     )
 
 
-@benchmark("transfer.duplex", "GB/s", [MEMORY, SIZE], timer="host")
+@benchmark("transfer.duplex", "GB/s", [MEMORY, SIZE], timer="host", version=VERSION)
 def duplex(device: Device, memory: str, size: int) -> Trial:
     """Both directions at once, on two queues. Counts the bytes of both."""
     device.require_room(size, size, host_bytes=2 * size)
@@ -155,7 +158,7 @@ def duplex(device: Device, memory: str, size: int) -> Trial:
     )
 
 
-@benchmark("transfer.d2d", "GB/s", [byte_size("size", lambda info: fitting(info, 1024 * MIB, 2))])
+@benchmark("transfer.d2d", "GB/s", [byte_size("size", lambda info: fitting(info, 1024 * MIB, 2))], version=VERSION)
 def device_to_device(device: Device, size: int) -> Trial:
     """The API's copy between two buffers of one device. Counts the bytes once."""
     device.require_room(size, size)
@@ -166,11 +169,17 @@ def device_to_device(device: Device, size: int) -> Trial:
     return replace(trial, limit=bus and bus / 2)
 
 
-@benchmark("transfer.peer", "GB/s", [SIZE])
+@benchmark("transfer.peer", "GB/s", [SIZE], version=VERSION)
 def peer(device: Device, size: int) -> Trial:
     """From this GPU straight to the next one that it can reach, over NVLink or PCIe. Counts the bytes once."""
+    from peakflow.devices.telemetry.nvidia import Sensors  # Only a child may load NVML.
+
+    def require_idle(uuid: str, address: str) -> None:
+        if device.info.board.uuid and Sensors(replace(device.info, board=Board(uuid))).jobs():
+            raise Busy(f"another process is computing on the peer, {address}")
+
     device.require_room(size)
-    (target, address), pattern = device.allocate_on_peer(size), Pattern.random()
+    (target, address), pattern = device.allocate_on_peer(size, require_idle), Pattern.random()
     trial = _into_buffer(device, target, pattern, repeated(partial(device.copy, target, pattern.buffer(device, size))))
     return replace(trial, shape=f"to {address}")
 
@@ -197,13 +206,13 @@ def _mapping(device: Device, size: int, timed: str) -> Trial:
     return replace(_into_buffer(device, buffer, pattern, repeated(cycle)), work=1, stopwatch=cycle)
 
 
-@benchmark("transfer.map", "us", [SIZE], timer="host")
+@benchmark("transfer.map", "us", [SIZE], timer="host", version=VERSION)
 def map_for_reading(device: Device, size: int) -> Trial:
     """Time until a buffer that a kernel wrote is mapped for reading. A time, since it may move nothing."""
     return _mapping(device, size, "map")
 
 
-@benchmark("transfer.unmap", "us", [SIZE], timer="host")
+@benchmark("transfer.unmap", "us", [SIZE], timer="host", version=VERSION)
 def unmap_after_writing(device: Device, size: int) -> Trial:
     """Time until a buffer that the host wrote is unmapped. A time, since it may move nothing."""
     return _mapping(device, size, "unmap")

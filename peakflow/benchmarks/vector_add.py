@@ -11,6 +11,7 @@ from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 
+VERSION = "2.c8cafe0f"
 TYPES = {"fp32": (np.float32, "float"), "int32": (np.uint32, "uint")}  # unsigned, so that overflow is defined
 DTYPE = choice("dtype", list(TYPES), "fp32")
 AXES = [DTYPE, count("size", lambda info: fitting(info, 2**26, bytes_each=12))]
@@ -45,13 +46,13 @@ class VectorAdd:
         )
 
 
-@benchmark("vector_add.kernel", "GOP/s", AXES, kernels=["vector_add.cl"])
+@benchmark("vector_add.kernel", "GOP/s", AXES, version=VERSION, kernels=["vector_add.cl"])
 def kernel(device: Device, dtype: str, size: int) -> Trial:
     """Additions a second over `size` elements, in back-to-back launches. Each moves 12 bytes."""
     return VectorAdd(device, dtype, size).trial
 
 
-@benchmark("vector_add.readback", "GB/s", AXES, kernels=["vector_add.cl"])
+@benchmark("vector_add.readback", "GB/s", AXES, version=VERSION, kernels=["vector_add.cl"])
 def readback(device: Device, dtype: str, size: int) -> Trial:
     """The read of the result into pinned memory, by the device's clock. Counts 4 bytes an element."""
     device.require_room(*[4 * size] * 3, host_bytes=4 * size)
@@ -68,7 +69,9 @@ def readback(device: Device, dtype: str, size: int) -> Trial:
     )
 
 
-@benchmark("vector_add.launches", "us", [DTYPE, count("size", 1024)], kernels=["vector_add.cl"], timer="host")
+@benchmark(
+    "vector_add.launches", "us", [DTYPE, count("size", 1024)], version=VERSION, kernels=["vector_add.cl"], timer="host"
+)
 def launches(device: Device, dtype: str, size: int) -> Trial:
     """Time for each of 1,000 back-to-back launches, with one wait at the end."""
     trial = VectorAdd(device, dtype, size).trial

@@ -32,13 +32,17 @@ def benchmarks(
     if format == Format.TABLE:
         print_lines(line for benchmark in chosen for line in _paragraph(benchmark))
     else:
-        rows = ((b.name, b.unit, _axes(b), b.method, b.description) for b in chosen)
+        rows = ((b.name, b.unit, _axes(b), _method(b), b.description) for b in chosen)
         print_rows(("benchmark", "unit", "axes", "method", "description"), rows, format)
 
 
 def _axes(benchmark: Benchmark) -> dict[str, str]:
     # Every benchmark has `duration`, so listing it would only repeat.
     return {name: axis.accepts + _default(axis) for name, axis in benchmark.axes.items() if name != "duration"}
+
+
+def _method(benchmark: Benchmark) -> str:
+    return "; ".join(f"{devices}: {text}" for devices, text in benchmark.versions.items()).removeprefix("all: ")
 
 
 def _default(axis: Axis) -> str:

@@ -39,18 +39,10 @@ def _nvidia_fact(pci_address: str, name: str) -> str | None:
     return match[1] if match else None
 
 
-def _number(pci_address: str | None, name: str) -> int | None:
+def read_number(pci_address: str | None, name: str) -> int | None:
+    """One of a card's files in sysfs, such as `numa_node`."""
     text = read_text(_folder(pci_address) / name) if pci_address else ""
     return int(text) if text.isdigit() else None
-
-
-def numa_node(pci_address: str | None) -> int | None:
-    return _number(pci_address, "numa_node")
-
-
-def busy_percent(pci_address: str | None) -> int | None:
-    """The load of a GPU whose kernel driver tells it, as AMD's does."""
-    return _number(pci_address, "gpu_busy_percent")
 
 
 def nvidia_driver_version() -> str:
@@ -60,7 +52,7 @@ def nvidia_driver_version() -> str:
 def gpus_not_among(devices: Collection[DeviceInfo]) -> list[BusGpu]:
     """The NVIDIA and AMD GPUs that the job was given but that are none of these devices."""
     usable = {device.pci_address for device in devices}
-    given = [gpu for gpu in _scan() if gpu.pci_address in usable or not _is_walled_off(gpu)]
+    given = [gpu for gpu in _scan() if gpu.pci_address in usable or not _is_hidden(gpu)]
     missing = []
     for vendor in _VISIBILITY:
         ours = [gpu for gpu in given if gpu.vendor == vendor]
@@ -105,7 +97,7 @@ def _is_named(gpu: BusGpu, index: int, names: list[str]) -> bool:
     return str(index) in names or (_nvidia_fact(gpu.pci_address, "GPU UUID") or "").startswith(tuple(names))
 
 
-def _is_walled_off(gpu: BusGpu) -> bool:
+def _is_hidden(gpu: BusGpu) -> bool:
     """Whether a virtual machine, a container or a scheduler's control group keeps this GPU from us."""
     if gpu.kernel_driver in ("vfio-pci", "pci-stub"):
         return True

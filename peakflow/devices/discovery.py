@@ -94,7 +94,7 @@ def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
         device,
         board=board,
         driver=device.driver or board.driver or bus.nvidia_driver_version(),
-        numa_node=bus.numa_node(device.pci_address),
+        numa_node=bus.read_number(device.pci_address, "numa_node"),
     )
 
 
@@ -122,9 +122,9 @@ def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
 
 def _why_unusable(gpu: bus.BusGpu, problems: list[Problem]) -> str:
     state = f"its kernel driver is {gpu.kernel_driver}" if gpu.kernel_driver else "it has no kernel driver"
-    cure = "NVIDIA's driver" if gpu.vendor == "NVIDIA" else "ROCm's OpenCL runtime"
+    driver = "NVIDIA's driver" if gpu.vendor == "NVIDIA" else "ROCm's OpenCL runtime"
     causes = "".join(f". {problem}" for problem in problems)
-    return f"the GPU is on the bus, but no back end can use it ({state}); install or mend {cure}{causes}"
+    return f"the GPU is on the bus, but no back end can use it ({state}); install or repair {driver}{causes}"
 
 
 def _names(device: DeviceInfo | DeadGpu) -> list[str]:

@@ -5,7 +5,7 @@ import platform
 from peakflow.backends.info import DeviceInfo
 
 # Multiply-adds per clock and multiprocessor, by compute capability. Where the cards of one
-# architecture differ the fastest stands here, and where a rate is in doubt, none.
+# architecture differ the fastest stands here, and a rate that is not certain is left out.
 _MULTIPLY_ADDS: dict[str, dict[int, int]] = {
     "fp32": {60: 64, 61: 128, 70: 64, 75: 64, 80: 64, 86: 128, 89: 128, 90: 128, 100: 128, 120: 128},
     "fp64": {60: 32, 61: 4, 70: 32, 75: 2, 80: 32, 86: 2, 89: 2, 90: 64, 100: 64, 120: 2},

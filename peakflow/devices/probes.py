@@ -25,7 +25,7 @@ PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wa
 
 @dataclass(frozen=True)
 class Problem:
-    """Why a driver or back end is unusable, and how to mend it."""
+    """Why a driver or back end is unusable, and how to fix it."""
 
     subject: str
     message: str
@@ -66,13 +66,13 @@ def probe() -> Probed:
         cuda = pool.submit(_list_cuda)
         opencl = [(driver, pool.submit(_list_opencl, driver)) for driver in installed + bundled]
     if isinstance(answer := boards.result(), str):
-        probed.cuda_problems.append(Problem("NVML", f"{answer}; GPUs have no telemetry until the driver is mended"))
+        probed.cuda_problems.append(Problem("NVML", f"{answer}; GPUs have no telemetry until the driver is fixed"))
     else:
         probed.boards = answer
-    _sort_out(cuda.result(), "CUDA", probed.devices, probed.cuda_problems)
+    _split(cuda.result(), "CUDA", probed.devices, probed.cuda_problems)
     for driver, listing in opencl:
         devices = probed.fallback_devices if driver in bundled else probed.devices
-        _sort_out(listing.result(), f"OpenCL driver {driver}", devices, probed.problems)
+        _split(listing.result(), f"OpenCL driver {driver}", devices, probed.problems)
     return probed
 
 
@@ -85,10 +85,10 @@ def _ask(environment: dict[str, str], function: Callable[..., Any], *arguments: 
         return str(error)
 
 
-def _list(backend: str, environment: dict[str, str], cure: str) -> list[DeviceInfo | str]:
+def _list(backend: str, environment: dict[str, str], advice: str) -> list[DeviceInfo | str]:
     listing = _ask(environment, backends.list_devices, backend)
     if isinstance(listing, str):
-        return [f"{listing}; {cure}"]
+        return [f"{listing}; {advice}"]
     return [
         entry if isinstance(entry, str) else replace(entry, environment=tuple(environment.items())) for entry in listing
     ]
@@ -105,7 +105,12 @@ def _list_opencl(driver: Path) -> list[DeviceInfo | str]:
     cpus = str(len(os.sched_getaffinity(0)))
     threads = {name: os.environ.get(name, cpus) for name in ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")}
     alone = {"OCL_ICD_VENDORS": str(driver), "OCL_ICD_FILENAMES": ""}
-    return _list("opencl", threads | alone | _writable_cache(), "reinstall the driver or remove this file")
+    listing = _list("opencl", threads | alone | _writable_cache(), "reinstall the driver or remove this file")
+    # Without `ld`, an installed PoCL builds a kernel and then aborts at its launch. The bundled one has its own linker.
+    is_pocl = any(getattr(entry, "platform", "") == "Portable Computing Language" for entry in listing)
+    if is_pocl and driver not in bundled_drivers() and not shutil.which("ld"):
+        return ["PoCL needs a linker, and `ld` is not on PATH; install binutils"]
+    return listing
 
 
 @cache
@@ -117,12 +122,10 @@ def _writable_cache() -> dict[str, str]:
             caches.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=caches).close()
             return {} if caches == usual else {"XDG_CACHE_HOME": str(caches)}
-    atexit.register(shutil.rmtree, stand_in := tempfile.mkdtemp(prefix="peakflow-cache-"), ignore_errors=True)
-    return {"XDG_CACHE_HOME": stand_in}
+    atexit.register(shutil.rmtree, temporary := tempfile.mkdtemp(prefix="peakflow-cache-"), ignore_errors=True)
+    return {"XDG_CACHE_HOME": temporary}
 
 
-def _sort_out(
-    listing: list[DeviceInfo | str], subject: str, devices: list[DeviceInfo], problems: list[Problem]
-) -> None:
+def _split(listing: list[DeviceInfo | str], subject: str, devices: list[DeviceInfo], problems: list[Problem]) -> None:
     devices += [entry for entry in listing if not isinstance(entry, str)]
     problems += [Problem(subject, entry) for entry in listing if isinstance(entry, str)]

@@ -66,13 +66,13 @@ class Bench:
         return row | {"status": Status.OK, "value": median(row["samples"])}
 
     def _fill_in(self, row: Row, job: Job) -> None:
-        self._require_solitude(row)
+        self._require_no_other_job(row)
         trial = job.prepare(self.device, **job.params)
         row.update(hardware_limit=trial.limit, launch_shape=trial.shape, blas_version=trial.blas_version)
         loop = Loop(self.device, trial, job.unit, job.timer)
         rested = time.monotonic() - self.last_busy > REST_SECONDS
         loop.warm_up(WAKE_SECONDS if rested else 0, soak=bool(job.duration))
-        self._require_solitude(row)
+        self._require_no_other_job(row)
         if job.duration:
             row["trace"] = loop.soak(job.duration, lambda: self._load(row))
         else:
@@ -82,21 +82,21 @@ class Bench:
         self.last_busy = time.monotonic()
         if values := loop.values():
             row.update(samples=values, noise_pct=noise_pct(values))
-        self._require_solitude(row)
+        self._require_no_other_job(row)
         try:
             loop.verify()
         except Implausible:
-            self._require_solitude(row)  # a newcomer's work upsets the check of the clock
+            self._require_no_other_job(row)  # a job that has just started upsets the check of the clock
             raise
         if trial.phases:
             row["phases_us"] = loop.phases_us()
-            self._require_solitude(row)
+            self._require_no_other_job(row)
 
     def _load(self, row: Row) -> Row:
-        self._require_solitude(row)
+        self._require_no_other_job(row)
         return self.sensors.load() if self.sensors else {}
 
-    def _require_solitude(self, row: Row) -> None:
+    def _require_no_other_job(self, row: Row) -> None:
         # Counted, not matched by id: in a container NVML gives the host's process ids.
         if self.sensors and (jobs := self.sensors.jobs()):
             row["other_processes"] = jobs - 1

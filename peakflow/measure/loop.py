@@ -1,4 +1,4 @@
-"""The one timing loop: size the launch, sample, check the output, and doubt the result."""
+"""The one timing loop: size the launch, sample, check the output, and validate the time."""
 
 import math
 import time

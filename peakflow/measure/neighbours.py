@@ -10,7 +10,7 @@ IDLE_PERCENT = 10  # a desktop at rest stays below it
 POLL_SECONDS = 0.2
 
 
-def await_turn(info: DeviceInfo, seconds: float) -> str | None:
+def wait_until_free(info: DeviceInfo, seconds: float) -> str | None:
     """Wait at most so long for the GPU to be free, before it is opened. If it is not, say what occupies it."""
     sensors, end = Sensors.of(info), time.monotonic() + seconds
     while (occupant := _occupant(info, sensors)) and time.monotonic() < end:
@@ -22,7 +22,7 @@ def _occupant(info: DeviceInfo, sensors: Sensors | None) -> str | None:
     # A job counts even between its kernels, since it may need the memory. One in another container shows only as load.
     if sensors and (jobs := sensors.jobs()):
         return describe_jobs(jobs)
-    load = sensors.utilization() if sensors else bus.busy_percent(info.pci_address)
+    load = sensors.utilization() if sensors else bus.read_number(info.pci_address, "gpu_busy_percent")  # AMD
     return f"the GPU is under {load}% load from something else" if load and load > IDLE_PERCENT else None
 
 

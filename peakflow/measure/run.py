@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from peakflow import __version__
 from peakflow.backends.info import DeviceInfo
+from peakflow.benchmarks.framework.versions import version_on
 from peakflow.devices.discovery import Inventory
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
@@ -47,7 +48,7 @@ class Run:
             for point in sweep.points(device):
                 job = Job.of(point, timer)
                 self._jobs[device][len(self.rows)] = job
-                self.rows.append(shared | _device_columns(device) | _point_columns(point, job))
+                self.rows.append(shared | _device_columns(device) | _point_columns(point, job, device))
         self.rows += [
             shared
             | {
@@ -90,14 +91,14 @@ class Run:
             raise PeakflowError("nothing was measured: every point is unsupported here")
 
 
-def _point_columns(point: Point, job: Job) -> Row:
+def _point_columns(point: Point, job: Job, device: DeviceInfo) -> Row:
     return {
         "benchmark": point.benchmark.name,
         "params": point.spelled(),
         "unit": job.unit,
         "higher_is_better": job.unit in RATES,
         "timer": job.timer,
-        "method": point.benchmark.method,
+        "method": version_on(device, point.benchmark.versions),
         "tuning_axes": [name for name, axis in point.benchmark.axes.items() if axis.is_tuning] or None,
     }
 

@@ -10,12 +10,12 @@ import psutil
 from peakflow.backends.info import DeviceInfo
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import child, progress
-from peakflow.measure.neighbours import await_turn
+from peakflow.measure.neighbours import wait_until_free
 from peakflow.outcomes import Busy, PointError
 from peakflow.system.isolation import Child, ChildError
 
 DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
-PATIENCE_SECONDS = 60.0  # for others to leave a GPU, over all of its points under one back end
+MAX_WAIT_SECONDS = 60.0  # for others to leave a GPU, over all of its points under one back end
 LINGER_SECONDS = 1.0  # our own last child takes a moment to leave it
 SETTLE_SECONDS = 2.0
 
@@ -33,15 +33,15 @@ _ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG
 
 def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float = DEADLINE_SECONDS) -> Iterator[Row]:
     """One outcome for each job, in order. The child rests while the caller handles each."""
-    waiting, patience = deque(jobs), PATIENCE_SECONDS
+    waiting, wait_left = deque(jobs), MAX_WAIT_SECONDS
     disturbed: Row | None = None  # the first try of the job that is next
     has_hung = False
     while waiting:
         with Child(_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment)) as process:
             try:
-                patience -= _wait_for_others(process, device, patience)
+                wait_left -= _wait_for_others(process, device, wait_left)
                 process.call(child.open_bench, device, seconds=max(deadline, DEADLINE_SECONDS))
-                if has_hung:  # were the device itself stuck, each of hundreds of points would take its deadline
+                if has_hung:  # if the device itself is stuck, hundreds of points would each wait for their deadline
                     process.call(child.prove_alive, seconds=DEADLINE_SECONDS)
             except PointError as error:
                 reason = str(error) if isinstance(error, Busy) else f"cannot use the device: {error}"
@@ -64,15 +64,15 @@ def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float 
                     break
 
 
-def _wait_for_others(process: Child, device: DeviceInfo, patience: float) -> float:
+def _wait_for_others(process: Child, device: DeviceInfo, wait_left: float) -> float:
     """The seconds spent waiting for the GPU."""
-    occupant = process.call(await_turn, device, LINGER_SECONDS, seconds=DEADLINE_SECONDS)
+    occupant = process.call(wait_until_free, device, LINGER_SECONDS, seconds=DEADLINE_SECONDS)
     start = time.monotonic()
-    if occupant and patience > 0:
-        progress.listener.get().on_notice(f"device {device.index}: {occupant}; waiting up to {patience:.0f} s")
-        occupant = process.call(await_turn, device, patience, seconds=patience + DEADLINE_SECONDS)
+    if occupant and wait_left > 0:
+        progress.listener.get().on_notice(f"device {device.index}: {occupant}; waiting up to {wait_left:.0f} s")
+        occupant = process.call(wait_until_free, device, wait_left, seconds=wait_left + DEADLINE_SECONDS)
     if occupant:
-        raise Busy(f"{occupant}, and a wait of {PATIENCE_SECONDS:g} s did not free it")
+        raise Busy(f"{occupant}, and a wait of {MAX_WAIT_SECONDS:g} s did not free it")
     return time.monotonic() - start
 
 

@@ -77,13 +77,13 @@ def _parts(document: dict[str, Any], file: str) -> tuple[list[dict[str, Any]], d
 
 def _requests(document: dict[str, Any], file: str, folder: Path) -> Iterator[Point]:
     tables, packed = _parts(document, file)
-    installed, total, origins = catalogue(), 0, dict[str, str]()
+    installed, total, origins = catalogue(), 0, dict[str, str | None]()
 
     @cache
     def from_file(given: str) -> dict[str, Benchmark]:
         found = own.from_file(own.unpack(given, packed[given]) if given in packed else typed_path(given, folder))
         for name, benchmark in found.items():
-            if name in installed or origins.setdefault(name, benchmark.method) != benchmark.method:
+            if name in installed or origins.setdefault(name, benchmark.digest) != benchmark.digest:
                 raise UsageError(f"{given}: another benchmark is called {name!r} too; rename yours")
         return found
 

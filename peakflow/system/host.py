@@ -5,6 +5,7 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -45,10 +46,12 @@ def spreading_new_threads() -> Iterator[None]:
     tasks = Path("/proc/self/task")
     before = set(tasks.iterdir())
     yield
-    started, cpus = set(tasks.iterdir()) - before, os.sched_getaffinity(0)
-    if len(started) == len(cpus):
-        for thread, cpu in zip(started, cpus, strict=True):
-            os.sched_setaffinity(int(thread.name), {cpu})
+    started = sorted(int(thread.name) for thread in set(tasks.iterdir()) - before)
+    cpus = os.sched_getaffinity(0)
+    # A driver may add a helper thread. Its workers start one after another, so each still gets another CPU.
+    if len(started) >= len(cpus):
+        for thread, cpu in zip(started, cycle(cpus)):
+            os.sched_setaffinity(thread, {cpu})
 
 
 def free_memory(root: Path = Path("/")) -> int:

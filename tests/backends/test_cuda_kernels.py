@@ -124,7 +124,7 @@ def test_a_kernel_whose_name_cpp_has_changed_is_explained():
         nvrtc.build("__global__ void scale(float *x) { *x *= 2; }", 90).parameters("scale")
 
 
-def test_a_benchmark_names_its_kernels_so_that_its_method_covers_them():
+def test_a_benchmark_names_its_kernels_so_that_a_change_to_them_is_noticed():
     named = {file for benchmark in catalogue().values() for file in benchmark.kernels}
     assert named | {"pattern.cl", "hold.cu"} == {
         path.name for path in source.KERNELS.iterdir() if path.suffix in (".cl", ".cu")

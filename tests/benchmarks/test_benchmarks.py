@@ -72,7 +72,7 @@ def is_offered(info, name, axes):
     return not (opencl_only if is_cuda else cuda_only)
 
 
-def verdicts(device, prepare, params):
+def check_results(device, prepare, params):
     """Whether the check passes after no work, and after the work."""
 
     def passes(repeats):
@@ -106,14 +106,14 @@ def test_every_benchmark_is_covered():
 def test_only_real_work_passes_the_check(info, name, axes):
     offered = is_offered(info, name, axes)
     found = point(info, name, **axes)
-    outcome = on_device(info, verdicts, found.benchmark.prepare, found.params)
+    outcome = on_device(info, check_results, found.benchmark.prepare, found.params)
     idle_passes = name.startswith("launch.")  # there, no launch made and none counted do agree
     assert outcome == (idle_passes, True) if offered else isinstance(outcome, str)
 
 
-def verdicts_with_a_gpus_walk(device, prepare, params):
+def check_results_with_a_gpus_walk(device, prepare, params):
     with patch.object(device, "info", replace(device.info, kind="gpu")):
-        return verdicts(device, prepare, params)
+        return check_results(device, prepare, params)
 
 
 @settings(max_examples=30)
@@ -122,7 +122,7 @@ def verdicts_with_a_gpus_walk(device, prepare, params):
 )
 def test_a_gpus_shifted_passes_each_cover_the_array(info, name, size):
     found = point(info, name, size=size)
-    assert on_device(info, verdicts_with_a_gpus_walk, found.benchmark.prepare, found.params) == (False, True)
+    assert on_device(info, check_results_with_a_gpus_walk, found.benchmark.prepare, found.params) == (False, True)
 
 
 def lose_a_launch(device):
@@ -182,7 +182,7 @@ def test_the_closed_form_is_what_the_steps_give_in_the_real_type(kind):
     assert x.tobytes() == expected.tobytes()
 
 
-def spoiled_byte_is_found(device, size, place):
+def changed_byte_is_found(device, size, place):
     pattern = Pattern.random()
     buffer = pattern.buffer(device, size)
     pattern.check(device, buffer)
@@ -202,7 +202,7 @@ def spoiled_byte_is_found(device, size, place):
 @given(size=st.integers(1, 9) | st.integers(4 * PERIOD - 5, 4 * PERIOD + 5) | st.integers(1, 8 * MIB), data=st.data())
 def test_one_wrong_bit_anywhere_fails_a_pattern(info, size, data):
     place = data.draw(st.just(size - 1) | st.integers(0, size - 1))
-    assert on_device(info, spoiled_byte_is_found, size, place) == 2
+    assert on_device(info, changed_byte_is_found, size, place) == 2
 
 
 @pytest.mark.parametrize("name", ["memory.read", "transfer.h2d", "vector_add.kernel"])

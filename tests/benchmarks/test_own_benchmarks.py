@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import pytest
 
+from peakflow.backends import source
 from peakflow.backends.source import kernel_text
 from peakflow.benchmarks import Output, WrongResult, catalogue
 from peakflow.benchmarks.framework import own
@@ -85,16 +86,51 @@ def test_a_compile_error_and_a_wrong_result_cost_only_their_points(folder, cpu, 
     ],
 )
 def test_an_edit_to_the_code_changes_the_method(folder, file, old, new, is_same):
-    before = sweep_of(folder).requests[0].benchmark.method
+    before = sweep_of(folder).requests[0].benchmark.versions["all"]
     edit(folder / file, old, new)
-    assert (sweep_of(folder).requests[0].benchmark.method == before) is is_same
+    assert (sweep_of(folder).requests[0].benchmark.versions["all"] == before) is is_same
+
+
+def test_a_users_digest_stays_that_of_release_0_2_1_whatever_peakflow_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "KERNELS", tmp_path / "no dialect")
+    monkeypatch.setitem(source.BUILD_OPTIONS, "cuda", ("--std=c++23",))
+    (tmp_path / "one.h").write_text("#define ONE 1 // one\n")
+    (tmp_path / "k.cl").write_text('#include "one.h"\n/* stays */ KERNEL(ONE) k() {}\n')
+    (tmp_path / "mine.py").write_text(
+        '"""A docstring."""\nfrom peakflow.benchmarks import benchmark  # a comment\n'
+        '@benchmark("lab.k", "us")\ndef k(device):\n    device.kernel("k.cl", "k")\n'
+    )
+    assert own.from_file(tmp_path / "mine.py")["lab.k"].versions == {"all": "2.c1f80cff"}
+
+
+@pytest.mark.parametrize(
+    ("version", "method"),
+    [
+        ('"3"', "3"),
+        ("0", "0"),
+        ('"2.57714394"', "2.57714394"),
+        ('{"all": "1", "cuda": "2", "opencl gpu": "3"}', "1"),
+        ('{"all": "1", "opencl cpu": "2", "opencl": "3"}', "3"),
+    ],
+)
+def test_a_declared_version_replaces_the_digest(folder, cpu, version, method):
+    edit(folder / "blur.py", "AXES, where", f"AXES, version={version}, where")
+    edit(folder / "blur.cl", "1.0f / 3", "1 / 3.0f")
+    assert [row["method"] for row in Run(sweep_of(folder), Inventory("node", [cpu], [], [])).rows] == [method]
+
+
+def test_two_files_cannot_share_a_name_even_with_one_version(folder):
+    edit(folder / "blur.py", "AXES, where", "AXES, version=1, where")
+    (folder / "other.py").write_text((folder / "blur.py").read_text().replace("8 * size", "4 * size"))
+    with pytest.raises(UsageError, match="another benchmark is called"):
+        sweep_of(folder, "[[benchmark]]", 'file = "other.py"')
 
 
 def test_a_benchmark_travels_with_a_lab_and_keeps_its_method(folder, cpu, tmp_path):
     (folder / "third.h").write_text('#define THIRD (1.0f / 3) // "é" \\n \x7f\n')
     edit(folder / "blur.cl", "(1.0f / 3)", "THIRD")
     edit(folder / "blur.cl", "KERNEL", '#include "third.h"\nKERNEL')
-    method = sweep_of(folder).requests[0].benchmark.method
+    method = sweep_of(folder).requests[0].benchmark.versions["all"]
     (tmp_path / "lab.toml").write_text(f'lake = "{tmp_path}/lake"\nnodes = ["a"]\nsweep = "{folder.name}/blur.toml"')
     text = load_lab(str(tmp_path / "lab.toml")).sweep_files["blur.toml"]
     shutil.rmtree(folder)
@@ -126,6 +162,9 @@ def test_an_installed_package_adds_benchmarks_and_a_broken_one_costs_only_itself
         ("size, group, per_item)", "size, group)", "must take (device, size, group, per_item)"),
         ("10_007", '"many"', "the default of size cannot be 'many'"),
         ("@benchmark", "# @benchmark", "no function marked with @benchmark"),
+        ("AXES, where", "AXES, version=1.10, where", "the version cannot be 1.1"),
+        ("AXES, where", "AXES, version={'cuda': '2'}, where", 'start with "all"'),
+        ("AXES, where", "AXES, version={'all': '1', 'amd': '2'}, where", "use only all, opencl, cuda"),
         ("<= 1024", "<= 1", "rejects every one of its points"),
         ('axes["group"]', 'axes["grop"]', "raised KeyError('grop')"),
     ],

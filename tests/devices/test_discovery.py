@@ -11,7 +11,7 @@ from peakflow.devices.discovery import discover, identify
 from peakflow.devices.probes import Probed, Problem
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.system.host import free_memory
-from tests.support import ROOT
+from tests.support import ROOT, bench
 
 ADDRESSES = [f"0000:{number:02x}:00.0" for number in range(4, 12)]
 
@@ -107,6 +107,19 @@ def test_the_bundled_pocl_stands_in_only_where_nothing_drives_the_cpu(cpu, gpu):
     bundled = replace(cpu, driver="bundled", platform="another")
     assert [d.driver for d in identify(Probed([cpu], [bundled]), "node").devices] == [cpu.driver]
     assert identify(Probed([gpu(0)], [bundled]), "node").devices[-1].driver == "bundled"
+
+
+def test_the_tests_run_on_the_bundled_pocl_which_needs_no_linker(cpu, monkeypatch, tmp_path):
+    if not probes.bundled_drivers():
+        pytest.skip("PoCL is bundled for x86-64 only")
+    assert Path(dict(cpu.environment)["OCL_ICD_VENDORS"]) in probes.bundled_drivers()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # so that the kernel is really built
+    bench.close()
+    try:
+        assert bench.measure(discover().select(["cpu"]).devices[0], "compute.int24", width=16)["status"] == "ok"
+    finally:
+        bench.close()
 
 
 def test_selection(cpu, gpu):

@@ -1,4 +1,4 @@
-"""The timing loop doubts what it measures: clocks that lie, work that does not grow, and impossible rates."""
+"""The timing loop validates what it measures: clocks that lie, work that does not grow, and impossible rates."""
 
 import os
 from dataclasses import replace
@@ -8,7 +8,6 @@ import psutil
 import pytest
 
 from peakflow.benchmarks.compute import compute
-from peakflow.benchmarks.framework import definition
 from peakflow.measure.loop import noise_pct
 from tests.support.bench import measure, on_device
 
@@ -68,13 +67,6 @@ def test_a_soak_leaves_a_trace(info):
     assert all(moment["value"] > 0 for moment in row["trace"])
     if info.board.uuid:
         assert all(moment[name] > 0 for moment in row["trace"] for name in ("clock_mhz", "power_w", "temperature_c"))
-
-
-@pytest.mark.parametrize(("edit", "is_same"), [("// a remark\n", True), ("#define FASTER 1\n", False)])
-def test_the_method_follows_the_kernels_code_and_not_its_comments(monkeypatch, edit, is_same):
-    before, read = definition._method("", ["memory.cl"]), definition.kernel_text
-    monkeypatch.setattr(definition, "kernel_text", lambda file: edit + read(file))
-    assert (definition._method("", ["memory.cl"]) == before) is is_same
 
 
 def test_noise_ignores_a_lone_outlier():

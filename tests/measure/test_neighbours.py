@@ -28,7 +28,7 @@ def statuses(device, *jobs):
 @pytest.fixture(autouse=True)
 def little_patience(monkeypatch):
     bench.close()
-    monkeypatch.setattr(supervisor, "PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(supervisor, "MAX_WAIT_SECONDS", 2)
     monkeypatch.setattr(supervisor, "SETTLE_SECONDS", 0)
 
 
@@ -52,7 +52,7 @@ def test_a_job_occupies_a_gpu_and_an_idle_desktop_does_not(monkeypatch, cpu, com
     }
     for name, answer in answers.items():
         monkeypatch.setattr(nvidia.nvml, name, lambda *_, answer=answer: answer)
-    assert neighbours.await_turn(replace(cpu, board=Board(uuid="GPU-1")), 0) == occupant
+    assert neighbours.wait_until_free(replace(cpu, board=Board(uuid="GPU-1")), 0) == occupant
 
 
 def test_telemetry_survives_nvmls_change_of_names(monkeypatch, cpu):
@@ -77,7 +77,7 @@ def test_the_load_of_an_amd_gpu_comes_from_the_kernel(monkeypatch, tmp_path, cpu
     monkeypatch.setattr(bus, "ROOT", tmp_path)
     (folder := tmp_path / "sys/bus/pci/devices/0000:03:00.0").mkdir(parents=True)
     (folder / "gpu_busy_percent").write_text("97\n")
-    assert "97% load" in neighbours.await_turn(replace(cpu, pci_address=folder.name), 0)
+    assert "97% load" in neighbours.wait_until_free(replace(cpu, pci_address=folder.name), 0)
 
 
 def occupied_while(flag, *_):
@@ -104,7 +104,7 @@ def test_a_disturbed_point_gets_one_more_try_once_the_device_is_free(
 ):
     flag = tmp_path / "occupied"
     (tmp_path / "visits").write_text(visits)
-    monkeypatch.setattr(supervisor, "await_turn", partial(occupied_while, flag))
+    monkeypatch.setattr(supervisor, "wait_until_free", partial(occupied_while, flag))
     assert statuses(cpu, job(partial(joined_by_a_job, stays and flag, tmp_path / "visits")), job()) == expected
 
 

@@ -1,6 +1,5 @@
 """What a benchmark declares, and what it hands to the timing loop."""
 
-import hashlib
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,12 +10,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from peakflow.backends.device import Launch
-from peakflow.backends.source import BUILD_OPTIONS, kernel_text
 from peakflow.benchmarks.framework.axes import DURATION, Axis, Params, with_parsed_default
+from peakflow.benchmarks.framework.versions import Version, digest, parse_version
 from peakflow.units import RATES, TIMES
-
-# Raise it when a change to the timing loop, a back end or a shared helper moves readings.
-TIMING_REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Trial:
 
     run: Callable[[int], object]  # enqueues so many repeats
     work: float  # in one repeat: operations or bytes for a rate, things timed for a time
-    poison: Callable[[], object]  # spoils the outputs, so that only real work can pass the check
+    poison: Callable[[], object]  # overwrites the outputs, so that only real work can pass the check
     check: Callable[[int], object]  # raises WrongResult unless the outputs are those of so many repeats
     limit: float | None = None  # of the hardware, in the benchmark's unit
     shape: str | None = None
@@ -66,23 +62,16 @@ class Benchmark:
     kernels: Sequence[str | Path]
     own_kernels: Mapping[str, Path]  # those that lie beside a user's file, by the name that it gives them
     where: Callable[[Params], bool]
-    method: str
+    versions: Mapping[str, str]
+    digest: str | None  # of a user's code. It tells two benchmarks of one name apart
 
-    def fingerprint(self) -> tuple[str, str]:
-        """Changes with the method, and with an edit to a kernel since the method was taken."""
-        return self.method, _method("", self.kernels)
+    def fingerprint(self) -> tuple[str | None, str]:
+        """Changes with the code, also if a kernel was edited after the benchmark was loaded."""
+        return self.digest, digest("", self.kernels)
 
 
 def file_of(prepare: Prepare) -> Path:
     return Path(inspect.getfile(inspect.unwrap(getattr(prepare, "func", prepare))))
-
-
-def _method(python: str, kernels: Sequence[str | Path]) -> str:
-    """A digest of the code behind a reading, so that changed code starts a new series."""
-    python = re.sub(r'^\s*""".*?"""|(?<!\S)#\s[^\n]*', "", python, flags=re.S | re.M)
-    device_code = re.sub(r"//[^\n]*", "", "".join(map(kernel_text, ["dialect.h", *kernels])))
-    code = re.sub(r"\s+", "", f"{python}{device_code}{BUILD_OPTIONS}")
-    return f"{TIMING_REVISION}.{hashlib.sha256(code.encode()).hexdigest()[:8]}"
 
 
 REGISTRY: dict[str, Benchmark] = {}
@@ -104,6 +93,7 @@ def benchmark(
     unit: str,
     axes: Sequence[Axis] = (),
     *,
+    version: Version | None = None,
     kernels: Sequence[str | Path] = (),
     timer: str | Callable[[Params], str] = "device",
     where: Callable[[Params], bool] = lambda _: True,
@@ -112,20 +102,21 @@ def benchmark(
 ) -> Callable[[P], P]:
     """Register a function that prepares a `Trial`. Its docstring is the description.
 
-    `where` leaves the combinations that it rejects out of a sweep. `resolve` fills in axes that follow from
-    others, and raises ValueError for an impossible combination.
+    `version` changes only when the same hardware would read differently. A user's benchmark may leave it out, and
+    then has a digest of its code. `where` leaves the combinations that it rejects out of a sweep. `resolve` fills in
+    axes that follow from others, and raises ValueError for an impossible combination.
     """
     _check_declaration(name, unit, axes, timer)
 
     def register(prepare: P) -> P:
         module = file_of(prepare)
-        files = sorted(module.parent.glob("*.py")) if module.name == "__init__.py" else [module]
-        python = "".join(file.read_text(encoding="utf-8-sig") for file in files)
-        # Found in the code, so that a kernel cannot be used and left out of the method by mistake.
+        is_built_in = module.is_relative_to(Path(__file__).parents[1])
+        python = "" if is_built_in else _python_text(module)
+        # Found in the code, so that a kernel cannot be used and left out of the digest by mistake.
         named = dict.fromkeys([*map(str, kernels), *re.findall(r"""["']([^"'\n]+\.c[lu])["']""", python)])
         own = {file: module.parent / file for file in named if (module.parent / file).is_file()}
         used = [*(file for file in kernels if str(file) not in own), *own.values()]
-        is_built_in = module.is_relative_to(Path(__file__).parents[1])
+        code = None if is_built_in else digest(python, used)
         registry = REGISTRY if is_built_in else _collected.get(REGISTRY)
         if registry is not REGISTRY and name in registry:
             raise ValueError(f"another benchmark is called {name!r} too; rename one")
@@ -142,11 +133,17 @@ def benchmark(
             kernels=used,
             own_kernels=own,
             where=where,
-            method=_method(python, used),
+            versions=parse_version((code or "") if version is None else version),
+            digest=code,
         )
         return prepare
 
     return register
+
+
+def _python_text(module: Path) -> str:
+    files = sorted(module.parent.glob("*.py")) if module.name == "__init__.py" else [module]
+    return "".join(file.read_text(encoding="utf-8-sig") for file in files)
 
 
 def _check_declaration(name: str, unit: str, axes: Sequence[Axis], timer: object) -> None:

@@ -22,7 +22,7 @@ class Output:
         if not 0 <= tolerance < 1:
             raise ValueError("the tolerance is a share of the largest expected magnitude, from 0 to below 1")
         self._allowed = tolerance and tolerance * float(np.abs(self._expected).max())
-        self._start = _spoilt(self._expected)
+        self._start = _far_from(self._expected)
         if start is not None:
             self._start[:] = np.ravel(start)
         self.buffer = device.allocate(self._expected.nbytes)
@@ -44,7 +44,7 @@ class Output:
             )
 
 
-def _spoilt(expected: Array) -> Array:
+def _far_from(expected: Array) -> Array:
     if expected.dtype.kind in "iu":  # half the type's range away, since the inverse of 0 is only -1
         limits = np.iinfo(expected.dtype)
         return np.asarray(expected ^ expected.dtype.type(limits.min or limits.max // 2 + 1))

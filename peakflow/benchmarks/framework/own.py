@@ -45,7 +45,7 @@ def from_packages() -> dict[str, Benchmark]:
         try:
             added = _portable(entry.module)
             for name, benchmark in added.items():
-                if (found | REGISTRY).get(name, benchmark).method != benchmark.method:
+                if (found | REGISTRY).get(name, benchmark).digest != benchmark.digest:
                     raise UsageError(f"another benchmark is called {name!r} too")
             found |= added
         except (Exception, SystemExit) as error:  # one broken package must not stop a night's run

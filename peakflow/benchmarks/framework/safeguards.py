@@ -1,4 +1,4 @@
-"""Doubts about a user's benchmark, which no test suite has tried. None of them is timed."""
+"""Extra checks for a user's benchmark, which our tests have never run. None of them is timed."""
 
 import inspect
 import math
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from peakflow.backends.device import Device
 from peakflow.benchmarks.framework.axes import Params
 from peakflow.benchmarks.framework.definition import Prepare, Trial, file_of
+from peakflow.benchmarks.framework.guards import GuardedDevice
 from peakflow.outcomes import PointError, WrongResult
 
 T = TypeVar("T")
@@ -27,16 +28,17 @@ _CALLS = {
 
 def safeguarded(prepare: Prepare, device: Device, axes: Params) -> Trial:
     call = partial(_call, file_of(prepare))
-    with device.guarding():
-        trial = call(partial(prepare, device, **axes))
-    _require_sound(trial)
+    guarded = GuardedDevice(device)
+    trial = call(partial(prepare, guarded, **axes))
+    guarded.is_preparing = False
+    _validate(trial)
     return replace(
         trial,
         work=float(trial.work),  # a NumPy integer could overflow
         max_repeats=1 if _ignores_repeats(trial) else trial.max_repeats,
         run=partial(call, trial.run),
         poison=partial(call, trial.poison),
-        check=partial(call, _check, trial, device),
+        check=partial(call, _check, trial, guarded),
     )
 
 
@@ -55,7 +57,7 @@ def _call(file: Path, function: Callable[..., T], *arguments: Any) -> T:
         raise PointError(explain(error, file, file.name)) from None
 
 
-def _require_sound(trial: object) -> None:
+def _validate(trial: object) -> None:
     if not isinstance(trial, Trial):
         raise PointError(f"the benchmark's function must return a Trial, not {type(trial).__name__}")
     work: object = trial.work
@@ -70,12 +72,12 @@ def _require_sound(trial: object) -> None:
 
 
 def _ignores_repeats(trial: Trial) -> bool:
-    """Such a run would be credited with work that it never did. One that counts cannot use a bare object."""
+    """Such a run would be credited with work that it never did. A run that does count fails on a non-number."""
     run: Callable[[Any], object] = trial.run
     return not (trial.in_place or trial.stopwatch) and _passes(run, object())
 
 
-def _check(trial: Trial, device: Device, repeats: int) -> None:
+def _check(trial: Trial, device: GuardedDevice, repeats: int) -> None:
     device.require_intact_guards()
     try:
         trial.check(repeats)
@@ -83,7 +85,7 @@ def _check(trial: Trial, device: Device, repeats: int) -> None:
         raise WrongResult(" ".join(str(error).split()) or "an assertion of the check failed") from None
     trial.poison()
     device.finish()
-    if _passes(trial.check, repeats):  # as may a right one, whose poison also resets a count on the host
+    if _passes(trial.check, repeats):  # a correct check may pass too, if its poison also resets a host's count
         with device.scrambled():
             if _passes(trial.check, repeats):
                 raise PointError("the check proves nothing: it must raise WrongResult after poison, and for NaN too")

@@ -1,4 +1,4 @@
-"""Matrix products: alone, and with the journey of their matrices from the host and back."""
+"""Matrix products: alone, and with the copies of their matrices from the host and back."""
 
 from collections.abc import Callable
 from typing import Any
@@ -58,6 +58,7 @@ def _host_matrices(device: Device, kind: str, gemm: Gemm) -> list[Array]:
     "gemm.kernel",
     "GFLOP/s",
     [choice("precision", list(PRECISIONS), "fp32"), LIBRARY, *AXES],
+    version="2.ed8b1e1c",
     kernels=["gemm.cl"],
     resolve=resolve,
 )
@@ -92,6 +93,7 @@ def kernel(device: Device, library: str, **axes: Any) -> Trial:
     "gemm.roundtrip",
     "GFLOP/s",
     [choice("precision", BLAS_PRECISIONS, "fp32"), choice("memory", list(MODES), "rect"), LIBRARY, *AXES],
+    version="2.dae253b8",
     kernels=["gemm.cl", "gemm_add.cl"],
     timer="host",
     resolve=resolve,

@@ -14,7 +14,7 @@ from peakflow.benchmarks.framework.pattern import PERIOD, Pattern
 from peakflow.benchmarks.gemm.problem import PRECISIONS, Gemm, Matrix
 from peakflow.outcomes import WrongResult
 
-# In roundoffs of a typical sum. Honest rounding stays under a fifth of it.
+# In roundoffs of a typical sum. Correct rounding stays under a fifth of it.
 TOLERANCE = 8
 PERIODS = PERIOD, 65_519, PERIOD  # were those of A and B equal, the terms of a long sum would repeat
 _ELEMENTS_AT_ONCE = 2**17

@@ -46,7 +46,7 @@ class RoundTrip:
         self.buffers = [self.device.allocate(x.nbytes, self.placement) for x in self.on_device.matrices]
 
     def inputs(self) -> range:
-        """Of A, B and C. With beta 0, C goes up only if the way back would spoil its padding."""
+        """Of A, B and C. With beta 0, C goes up only if the way back would overwrite its padding."""
         c = self.on_device.c
         return range(3 if self.on_host.beta or c != c.packed() else 2)
 

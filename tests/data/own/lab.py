@@ -35,7 +35,7 @@ def total(device, size):
 
 @benchmark("lab.counted", "us", timer="host")
 def counted(device):
-    """Its check passes right after its poison, and is sound all the same."""
+    """Its check passes right after its poison, and is correct all the same."""
     counter, made = device.allocate(4), [0]
     launch = device.kernel("double.cl", "count_up", {"FACTOR": 2}).bind(1, 1, counter)
 

@@ -16,7 +16,7 @@ FAULTS = {
     "none": "0",
     "wrong": "out[0] += 1",
     "hang": "while (out[0]) out[1] += 1",
-    "crash": "__builtin_trap()",
+    "crash": "out[(u64)repeats << 44] = 1",
     "syntax": "not a kernel",
 }
 

@@ -1,6 +1,5 @@
 import json
 import re
-from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -103,26 +102,38 @@ TOML_VALUES = st.recursive(
 )
 
 
+def points_of(load, device, name, axes):
+    lines = ["[[benchmark]]", f'name = "{name}"', *(f"{axis} = {value}" for axis, value in axes.items())]
+    return [point.spelled() for point in load("\n".join(lines)).points(device)]
+
+
 @given(data=st.data())
-def test_any_values_are_refused_or_give_points_that_read_back(load, cpu, data):
+def test_any_value_is_refused_by_name_or_gives_points_that_read_back(load, cpu, data):
     benchmark = data.draw(st.sampled_from(list(catalogue().values())))
+    changed = data.draw(st.dictionaries(st.sampled_from(list(benchmark.axes)), TOML_VALUES, max_size=2))
+    points = points_of(load, cpu, benchmark.name, {})
+    try:
+        points += points_of(load, cpu, benchmark.name, changed)
+    except UsageError as error:
+        assert any(axis in str(error) for axis in changed)
+    assert points
+    for point in points:
+        assert points_of(load, cpu, benchmark.name, {axis: json.dumps(text) for axis, text in point.items()}) == [point]
 
-    def points(axes):
-        lines = ["[[benchmark]]", f'name = "{benchmark.name}"', *(f"{name} = {value}" for name, value in axes.items())]
-        return [point.spelled() for point in load("\n".join(lines)).points(cpu)]
 
-    found = []
-    with suppress(UsageError):
-        found = points(data.draw(st.dictionaries(st.sampled_from(list(benchmark.axes)), TOML_VALUES, max_size=2)))
-    for point in found:
-        assert points({name: json.dumps(value) for name, value in point.items()}) == [point]
+@given(st.lists(st.integers(1, 2**40), min_size=1, max_size=4, unique=True), st.sampled_from([str, format_size]))
+def test_valid_sizes_are_taken_in_any_spelling(load, cpu, sizes, spelling):
+    points = points_of(load, cpu, "transfer.h2d", {"size": json.dumps([spelling(size) for size in sizes])})
+    assert [int(point["size"]) for point in points] == sizes
 
 
 @given(st.integers(0, len(H2D) - 2), st.binary(min_size=1, max_size=4))
-def test_a_damaged_file_is_refused_by_name_or_read(load, position, noise):
+def test_a_damaged_file_is_refused_by_name_or_means_the_same(load, position, noise):
+    whole = load(H2D)
+    assert [request.benchmark.name for request in whole.requests] == ["transfer.h2d"]
     try:
         sweep = load(H2D[:position].encode() + noise + H2D[position + 1 :].encode())
     except UsageError as error:
         assert "my.toml" in str(error)
     else:
-        assert len(sweep.requests) == 1
+        assert sweep == whole or sweep.requests[0].benchmark.name == "transfer.d2d"  # which is one letter away

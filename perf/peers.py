@@ -56,7 +56,7 @@ def run_clpeak(path: Path, devices: list[DeviceInfo], folder: Path) -> tuple[flo
 
 def read_clpeak(text: str) -> Readings:
     readings: Readings = defaultdict(list)
-    for reading in read_log(text).readings:
+    for reading in read_log(text).results:
         words = [reading.axes.get("metric", reading.benchmark)]
         words += [f"{axis}={reading.axes[axis]}" for axis in SHOWN_AXES if axis in reading.axes]
         name = " ".join(NEAREST.get(word, word) for word in words)
@@ -103,7 +103,7 @@ def compare_with_nvbandwidth(path: Path, devices: list[DeviceInfo]) -> None:
     rounds: dict[tuple[str, str], list[float]] = defaultdict(list)
     for _ in range(3):
         _, output = timed([path, "--json", "-t", *COUNTERPARTS], {"CUDA_VISIBLE_DEVICES": devices[0].device_id})
-        for reading in read_log(output).readings:
+        for reading in read_log(output).results:
             rounds[reading.benchmark, "theirs"].append(reading.number)
             for device in devices:
                 rounds[reading.benchmark, device.backend].append(measure(device, reading.benchmark))

@@ -1,6 +1,5 @@
 """`peakflow import`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -35,17 +34,14 @@ def import_results(
     """
     from peakflow.cli.waiting import announce_waits
     from peakflow.importers.cells import parse_date
-    from peakflow.importers.importing import import_paths
+    from peakflow.importers.importing import import_paths, require_any
     from peakflow.lake.location import Lake
 
     if machine is not None and not (machine.strip() and machine.isprintable()):
         raise UsageError("--machine needs a name of printable characters")
     moment, target = None if date is None else parse_date(date), Lake.named(lake)
-    with suppress(OSError):  # A path in a closed folder is named with the other files that cannot be read.
-        if not any(path.exists() for path in paths):
-            raise UsageError(f"there is no such file or folder: {', '.join(map(str, paths))}")
-    if not target.exists():
-        target.create()
+    require_any(paths)
+    if target.create():
         notify(f"created the lake {target.url}")
     announce_waits()
     outcome = import_paths(paths, target, machine and machine.strip(), moment, again)

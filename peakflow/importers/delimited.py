@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Set
 from itertools import islice
 from typing import NamedTuple
 
-from peakflow.importers.readings import Unreadable
+from peakflow.importers.parsing import Unreadable
 
 HEADER_WITHIN_LINES = 50
 
@@ -29,11 +29,11 @@ def find_header(text: str, wanted: Set[str], at_least: int | None = None) -> Hea
     """The first line that names the wanted columns, or so many of them. Titles and comments may come before it."""
     commented = None  # NumPy and gnuplot write the header so, but a comment may also describe the true one below it.
     for number, line in enumerate(text[: 2**17].split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES], 1):
-        readings = (
+        candidates = (
             Header(number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
             for separator in ",;\t|"
         )
-        header = next((one for one in readings if len(wanted & set(one.names)) >= (at_least or len(wanted))), None)
+        header = next((one for one in candidates if len(wanted & set(one.names)) >= (at_least or len(wanted))), None)
         if line.startswith("#"):
             commented = header or commented
         elif header or (commented and line.strip()):

@@ -1,9 +1,9 @@
-"""Walks the given files and folders, tells each file's format by its content, and adds what is new to the lake."""
+"""Walks the given files and folders, recognises each file's format by its content, and adds what is new to the lake."""
 
 import errno
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -12,12 +12,12 @@ from typing import NamedTuple
 import duckdb
 
 from peakflow.display.labels import as_text, counted
-from peakflow.errors import PeakflowError, first_line
+from peakflow.errors import PeakflowError, UsageError, first_line
 from peakflow.importers import cells, logs, other_lake, table
 from peakflow.importers.adding import Added, Adder, adding_to
 from peakflow.importers.formats import table_csv, table_parquet
 from peakflow.importers.origin import Origin
-from peakflow.importers.readings import Log, Unreadable
+from peakflow.importers.parsing import Log, Unreadable
 from peakflow.lake import packs
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table
@@ -27,12 +27,12 @@ from peakflow.units import GIB, MIB, format_size
 
 LARGEST_LOG = 16 * MIB
 LARGEST_TABLE = GIB
-_ROWS_TO_A_RUN = 100_000  # of logs; it bounds the memory
+_ROWS_PER_RUN = 100_000  # of logs; it bounds the memory
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
 _NOT_TEXT = "it is not UTF-8 text: unpack it, or save it as text or CSV in UTF-8"
 # In a folder: hidden files, downloads in progress, backups, spreadsheets' locks, and what describes the folder.
-_PASSED_OVER = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(md|tmp|part|crdownload))", re.S)
+_IGNORED = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(md|tmp|part|crdownload))", re.S)
 
 
 @dataclass
@@ -50,6 +50,12 @@ class Outcome:
     def require_all(self) -> None:
         if self.errors:
             raise PeakflowError("\n".join(self.errors))
+
+
+def require_any(paths: Sequence[Path]) -> None:
+    with suppress(OSError):  # A path in a closed folder is named later, with the other files that cannot be read.
+        if not any(path.exists() for path in paths):
+            raise UsageError(f"there is no such file or folder: {', '.join(map(str, paths))}")
 
 
 def import_paths(
@@ -94,25 +100,25 @@ class _Import:
                 f"the machine or date of {counted(self.guesses, 'file')} is a guess,"
                 " from the name or modification time: --machine and --date state them"
             )
-        if withheld := self.adder.withheld:
+        if withheld := self.adder.duplicates.withheld:
             self.outcome.notes.append(f"{counted(withheld, 'row')} of retracted runs stayed out: --again adds them")
         return self.outcome
 
     def _visit(self, path: Path) -> None:
-        with self._blaming(path):
+        with self._reporting_errors(path):
             if path.is_dir():
                 self._folder(path)
             elif not path.is_file():
                 raise Unreadable("it is not a regular file" if path.exists() else "there is no such file or folder")
-            elif run := other_lake.lone_run(path):
+            elif run := other_lake.single_run(path):
                 self._copy(run)
             else:
                 self._file(path)
-        if self.waiting_rows > _ROWS_TO_A_RUN:
+        if self.waiting_rows > _ROWS_PER_RUN:
             self._add_logs()
 
     @contextmanager
-    def _blaming(self, *paths: Path) -> Iterator[None]:
+    def _reporting_errors(self, *paths: Path) -> Iterator[None]:
         try:
             yield
         except UnicodeDecodeError:
@@ -138,7 +144,7 @@ class _Import:
             self._copy(other_lake.files_of(folder))
             return
         for path in sorted(folder.iterdir()):
-            if not _PASSED_OVER.fullmatch(path.name):
+            if not _IGNORED.fullmatch(path.name):
                 self._visit(path)
 
     def _copy(self, files: Mapping[str, Path]) -> None:
@@ -170,11 +176,11 @@ class _Import:
                 raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
             else:
                 self.waiting.append(_Waiting(path, origin, log := logs.read_log(text + file.read())))
-                self.waiting_rows += len(log.readings)
+                self.waiting_rows += len(log.results)
 
     def _table(self, loaded: table.Cells, origin: Origin) -> None:
         found = table.read(self.adder, loaded, origin)
-        self._count((self.adder.add_rows if found.is_placed_and_dated else self.adder.add_logs)(found.query))
+        self._count(self.adder.add_rows(found.query, found.has_machine_and_date))
         self._count_file(origin, "machine" in loaded.names, "measured_at" in loaded.names)
         if found.ignored:
             self.outcome.notes.append(
@@ -185,12 +191,13 @@ class _Import:
         waiting, self.waiting, self.waiting_rows = self.waiting, [], 0
         if not waiting:
             return
-        with self._blaming(*(one.path for one in waiting)):
+        with self._reporting_errors(*(one.path for one in waiting)):
             rows = (row | {"file": file} for file, one in enumerate(waiting) for row in logs.rows(one.log, one.origin))
             source = as_table(rows, self.adder.scratch / "rows.json", COLUMNS | {"file": "integer"})
-            self._count(self.adder.add_logs(f"select *, row_number() over () as position from {source}"))
+            query = f"select *, row_number() over () as position from {source}"
+            self._count(self.adder.add_rows(query, has_machine_and_date=False))
             for one in waiting:
-                self._count_file(one.origin, bool(one.log.readings[0].device.machine), has_date=False)
+                self._count_file(one.origin, bool(one.log.results[0].device.machine), has_date=False)
 
     def _count(self, added: Added) -> None:
         self.outcome.rows += added.rows

@@ -1,4 +1,4 @@
-"""Tells a tool's log by its content, and turns its readings into rows."""
+"""Recognises a tool's log by its content, and turns its results into rows."""
 
 import re
 from collections import Counter
@@ -18,8 +18,8 @@ from peakflow.importers.formats import (
     ocl_bandwidth_test,
 )
 from peakflow.importers.origin import Origin
+from peakflow.importers.parsing import Log, Unreadable
 from peakflow.importers.points import USUAL_SIZES, Spelling, spelling
-from peakflow.importers.readings import Log, Unreadable
 from peakflow.lake.schema import Row, Status
 
 _DOCUMENTS = (clpeak_xml, clpeak_json, nvbandwidth_json, clpeak_csv)
@@ -44,18 +44,18 @@ def read_log(text: str) -> Log:
     if len(found) > 1:
         raise Unreadable("it holds the output of several tools: give each a file of its own")
     log = found[0](text)
-    if not log.readings:
-        raise Unreadable(f"it is from {log.source}, but holds no readings")
+    if not log.results:
+        raise Unreadable(f"it is from {log.source}, but holds no results")
     return log
 
 
 def rows(log: Log, origin: Origin) -> Iterator[Row]:
     repeats: Counter[object] = Counter()
-    for reading in log.readings:
-        card, axes = reading.device, tuple(reading.axes.items())
-        if reading.size_is_unstated:
-            axes += (("size", str(USUAL_SIZES[reading.benchmark])),)
-        point = _spelling(reading.benchmark, axes)
+    for result in log.results:
+        card, axes = result.device, tuple(result.axes.items())
+        if result.size_is_unstated:
+            axes += (("size", str(USUAL_SIZES[result.benchmark])),)
+        point = _spelling(result.benchmark, axes)
         machine = card.machine or origin.machine
         device_id = f"{machine}/{card.pci_address or f'{card.device}/{card.ordinal}'}"
         series = (device_id, card.backend, card.platform, point.benchmark, axes)
@@ -68,15 +68,15 @@ def rows(log: Log, origin: Origin) -> Iterator[Row]:
             "benchmark": point.benchmark,
             "params": point.params,
             "timer": point.timer,
-            "value": reading.number if reading.status == Status.OK else None,
-            "samples": None if reading.number is None else [reading.number],
-            "unit": reading.unit,
-            "higher_is_better": more_is_better(reading.unit),
-            "status": reading.status,
-            "reason": reading.reason,
-            "launch_shape": NOMINAL_SIZE if reading.size_is_unstated else None,
+            "value": result.number if result.status == Status.OK else None,
+            "samples": None if result.number is None else [result.number],
+            "unit": result.unit,
+            "higher_is_better": more_is_better(result.unit),
+            "status": result.status,
+            "reason": result.reason,
+            "launch_shape": NOMINAL_SIZE if result.size_is_unstated else None,
             "source": log.source,
-            "method": log.method(reading),
+            "method": log.method(result),
             "source_file": origin.path,
             "machine_is_guess": origin.machine_is_guess and not card.machine,
             "date_is_guess": origin.date_is_guess,

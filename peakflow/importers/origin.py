@@ -1,4 +1,4 @@
-"""The machine and the date of readings whose file names neither."""
+"""The machine and the date of results whose file names neither."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime

@@ -1,13 +1,11 @@
 """Copies the runs and notes of another peakflow lake, for nodes that share no storage."""
 
-import glob
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from peakflow.importers.adding import Adder
-from peakflow.lake.schema import COLUMNS, NOTE_COLUMNS
-from peakflow.lake.soundness import find_faults
+from peakflow.lake.validation import find_faults
 
 _RUN_ID = re.compile(r"([0-9]{4})([0-9]{2})[0-9]{2}T[0-9]{6}Z-[\w-]+")
 
@@ -23,22 +21,23 @@ def files_of(folder: Path) -> dict[str, Path]:
     return {str(path.relative_to(folder)): path for path in found}
 
 
-def lone_run(path: Path) -> dict[str, Path]:
+def single_run(path: Path) -> dict[str, Path]:
     """A run's file that was copied out of its lake is known by its name. Under another, it is a plain table."""
     run = _RUN_ID.fullmatch(path.stem)
     return {f"runs/{run[1]}-{run[2]}/{path.stem}.parquet": path} if run and path.suffix == ".parquet" else {}
 
 
 def copy(adder: Adder, files: Mapping[str, Path]) -> Iterator[tuple[Path, int | str]]:
-    """Each run that the lake lacked with the number of rows that it added, and each unfit file with its fault."""
-    for folder, columns in (("runs/", COLUMNS), ("notes/", NOTE_COLUMNS)):
+    """Each run that the lake lacked with the number of rows that it added, and each bad file with its fault."""
+    for folder in ("runs/", "notes/"):
         fresh = {
             name: path
             for name, path in files.items()
             if name.startswith(folder) and name not in adder.names and path.stem not in adder.run_ids
         }
-        paths = {name: glob.escape(str(path.absolute())) for name, path in fresh.items()}
-        faults = find_faults(adder.connection, paths, columns, thorough=True)
+        faults = find_faults(
+            adder.connection, {name: str(path.absolute()) for name, path in fresh.items()}, decode=True
+        )
         for name, path in fresh.items():
             if name in faults:
                 yield path, faults[name]

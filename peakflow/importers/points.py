@@ -1,4 +1,4 @@
-"""Spells an imported point as a run of ours would, so that like readings meet in `compare`."""
+"""Spells an imported point as a run of ours would, so that `compare` shows equal points side by side."""
 
 import re
 from collections.abc import Mapping

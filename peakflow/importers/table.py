@@ -1,35 +1,38 @@
 """Turns the text of a plain table, from CSV or Parquet, into the lake's columns."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+from duckdb.sqltypes import DuckDBPyType
 
 from peakflow.importers import cells as spellings
-from peakflow.importers.adding import Adder, streamed
+from peakflow.importers.adding import Adder
 from peakflow.importers.foreign_units import conversion, more_is_better
 from peakflow.importers.origin import Origin
+from peakflow.importers.parsing import Unreadable, excerpt
 from peakflow.importers.points import spelling
-from peakflow.importers.readings import Unreadable, excerpt
+from peakflow.lake.engine import streamed
 from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS, Row, Status
-from peakflow.lake.views import quote, quote_all
+from peakflow.lake.views import quote, quote_all, sql_text
 
 MOST_ROWS = 2_000_000
 MOST_COLUMNS = 200
 
 _REQUIRED = ("device", "benchmark", "value", "unit")
-COLUMNS_THAT_TELL = {*_REQUIRED, "machine", "measured_at"}
+TYPICAL_COLUMNS = {*_REQUIRED, "machine", "measured_at"}
 _AXIS = "param_"
-_OURS_TO_SET = ("run_id", "series", "import_key")
+_NEVER_IMPORTED = ("run_id", "series", "import_key")
 _NOTHING = quote_all(["", "na", "n/a", "#n/a", "null", "none", "-"])
 # What R, spreadsheets and databases write for a missing text. Others of `_NOTHING` may be an axis's true value.
 _NO_TEXT = quote_all(["NA", "N/A", "#N/A", "NULL"])
 _NUMERIC = ("double", "integer", "bigint")
-# Columns that the query reads, whether the table has them or not.
+# Columns that table_rows.sql reads, whether the table has them or not.
 _USED = {
     "machine", "measured_at", "device_id", "pci_address", "backend", "platform", "driver", "params", "timer", "status",
     "reason", "samples", "higher_is_better", "hardware_limit", "source", "method", "source_file", "machine_is_guess",
@@ -57,7 +60,7 @@ class Cells(NamedTuple):
 
 class Table(NamedTuple):
     query: str
-    is_placed_and_dated: bool
+    has_machine_and_date: bool
     ignored: list[str]
 
 
@@ -96,19 +99,28 @@ def read(adder: Adder, cells: Cells, origin: Origin) -> Table:
         raise Unreadable("the table has no rows")
     if "run_id" in given:  # An export of this lake.
         connection.execute(f"delete from cells where {given['run_id']} in (select unnest({quote_all(adder.run_ids)}))")
-    taken = {name: cell for name, cell in given.items() if name in COLUMNS and name not in _OURS_TO_SET}
+    taken = {name: cell for name, cell in given.items() if name in COLUMNS and name not in _NEVER_IMPORTED}
     axes = {name.removeprefix(_AXIS): cell for name, cell in given.items() if name.startswith(_AXIS) and name != _AXIS}
     ignored = [name for name, cell in given.items() if name and name not in COLUMNS and cell not in axes.values()]
-    ignored += _nameless(connection, cells)
+    ignored += _unknown_parts(connection, cells)
     _type_cells(connection, cells, taken, axes, origin)
     same_point = _spell_points(connection, cells, axes, adder.scratch)
-    return Table(_query(taken, same_point, origin), taken.keys() >= {"machine", "measured_at"}, ignored)
+    query = sql_text("queries/import/table_rows").format(
+        same_point=same_point,
+        columns=", ".join(f'"{name}"' for name in sorted({*taken, *_USED})),
+        **{name: value if isinstance(value, bool) else quote(str(value)) for name, value in vars(origin).items()},
+    )
+    return Table(query, taken.keys() >= {"machine", "measured_at"}, ignored)
 
 
-def _nameless(connection: duckdb.DuckDBPyConnection, cells: Cells) -> Iterator[str]:
-    """The columns that hold something under no name. The first may be a data frame's index."""
-    for index, name in enumerate(cells.names[1:], 1):
-        if not name and connection.execute(f"from cells where c{index} is not null limit 1").fetchall():
+def _unknown_parts(connection: duckdb.DuckDBPyConnection, cells: Cells) -> Iterator[str]:
+    """Unknown fields of structs, and columns that hold something under no name. The first may be a frame's index."""
+    for index, name in enumerate(cells.names):
+        if "struct" in (kind := COLUMNS.get(name, "")):
+            keys = rf"""select distinct unnest(regexp_extract_all(c{index}, '"(\w+)":', 1)) from cells order by 1"""
+            known = re.findall(r"\w+", kind)
+            yield from (f"{name}.{key}" for (key,) in connection.execute(keys).fetchall() if key not in known)
+        if index and not name and connection.execute(f"from cells where c{index} is not null limit 1").fetchall():
             yield f"number {index + 1} (it has no name)"
 
 
@@ -163,10 +175,21 @@ def _cast(connection: duckdb.DuckDBPyConnection, name: str, cell: str, mark: str
     if kind in _NUMERIC:
         return f"try_cast(number({cell}, {mark}) as {kind})", spellings.NUMBER_ADVICE
     if kind == "timestamptz":
-        return f"credible(moment({cell}, {spellings.day_first(connection, cell)}))", spellings.DATE_ADVICE
+        return f"plausible_time(moment({cell}, {spellings.day_first(connection, cell)}))", spellings.DATE_ADVICE
     if kind == "boolean":
         return f"try_cast({cell} as boolean)", "is neither true nor false"
-    return f"try({cell}::json::{kind})", f"is not JSON for a {kind}"
+    return f"try({_from_json(f'{cell}::json', connection.sqltype(kind))})", f"is not JSON for a {kind}"
+
+
+def _from_json(text: str, kind: DuckDBPyType) -> str:
+    """Field by field, since a plain cast refuses the structs that an older or newer release has exported."""
+    parts: dict[str, Any] = dict(kind.children) if "STRUCT" in str(kind) else {}
+    if parts and kind.id == "list":
+        return f"[{_from_json('item', parts['child'])} for item in {text}::json[]]"
+    if kind.id == "struct":
+        fields = (f"{quote(name)}: {_from_json(f'({text} -> {quote(name)})', part)}" for name, part in parts.items())
+        return f"if(json_type({text}) = 'OBJECT', {{{', '.join(fields)}}}, {text}::{kind})"
+    return f"{text}::{kind}"
 
 
 def _text(cell: str) -> str:
@@ -209,37 +232,3 @@ def _parse_params(text: str | None, position: int, cells: Cells) -> dict[str, st
         return {str(x): y if isinstance(y, str) else json.dumps(y) for x, y in pairs if y is not None}
     except (TypeError, ValueError, RecursionError) as error:
         raise Unreadable(f"params {excerpt(text or '')} is not a JSON object", position, cells.counted_in) from error
-
-
-def _query(taken: Collection[str], same_point: str, origin: Origin) -> str:
-    machine = f"coalesce(machine, {quote(origin.machine)})"
-    is_sound = "isfinite(value) and isfinite(value * factor) and value > 0"
-    judged = f"""case when status <> 'ok' then status when value is null then 'failed'
-        when {is_sound} then 'ok' else 'implausible' end"""
-    scaled = "if(factor = 1, value, printf('%.15g', value * factor)::double)"
-    columns = {name: f'"{name}"' for name in {*taken, *_USED}} | {
-        "machine": machine,
-        "measured_at": f"coalesce(measured_at, {quote(origin.date.isoformat())}::timestamptz)",
-        "machine_is_guess": f"coalesce(machine_is_guess, machine is null and {origin.machine_is_guess})",
-        "date_is_guess": f"coalesce(date_is_guess, measured_at is null and {origin.date_is_guess})",
-        "device_id": f"coalesce(device_id, {machine} || '/' || coalesce(pci_address, device || '/0'))",
-        "benchmark": "our_benchmark",
-        "params": "our_params",
-        "timer": "coalesce(timer, our_timer)",
-        "unit": "our_unit",
-        "higher_is_better": "more_is_better",
-        "status": judged,
-        "value": f"case when {judged} = 'ok' then {scaled} end",
-        "samples": f"""coalesce(
-            list_transform(samples, lambda x: x * factor), case when isfinite(value * factor) then [{scaled}] end
-        )""",
-        "hardware_limit": "hardware_limit * factor",
-        "reason": f"""coalesce(reason, case when coalesce(status, 'ok') = 'ok' and {judged} <> 'ok'
-            then 'the table has ' || coalesce(value::varchar, 'no value') end)""",
-        "source": "coalesce(source, 'table')",
-        # The unit is no part of a series, so this keeps a rate and a time of one name apart.
-        "method": "coalesce(method, concat_ws(' ', 'table', our_unit))",
-        "source_file": f"coalesce(source_file, {quote(origin.path)})",
-    }
-    selected = ", ".join(f'{expression} as "{name}"' for name, expression in columns.items())
-    return f"select position, 0 as file, {selected} from typed join points on {same_point}"

@@ -40,7 +40,7 @@ def _place(file: BinaryIO) -> int | None:
 
 
 def _digits(file: BinaryIO, place: int) -> bytes:
-    """Of every byte but the digits themselves."""
+    """The checksum of every byte except its own digits."""
     total = file.seek(0)
     for start in range(0, place, MIB):
         total = zlib.crc32(file.read(min(MIB, place - start)), total)

@@ -10,7 +10,7 @@ from peakflow.errors import PeakflowError, UsageError, first_line
 from peakflow.lake import views
 from peakflow.lake.engine import open_duckdb
 from peakflow.lake.location import Lake
-from peakflow.lake.snapshot import Snapshot, Verdicts
+from peakflow.lake.snapshot import Checked, Snapshot
 from peakflow.lake.views import FILE_LISTS, VIEWS, quote, quote_all
 
 
@@ -18,14 +18,14 @@ def open_views(lake: Lake) -> duckdb.DuckDBPyConnection:
     """The views list the lake anew on each query, so they see runs and notes that come later."""
     connection = _open(lake, VIEWS)
     inspector, turn = open_duckdb(), threading.Lock()  # The connection itself is busy when it asks.
-    verdicts: Verdicts = {}
+    checked: Checked = {}
 
     def file_list(name: str) -> list[str]:
         with turn:
-            return Snapshot(lake, inspector, verdicts).file_list(name)
+            return Snapshot(lake, inspector, checked).file_list(name)
 
     with explaining(lake):
-        first = Snapshot(lake, inspector, verdicts)
+        first = Snapshot(lake, inspector, checked)
         first.warn_if_slow()
         first.file_list("recent")  # What is wrong already is an error of ours now, not one of DuckDB's later.
     text = connection.sqltype("varchar")

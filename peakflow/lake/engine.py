@@ -1,5 +1,6 @@
-"""DuckDB as peakflow sets it up, and the ways in which it takes rows from it and writes the lake's files."""
+"""Opens DuckDB, fetches rows from it, and reads and writes Parquet files with it."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -12,7 +13,7 @@ from peakflow.display.labels import as_text
 from peakflow.errors import UsageError
 from peakflow.lake import checksum
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
-from peakflow.lake.views import quote
+from peakflow.lake.views import quote, quote_all, read_files
 
 
 def open_duckdb() -> duckdb.DuckDBPyConnection:
@@ -39,9 +40,20 @@ def stream(
     return [column[0] for column in connection.description], (row for batch in batches for row in batch)
 
 
+def streamed(connection: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:
+    """Like `stream`, but only the rows, and the connection stays free for other queries meanwhile."""
+    with connection.cursor() as cursor:
+        yield from stream(cursor, query)[1]
+
+
 def fetch(connection: duckdb.DuckDBPyConnection, query: str, parameters: Mapping[str, Any] | None = None) -> list[Row]:
     columns, rows = stream(connection, query, parameters)
     return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def read_file(path: Path | str) -> str:
+    """A table function over one Parquet file, whatever characters its path has."""
+    return read_files(quote_all([glob.escape(str(Path(path).absolute()))]))
 
 
 def write_parquet(connection: duckdb.DuckDBPyConnection, query: str, path: Path, *options: str) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
-from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION
+from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
 
-INDEX = "packs/index.json"
+_INDEX = "packs/index.json"
 
 
 @dataclass
@@ -18,33 +19,39 @@ class Pack:
     size: int
     holds: dict[str, int]  # The names and sizes of the files that it was made from.
 
+    def is_current(self, sizes: dict[str, int]) -> bool:
+        """Whether the lake still has the pack, and each file that it was made from, with the same size.
+
+        init.sql must ask the same in SQL. Running that SQL here would slow each command on a large lake by a tenth.
+        """
+        return sizes.get(self.name) == self.size and self.holds.items() <= sizes.items()
+
 
 @dataclass
 class Index:
     packs: list[Pack] = field(default_factory=list)
-    # The newest row of each series in all `packs`. It `holds` the notes of retraction that it obeyed.
+    # The newest row of each series in all `packs`. Its `holds` are the retraction notes that were applied to it.
     newest: Pack | None = None
     # Files that no index has named since that time. A reader may still be using them.
     unused_since: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def read(cls, lake: Lake) -> Index:
-        """An index that is missing, unreadable, damaged or of another format is an empty one."""
+        """An index that is missing, damaged or of another format is an empty one. Unknown keys are ignored."""
 
-        def pack(name: str, size: int, holds: dict[str, int]) -> Pack:
-            return Pack(str(name), int(size), dict(holds))
+        def pack(one: Row) -> Pack:
+            return Pack(str(one["name"]), int(one["size"]), {run: int(size) for run, size in one["holds"].items()})
 
-        try:
-            stored = json.loads(lake.read(INDEX) or b"")
+        with suppress(PeakflowError, AttributeError, LookupError, OverflowError, TypeError, ValueError):
+            stored = json.loads(lake.read(_INDEX) or b"")
             if stored[FORMAT_KEY] == FORMAT_VERSION:
-                return cls(
-                    [pack(**one) for one in stored["packs"]],
-                    pack(**stored["newest"]) if stored["newest"] else None,
-                    {name: float(since) for name, since in dict(stored["unused_since"]).items()},
-                )
-        except (PeakflowError, LookupError, TypeError, ValueError):
-            pass
+                unused_since = {name: float(since) for name, since in stored["unused_since"].items()}
+                newest = pack(stored["newest"]) if stored["newest"] else None
+                packs = [pack(one) for one in stored["packs"]]
+                runs = [run for one in packs for run in one.holds]
+                if len(runs) == len(set(runs)):  # A run in two packs would count twice.
+                    return cls(packs, newest, unused_since)
         return cls()
 
     def write(self, lake: Lake) -> None:
-        lake.write(INDEX, json.dumps({FORMAT_KEY: FORMAT_VERSION, **vars(self)}, default=vars).encode())
+        lake.write(_INDEX, json.dumps({FORMAT_KEY: FORMAT_VERSION, **vars(self)}, default=vars).encode())

@@ -6,17 +6,17 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.lake.shell import INIT_FILE, init_script
 from peakflow.system import folders
 from peakflow.system.durable import sync_folder, write_whole
-
-if TYPE_CHECKING:
-    from peakflow.lake.s3 import Bucket
 
 
 class File(NamedTuple):
@@ -41,7 +41,7 @@ class Lake:
             raise UsageError("a lake's URL cannot hold a password: put it in fsspec's settings (docs/lake.md)")
         if "://" in text:
             return cls(text if text.endswith("://") else text.rstrip("/"))
-        # Links stay unresolved: the spool must name the share, not what stands in for it today.
+        # Links stay unresolved: the spool must keep the path as given, since a link's target may change.
         path = str(folders.typed_path(text).absolute())
         if re.search(r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]", path):
             raise UsageError(f"a lake's path must be UTF-8, without backslashes or control characters: {path!r}")
@@ -64,6 +64,8 @@ class Lake:
         return f"{self.url}/runs"
 
     def filesystem(self) -> Any:
+        if self.is_s3:
+            return self._s3().filesystem()
         import fsspec  # Slow to import, and a folder does without it.
 
         try:
@@ -71,34 +73,27 @@ class Lake:
         except (ImportError, ValueError) as error:
             raise UsageError(f"cannot open the lake {self.url}: {error}") from error
 
-    def bucket(self) -> Bucket:
-        try:
-            from peakflow.lake.s3 import Bucket
-        except ImportError as error:
-            raise UsageError(f"the lake {self.url} needs s3fs: install peakflow with its `s3` extra") from error
-        return Bucket(self.url)
-
     def exists(self) -> bool:
         with self._explaining("read"):
             if self.is_s3:
-                return self.bucket().has_runs()
+                return bool(self._s3().has_files(self.runs))
             return Path(self.runs).is_dir() if self.is_local else bool(self.filesystem().isdir(self.runs))
 
-    def create(self) -> None:
+    def create(self) -> bool:
+        """Returns whether the lake is new."""
         if self.exists():
-            return
+            return False
         with self._explaining("create"):
             if self.is_local:
                 Path(self.runs).mkdir(parents=True, exist_ok=True)
-            elif self.is_s3:
-                self.bucket().write("runs/.keep", b"")
             else:
-                self.filesystem().makedirs(self.runs, exist_ok=True)
-                # An object store has no empty folders.
-                self.filesystem().pipe_file(f"{self.runs}/.keep", b"")
-        from peakflow.lake.shell import write_init_file  # It needs this module.
+                self.write("runs/.keep", b"")  # An object store has no empty folders.
+        self.write_init_file()
+        return True
 
-        write_init_file(self)
+    def write_init_file(self) -> None:
+        if self.read(INIT_FILE) != (script := init_script(self.url).encode()):
+            self.write(INIT_FILE, script)
 
     def require_for_writing(self) -> None:
         """Only the default lake is created unasked, so that an unmounted share never becomes a local folder."""
@@ -108,19 +103,9 @@ class Lake:
             advice = "`peakflow run` creates it" if self.is_s3 else "is it mounted?"
             raise PeakflowError(f"there is no lake at {self.url} (it has no runs/ folder): {advice}")
 
-    def read_run(self, name: str) -> bytes | None:
-        """The file `runs/<name>`, or None if there is none."""
-        return self.read(f"runs/{name}")
-
-    def add_run(self, name: str, content: bytes) -> None:
-        # The same draft on every try, so that a retry clears what a killed writer left.
-        self.write(f"runs/{name}", content, draft_suffix=".tmp")
-
     def read(self, name: str) -> bytes | None:
         url = f"{self.url}/{name}"
         with self._explaining("read"), suppress(FileNotFoundError):
-            if self.is_s3:
-                return self.bucket().read(name)
             return Path(url).read_bytes() if self.is_local else bytes(self.filesystem().cat_file(url))
         return None
 
@@ -133,7 +118,7 @@ class Lake:
                 self.add_folder(name.rpartition("/")[0])
                 write_whole(Path(url), content, Path(draft))
             elif self.is_s3:
-                self.bucket().write(name, content)
+                self._s3().write(url, content)
             else:
                 filesystem = self.filesystem()
                 filesystem.makedirs(url.rpartition("/")[0], exist_ok=True)
@@ -156,8 +141,6 @@ class Lake:
         with self._explaining("write to"), suppress(FileNotFoundError):
             if self.is_local:
                 Path(self.url, name).unlink()
-            elif self.is_s3:
-                self.bucket().remove(name)
             else:
                 self.filesystem().rm_file(f"{self.url}/{name}")
 
@@ -165,12 +148,9 @@ class Lake:
         """What lies in a folder of the lake and in its subfolders, by name from the lake's root."""
         with self._explaining("read"):
             if self.is_local:
-                return dict(_walk(self.url, folder))
-            if self.is_s3:
-                found = self.bucket().find(folder)
-            else:
-                found = self.filesystem().find(f"{self.url}/{folder}", detail=True)
-            root = self.url.partition("://")[2] if self.is_s3 else self.filesystem()._strip_protocol(self.url)
+                return _walk(self.url, folder)
+            found = self.filesystem().find(f"{self.url}/{folder}", detail=True)  # One listing, not one per month.
+            root = self.filesystem()._strip_protocol(self.url)
         return {
             path.removeprefix(root).lstrip("/"): File(
                 details["size"], str([details.get(key) for key in ("ETag", "mtime", "created")])
@@ -181,10 +161,16 @@ class Lake:
     def download(self, targets: dict[str, Path]) -> None:
         with self._explaining("read"):
             if self.is_s3:
-                self.bucket().download(targets)
+                self._s3().download(self.url, targets)
             else:
                 for name, target in targets.items():
                     self.filesystem().get_file(f"{self.url}/{name}", str(target))
+
+    def _s3(self) -> ModuleType:
+        try:
+            return import_module("peakflow.lake.s3")
+        except ImportError as error:
+            raise UsageError(f"the lake {self.url} needs s3fs: install peakflow with its `s3` extra") from error
 
     @contextmanager
     def _explaining(self, action: str) -> Iterator[None]:
@@ -193,17 +179,23 @@ class Lake:
         except (PeakflowError, MemoryError):
             raise
         except Exception as error:  # Each fsspec driver has exceptions of its own.
+            if self.is_s3:  # Neither quoted nor chained: the server's or a library's message may repeat a key.
+                raise PeakflowError(f"cannot {action} the lake {self.url}: {self._s3().why(error, self.url)}") from None
             raise PeakflowError(f"cannot {action} the lake {self.url}: {error}") from error
 
 
-def _walk(root: str, folder: str, deeper: bool = True) -> Iterator[tuple[str, File]]:
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{root}/{folder}") as entries:
-        for entry in entries:
+def _walk(root: str, folder: str, deeper: bool = True) -> dict[str, File]:
+    found = {}
+    with suppress(FileNotFoundError, NotADirectoryError), ExitStack() as stack:
+        # By descriptor, which saves looking up the whole path for each of many thousand files.
+        stack.callback(os.close, descriptor := os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY))
+        for entry in stack.enter_context(os.scandir(descriptor)):
+            name = f"{folder}/{entry.name}"
             if not entry.is_dir():
                 try:
-                    size = entry.stat().st_size
+                    found[name] = File(entry.stat().st_size)
                 except FileNotFoundError:  # A draft that was renamed meanwhile, or a dead link.
-                    size = 0
-                yield f"{folder}/{entry.name}", File(size)
+                    found[name] = File(0)
             elif deeper:
-                yield from _walk(root, f"{folder}/{entry.name}", deeper=False)
+                found |= _walk(root, name, deeper=False)
+    return found

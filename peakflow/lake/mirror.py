@@ -3,7 +3,6 @@
 Through fsspec itself, DuckDB makes several requests for every file, in turn, each time that a view is bound.
 """
 
-import glob
 import hashlib
 import os
 import time
@@ -19,10 +18,9 @@ from peakflow.system import folders
 _KEPT_UNUSED_S = 7 * 24 * 3600
 
 
-def readable_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
-    """By name, and escaped, since DuckDB takes every path for a glob."""
+def local_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
     if lake.is_local:
-        return {name: glob.escape(f"{lake.url}/{name}") for name in files}
+        return {name: f"{lake.url}/{name}" for name in files}
     folder = folders.cache() / "lakes" / _digest(lake.url)
     copies = {name: folder / f"{_digest((name, *file))}.parquet" for name, file in files.items()}
     try:
@@ -35,7 +33,7 @@ def readable_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
             _forget_unused(folder)
     except OSError as error:
         raise PeakflowError(f"cannot keep copies of the lake {lake.url} in {folder}: {error}") from error
-    return {name: glob.escape(str(copy)) for name, copy in copies.items()}
+    return {name: str(copy) for name, copy in copies.items()}
 
 
 def _renew(copy: Path, size: int) -> bool:

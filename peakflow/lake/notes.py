@@ -12,22 +12,7 @@ from tempfile import TemporaryDirectory
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.engine import write_parquet
 from peakflow.lake.location import Lake
-
-# After the note that it answers, even if that one's clock was ahead.
-_INSERT = """
-    insert into lake.no_notes by name
-    select
-        $note_id as note_id,
-        greatest(now(), max(noted_at) + interval 1 microsecond) as noted_at,
-        $kind as kind,
-        $subject as subject,
-        $is_undo as is_undo,
-        $why as why,
-        $author as author,
-        map($names::varchar[], $values::varchar[]) as details
-    from notes
-    where notes.kind = $kind and notes.subject = $subject
-"""
+from peakflow.lake.views import sql_text
 
 
 def add_note(
@@ -42,7 +27,7 @@ def add_note(
     with open_snapshot(lake, ["notes"], history=False) as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
         path = Path(scratch, "note.parquet")
         with explaining(lake):
-            connection.execute(_INSERT, note)
+            connection.execute(sql_text("queries/lake/add_note"), note)
             write_parquet(connection, "from lake.no_notes", path)
         lake.write(f"notes/{kind}/{note_id}.parquet", path.read_bytes())
 

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +17,6 @@ from peakflow.lake import views
 from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import Lake
-from peakflow.lake.shell import write_init_file
 from peakflow.lake.snapshot import Snapshot
 from peakflow.system.locks import lock_file
 from peakflow.units import MIB
@@ -40,7 +39,7 @@ def refresh(lake: Lake) -> None:
         if not lake.exists():
             return
         with suppress(PeakflowError):  # A user may be allowed to write to runs/ only.
-            write_init_file(lake)
+            lake.write_init_file()
         with _lock(lake), open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
             _Packer(lake, connection, Path(scratch)).run()
     except BlockingIOError:
@@ -79,44 +78,44 @@ class _Packer:
             self._connection.execute("set memory_limit = '2GiB'; set enable_external_file_cache = false")
             self._connection.execute(views.foundation() + views.definitions(["latest"]))
             try:
-                index = self._repack(careful=False)
+                index = self._repack(decode=False)
             except duckdb.Error:
-                index = self._repack(careful=True)
-        self._tidy(index)
+                index = self._repack(decode=True)
+        self._remove_unused(index)
         if index != snapshot.index:
             index.write(self._lake)
 
     def _is_due(self) -> bool:
         snapshot = self._snapshot
-        loose = snapshot.loose()
+        loose = snapshot.loose
         if snapshot.index.packs and not snapshot.newest():
             return True
-        # Unfit files stay loose for ever, and must not make every publication pack.
-        return self._are_many(loose) and (len(loose) > 100 or self._are_many(snapshot.sound(loose)))
+        # Bad files stay loose for ever, and must not make every publication pack.
+        return self._are_many(loose) and (len(loose) > 100 or self._are_many(snapshot.valid(loose)))
 
-    def _are_many(self, runs: list[str]) -> bool:
+    def _are_many(self, runs: Collection[str]) -> bool:
         return len(runs) > MOST_LOOSE_RUNS or self._snapshot.size(runs) > _MOST_LOOSE_BYTES
 
-    def _repack(self, careful: bool) -> Index:
-        """A `careful` try reads every file through first, to find the one that made the last try fail."""
+    def _repack(self, decode: bool) -> Index:
+        """With `decode`, every file is checked in full first, to find the one that made the last try fail."""
         snapshot = self._snapshot
-        if careful or self._lake.is_local:  # Elsewhere it would fetch every pack.
-            snapshot.drop_damaged_packs(thorough=careful)
-        newest = None if careful else snapshot.newest()
+        if decode or self._lake.is_local:  # Elsewhere it would fetch every pack.
+            snapshot.drop_damaged_packs(decode=decode)
+        newest = None if decode else snapshot.newest()
         # Rewriting a damaged file would give its rows a good checksum.
-        newest = newest if newest and snapshot.is_sound(newest) else None
+        newest = newest if newest and snapshot.is_valid(newest) else None
         if not newest:
-            snapshot.drop_damaged_packs(thorough=False)
+            snapshot.drop_damaged_packs(decode=False)
         packs, added = list(snapshot.packs), []
         for batch in self._batches():
-            if runs := snapshot.sound(batch, thorough=careful or snapshot.size(batch) <= 2 * _MOST_LOOSE_BYTES):
+            if runs := snapshot.valid(batch, decode=decode or snapshot.size(batch) <= 2 * _MOST_LOOSE_BYTES):
                 holds = {name: snapshot.files[name].size for name in runs}
                 sources = snapshot.paths(runs)
-                # Merging only with packs of a like size rewrites each row a few times, not every night.
-                for small in sorted(packs, key=_weight):
-                    weight = sum(holds.values())
-                    if _weight(small) <= min(2 * weight, _FULL_PACK - weight) and (
-                        small in added or snapshot.is_sound(small)
+                # Merging only with packs of a similar size rewrites each row a few times, not every night.
+                for small in sorted(packs, key=_run_bytes):
+                    run_bytes = sum(holds.values())
+                    if _run_bytes(small) <= min(2 * run_bytes, _FULL_PACK - run_bytes) and (
+                        small in added or snapshot.is_valid(small)
                     ):
                         packs.remove(small)
                         holds |= small.holds
@@ -133,14 +132,14 @@ class _Packer:
 
     def _batches(self) -> Iterator[list[str]]:
         batch: list[str] = []
-        weight = 0
-        for name in self._snapshot.loose():
+        run_bytes = 0
+        for name in sorted(self._snapshot.loose):
             size = self._snapshot.files[name].size
-            if batch and weight + size > _FULL_PACK:
+            if batch and run_bytes + size > _FULL_PACK:
                 yield batch
-                batch, weight = [], 0
+                batch, run_bytes = [], 0
             batch.append(name)
-            weight += size
+            run_bytes += size
         yield batch
 
     def _write(self, kind: str, query: str, holds: dict[str, int]) -> Pack:
@@ -158,8 +157,8 @@ class _Packer:
     def _paths(self, packs: list[Pack]) -> list[str]:
         return [self._made.get(pack.name) or self._snapshot.paths([pack.name])[0] for pack in packs]
 
-    def _tidy(self, index: Index) -> None:
-        """Remove what has long been unused: replaced packs, and those of killed or outrun packers."""
+    def _remove_unused(self, index: Index) -> None:
+        """Remove what has long been unused: replaced packs, and those of packers that were killed or lost a race."""
         used = {pack.name for pack in (*index.packs, index.newest) if pack}
         for name in filter(_OURS.fullmatch, self._snapshot.pack_folder.keys() - used):
             index.unused_since[name] = self._snapshot.index.unused_since.get(name, time.time())
@@ -169,5 +168,5 @@ class _Packer:
                     del index.unused_since[name]
 
 
-def _weight(pack: Pack) -> int:
+def _run_bytes(pack: Pack) -> int:
     return sum(pack.holds.values())

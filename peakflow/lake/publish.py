@@ -16,7 +16,7 @@ from peakflow.errors import PeakflowError
 from peakflow.lake import packs
 from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.location import Lake
-from peakflow.lake.schema import COLUMNS, SERIES_COLUMNS, Row
+from peakflow.lake.schema import SERIES_COLUMNS, Row
 from peakflow.lake.spool import Spool, spool_paths
 from peakflow.lake.views import quote
 from peakflow.system import folders
@@ -26,7 +26,7 @@ from peakflow.units import MIB
 
 @dataclass(frozen=True)
 class Publication:
-    """What became of one spool. With an `error` it is still there; `lake` is empty if it was unreadable."""
+    """The result of publishing one spool. With an `error` it is still there; `lake` is empty if it was unreadable."""
 
     run_id: str
     lake: str
@@ -53,8 +53,8 @@ def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcon
         return []
     # Publishers queue, so that on return an ended run is in its lake even if another process took its spool.
     with lock_file(folders.node_state() / "publish.lock"):
-        absence = cache(_absence)  # A server that is away costs one wait, however many spools name it.
-        publications = [publication for path in spool_paths() if (publication := _publish_spool(path, absence))]
+        why_unavailable = cache(_why_unavailable)  # One wait for a silent server, however many spools name it.
+        publications = [publication for path in spool_paths() if (publication := _publish_spool(path, why_unavailable))]
     for url in {publication.lake for publication in publications if publication.rows and not publication.error}:
         with packing():
             packs.refresh(Lake(url))
@@ -80,7 +80,7 @@ def with_series(source: str) -> str:
     """
 
 
-def _publish_spool(path: Path, absence: Callable[[Lake], str | None]) -> Publication | None:
+def _publish_spool(path: Path, why_unavailable: Callable[[Lake], str | None]) -> Publication | None:
     lake, rows = "", []
     try:
         with Spool.claim(path) as spool:
@@ -88,9 +88,9 @@ def _publish_spool(path: Path, absence: Callable[[Lake], str | None]) -> Publica
                 return None
             lake, rows = spool.lake.url, spool.rows()
             if rows:
-                if reason := absence(spool.lake):
+                if reason := why_unavailable(spool.lake):
                     raise PeakflowError(reason)
-                _publish_rows(spool.lake, spool.run_id, rows)
+                _publish_rows(spool, rows)
             path.unlink()
     except PeakflowError as error:
         return Publication(path.stem, lake, len(rows), str(error))
@@ -99,8 +99,7 @@ def _publish_spool(path: Path, absence: Callable[[Lake], str | None]) -> Publica
     return Publication(path.stem, lake, len(rows))
 
 
-def _absence(lake: Lake) -> str | None:
-    """Why nothing can be published to the lake now, if that is so."""
+def _why_unavailable(lake: Lake) -> str | None:
     try:
         lake.require_for_writing()
     except PeakflowError as error:
@@ -108,20 +107,21 @@ def _absence(lake: Lake) -> str | None:
     return None
 
 
-def _publish_rows(lake: Lake, run_id: str, rows: list[Row]) -> None:
-    name = f"{datetime.fromisoformat(rows[0]['measured_at']):%Y-%m}/{run_id}.parquet"
+def _publish_rows(spool: Spool, rows: list[Row]) -> None:
+    lake, name = spool.lake, f"runs/{datetime.fromisoformat(rows[0]['measured_at']):%Y-%m}/{spool.run_id}.parquet"
     with TemporaryDirectory(prefix="peakflow-") as scratch, open_duckdb() as connection:
         ours, stored = Path(scratch, "ours.parquet"), Path(scratch, "stored.parquet")
-        write_run(connection, as_table(rows, Path(scratch, "rows.json")), ours)
+        write_run(connection, as_table(rows, Path(scratch, "rows.json"), spool.columns), ours)
         # It is there already if a publisher was killed between renaming the file and removing the spool.
-        if lake.read_run(name) is None:
-            lake.add_run(name, ours.read_bytes())
-        stored.write_bytes(lake.read_run(name) or b"")
+        if lake.read(name) is None:
+            # The same draft on every try, so that a retry clears what a killed writer left.
+            lake.write(name, ours.read_bytes(), draft_suffix=".tmp")
+        stored.write_bytes(lake.read(name) or b"")
         if not _same_rows(connection, ours, stored):
-            raise PeakflowError(f"{lake.runs}/{name} does not hold this run's rows: move it away")
+            raise PeakflowError(f"{lake.url}/{name} does not hold this run's rows: move it away")
 
 
-def as_table(rows: Iterable[Row], path: Path, columns: Mapping[str, str] = COLUMNS) -> str:
+def as_table(rows: Iterable[Row], path: Path, columns: Mapping[str, str]) -> str:
     """A table function that gives these rows. They go by a scratch file, since Arrow would import pandas."""
     encode, longest = json.JSONEncoder(ensure_ascii=False).encode, MIB  # The samples of a soak make long lines.
     with path.open("wb") as file:
@@ -137,9 +137,7 @@ def as_table(rows: Iterable[Row], path: Path, columns: Mapping[str, str] = COLUM
 
 def _same_rows(connection: duckdb.DuckDBPyConnection, ours: Path, stored: Path) -> bool:
     # Rows, not bytes: another version may have written the stored file.
-    query = """
-        select * from read_parquet(?, union_by_name = true, hive_partitioning = false, filename = 'file')
-    """
+    query = "from read_parquet(?, union_by_name = true, hive_partitioning = false, filename = 'file')"
     try:
         rows = connection.execute(query, [[str(ours), str(stored)]]).fetchall()
     except duckdb.Error:

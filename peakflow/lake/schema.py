@@ -3,7 +3,8 @@
 from enum import StrEnum
 from typing import Any
 
-# Raise it only when a reader of the present version would misread a file. Adding a column is no such change.
+# Raise it only when a reader of the present version would misread a file.
+# A new column, or a new field in a struct, needs no new version. Never change the type of either.
 FORMAT_VERSION = 1
 FORMAT_KEY = "peakflow_format"
 

@@ -20,13 +20,15 @@ _UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended befo
 
 
 class Spool:
-    """An open spool. It is locked for as long as its file is open, and so never past its process's death."""
+    """An open spool. It is locked while its file is open, so the lock ends with its process."""
 
-    def __init__(self, file: FileIO, lake: Lake, run_id: str, plan: list[Row]) -> None:
-        self.lake = lake
+    def __init__(self, file: FileIO, run_id: str, header: Row) -> None:
+        self.lake = Lake(str(header["lake"]))
+        # The writer's columns count too, so that publishing a newer release's spool drops none of its fields.
+        self.columns = COLUMNS | header.get("columns", {})
         self.run_id = run_id
         self._file = file
-        self._rows = [{"run_id": run_id} | row for row in plan]
+        self._rows = [{"run_id": run_id} | row for row in header["plan"]]
 
     @classmethod
     @contextmanager
@@ -34,6 +36,7 @@ class Spool:
         _require_columns(name for row in plan for name in row)
         path = _folder() / f"{run_id}.jsonl"
         draft = path.with_suffix(".tmp")
+        header = {FORMAT_KEY: FORMAT_VERSION, "lake": lake.url, "columns": COLUMNS, "plan": plan}
         with ExitStack() as stack:
             with _explaining_writes():
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,14 +44,14 @@ class Spool:
                 stack.callback(draft.unlink, missing_ok=True)
                 # Locked and whole before it gets the name that publishers look for.
                 fcntl.flock(file, fcntl.LOCK_EX)
-                _append(file, {FORMAT_KEY: FORMAT_VERSION, "lake": lake.url, "plan": plan})
+                _append(file, header)
                 rename_durably(draft, path)
-            yield cls(file, lake, run_id, plan)
+            yield cls(file, run_id, header)
 
     @classmethod
     @contextmanager
     def claim(cls, path: Path) -> Iterator[Spool | None]:
-        """Lock and read the spool of a run that has ended. None while the run lives."""
+        """Lock and read the spool of a run that has ended. None if the run is still going."""
         with FileIO(path, "r+") as file:  # NFS grants an exclusive lock only to a writer.
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -64,11 +67,11 @@ class Spool:
             header, *records = _parse(file.readall().splitlines())
             if header[FORMAT_KEY] > FORMAT_VERSION:
                 raise PeakflowError(f"the spool {path} is from a newer peakflow: upgrade to publish it")
-            spool = cls(file, Lake(str(header["lake"])), path.stem, header["plan"])
+            spool = cls(file, path.stem, header)
             for record in records:
                 spool._rows[record["index"]].update(record["fields"])
         except (LookupError, TypeError, ValueError) as error:
-            raise PeakflowError(f"the spool {path} is damaged ({error}): mend or delete it") from error
+            raise PeakflowError(f"the spool {path} is damaged ({error}): fix or delete it") from error
         return spool
 
     def record(self, index: int, fields: Row) -> None:
@@ -106,7 +109,7 @@ def _append(file: FileIO, entry: Row) -> None:
         while line:
             line = line[file.write(line) :]
     except BaseException:
-        file.truncate(end)  # After a full disk, half a line would spoil the next one too.
+        file.truncate(end)  # After a full disk, half a line would damage the next one too.
         raise
     os.fsync(file.fileno())
 
@@ -116,7 +119,7 @@ def _parse(lines: list[bytes]) -> Iterator[Row]:
         try:
             yield json.loads(line)
         except ValueError:
-            # A kill can tear the last record, but no other line.
+            # A kill can cut off the last record, but no other line.
             if number == 1 or number < len(lines):
                 raise ValueError(f"line {number} is not JSON") from None
 

@@ -90,7 +90,7 @@ def test_a_copied_or_grown_log_adds_only_what_is_new(write, lake):
     assert added(lake, write("a.log", clpeak_log() + clpeak_log("101.00"))) == 2
     assert added(lake, write("older.log", clpeak_log())) == 0
     assert query(lake, "select value from latest where params['width'] = '4'") == [(101,)]
-    # Another card's log may begin with the same reading.
+    # Another card's log may begin with the same result.
     assert added(lake, write("b.log", clpeak_log("99.00"))) == 2
 
 
@@ -152,6 +152,8 @@ def test_a_table_that_cannot_be_read_adds_nothing(write, lake, monkeypatch):
         "line 3: the file ends in the middle of a row": TABLE.removesuffix("iB,\n"),
         "line 3: machine is empty": TABLE.replace("gpu02", ""),
         "line 2: unit 'W' is neither a rate nor a time": TABLE.replace(",ms,", ",W,"),
+        "line 2: trace '[7]' is not JSON for": "device,benchmark,value,unit,trace\na,b,1,s,[7]\n",
+        """line 2: trace '[{"value": "x"}]' is not""": 'device;benchmark;value;unit;trace\na;b;1;s;[{"value": "x"}]\n',
         "line 2: 9 cells": TABLE.replace("2438.5", "2438,5"),
         "line 3: a quote is out of place": TABLE.replace("gpu02", '"gpu02'),
         "line 1: a plain table needs a column named 'unit'": TABLE.replace("unit", "units"),
@@ -186,7 +188,7 @@ def test_any_cell_is_a_number_and_a_date_or_null():
     @settings(max_examples=15)
     @given(st.lists(st.text("0123456789.,-/: eTZ+APM'", max_size=22) | st.text(), min_size=40), st.floats(1e-6, 1e12))
     def check(texts, number):
-        sql = "select number(text, '.'), epoch(credible(moment(text, true))) from (select unnest(?) as text)"
+        sql = "select number(text, '.'), epoch(plausible_time(moment(text, true))) from (select unnest(?) as text)"
         spelt = [repr(number), f"{number:,.6f}", f"{number:,.6f}".translate(str.maketrans(",.", ".,"))]
         found = connection.execute(sql, [spelt + texts]).fetchall()
         assert [x for x, _ in found[:3]] == pytest.approx([number] * 3, abs=1e-6)

@@ -237,9 +237,9 @@ def test_a_damaged_spool_is_kept_and_costs_only_itself(lake, damage):
     (path,) = spool_paths()
     path.write_text(damage(path.read_text()))
     leave_spool(lake, row())
-    damaged, sound = publish_spools()
+    damaged, valid = publish_spools()
     assert str(path) in damaged.error
-    assert sound.error is None
+    assert valid.error is None
     assert spool_paths() == [path]
 
 

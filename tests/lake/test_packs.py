@@ -1,4 +1,4 @@
-"""Packs, retractions and unfit files: whatever happens to a lake, the views equal its sound runs."""
+"""Packs, retractions and bad files: whatever happens to a lake, the views equal its valid runs."""
 
 import random
 import shutil
@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -21,7 +22,7 @@ from peakflow.lake import packs, snapshot
 from peakflow.lake.index import Index
 from peakflow.lake.notes import add_note
 from tests.support import ROOT
-from tests.support.lake_rows import new_lake, publish, query, row
+from tests.support.lake_rows import SHELL, new_lake, publish, query, row, shell
 
 ANSWERS = "select (select list(value order by value) from results), (select list(value order by value) from latest)"
 
@@ -45,7 +46,7 @@ def retract(lake, *arguments):
 
 
 def scribble(path):
-    """Spoil the pages, and spare the size and the footer."""
+    """Overwrite the pages, and spare the size and the footer."""
     content = path.read_bytes()
     path.write_bytes(content[:4] + b"\xff" * 200 + content[204:])
 
@@ -72,7 +73,7 @@ def test_publishing_packs_and_later_removes_what_was_replaced(lake, monkeypatch)
         lambda folder: [scribble(path) for path in folder.glob("*.parquet")],
     ],
 )
-def test_no_answer_needs_packs_and_they_mend_themselves(lake, harm):
+def test_no_answer_needs_packs_and_they_are_rebuilt(lake, harm):
     nights(lake, 2)
     harm(Path(lake.url, "packs"))
     assert query(lake, ANSWERS) == [([0, 1], [1])]
@@ -80,6 +81,33 @@ def test_no_answer_needs_packs_and_they_mend_themselves(lake, harm):
         publish(lake, row(value))
     assert query(lake, ANSWERS) == [([0, 1, 2, 3], [3])]
     assert not any("/runs/" in path for path in query(lake, "select lake.history_files()")[0][0][:1])
+
+
+def claim_twice(lake):
+    index = Index.read(lake)
+    (pack,) = index.packs
+    lake.write("packs/copy.parquet", lake.read(pack.name))
+    Index([pack, replace(pack, name="packs/copy.parquet")]).write(lake)
+
+
+@pytest.mark.skipif(not SHELL.exists(), reason="needs duckdb-cli")
+@pytest.mark.parametrize(
+    ("harm", "packs_read"),
+    [
+        (lambda lake: None, 1),
+        (lambda lake: next(Path(lake.runs).glob("*/*")).unlink(), 0),
+        (lambda lake: next(Path(lake.runs).glob("*/*")).write_bytes(b"cut"), 0),
+        (lambda lake: lake.write(Index.read(lake).packs[0].name, b"cut"), 0),
+        (lambda lake: lake.write("packs/index.json", b"{"), 0),
+        (claim_twice, 0),
+    ],
+)
+def test_peakflow_and_the_shell_use_the_same_packs(lake, harm, packs_read):
+    nights(lake, 2)
+    harm(lake)
+    files = "select unnest(lake.history_files()) order by 1"
+    assert shell(lake, files) == query(lake, files)
+    assert sum("/packs/" in path for (path,) in query(lake, files)) == packs_read
 
 
 def test_a_failure_to_pack_does_not_fail_publishing(lake, caplog):
@@ -111,7 +139,7 @@ def test_any_history_reads_like_its_runs(tmp_path_factory, lake, events):
 
 
 def test_a_reader_is_told_why_a_lake_without_packs_is_slow(lake, monkeypatch, caplog):
-    monkeypatch.setattr(snapshot, "MOST_LOOSE_UNREMARKED", 1)
+    monkeypatch.setattr(snapshot, "WARN_ABOVE_LOOSE_RUNS", 1)
     nights(lake, 2)
     assert query(lake, ANSWERS) and not caplog.text
     shutil.rmtree(Path(lake.url, "packs"))
@@ -137,13 +165,13 @@ def test_retracting_is_reversible_and_deletes_nothing(lake):
             retract(lake, *arguments)
 
 
-def test_unfit_files_are_named_and_cost_only_themselves(lake, caplog):
-    sound = file_of(lake, *nights(lake, 1))
-    sound.with_name("cut.parquet").write_bytes(sound.read_bytes()[:-9])
-    scribble(Path(shutil.copy(sound, sound.with_name("scribbled.parquet"))))
-    duckdb.sql(f"copy (select 5 as value) to '{sound.with_name('foreign.parquet')}'")
+def test_bad_files_are_named_and_cost_only_themselves(lake, caplog):
+    valid = file_of(lake, *nights(lake, 1))
+    valid.with_name("cut.parquet").write_bytes(valid.read_bytes()[:-9])
+    scribble(Path(shutil.copy(valid, valid.with_name("scribbled.parquet"))))
+    duckdb.sql(f"copy (select 5 as value) to '{valid.with_name('foreign.parquet')}'")
     duckdb.sql(
-        f"copy (select 'x' as value) to '{sound.with_name('text.parquet')}' (kv_metadata {{peakflow_format: 1}})"
+        f"copy (select 'x' as value) to '{valid.with_name('text.parquet')}' (kv_metadata {{peakflow_format: 1}})"
     )
     lake.write("notes/retract/note.parquet", b"junk")
     assert query(lake, ANSWERS) == [([0], [0])]

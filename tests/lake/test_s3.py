@@ -14,12 +14,11 @@ from s3fs import S3FileSystem
 
 from peakflow import connect
 from peakflow.errors import PeakflowError, UsageError
-from peakflow.lake import packs
+from peakflow.lake import packs, s3
 from peakflow.lake.connection import open_snapshot
 from peakflow.lake.location import Lake
 from peakflow.lake.notes import add_note
 from peakflow.lake.publish import publish_spools
-from peakflow.lake.s3 import Bucket
 from peakflow.lake.spool import spool_paths
 from peakflow.report.publish import publish_page
 from tests.support.lake_rows import leave_spool, new_lake, publish, query, row
@@ -93,8 +92,8 @@ def test_a_reader_fetches_packs_and_only_once(lake, monkeypatch, tmp_path):
     for day in range(3):
         publish(lake, row(float(day), days_ago=3 - day))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another reader"))
-    fetched, download = [], Bucket.download
-    monkeypatch.setattr(Bucket, "download", lambda self, targets: (fetched.extend(targets), download(self, targets)))
+    fetched, download = [], Lake.download
+    monkeypatch.setattr(Lake, "download", lambda self, targets: (fetched.extend(targets), download(self, targets)))
     for _ in range(2):
         assert open_snapshot(lake, history=False).sql("select value from best").fetchall() == [(2,)]
     assert sorted(name[:5] for name in fetched) == ["packs", "runs/"]
@@ -103,25 +102,25 @@ def test_a_reader_fetches_packs_and_only_once(lake, monkeypatch, tmp_path):
 
 
 def test_a_command_needs_no_server_once_it_has_opened_the_lake(lake, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise PeakflowError("no answer")
 
     publish(lake, row())
     connection = open_snapshot(lake)
-    monkeypatch.setattr(Bucket, "find", fail)
+    monkeypatch.setattr(S3FileSystem, "find", fail)
     assert connection.sql("select value from results").fetchall() == [(100,)]
     with pytest.raises(PeakflowError, match=r"^no answer$"):
         open_snapshot(lake)
 
 
 def test_a_write_whose_answer_is_lost_is_not_repeated(lake, client, bucket, monkeypatch):
-    write = Bucket.write
+    write = s3.write
 
     def write_and_fail(*arguments):
         write(*arguments)
         raise PeakflowError("no answer")
 
-    monkeypatch.setattr(Bucket, "write", write_and_fail)
+    monkeypatch.setattr(s3, "write", write_and_fail)
     run = leave_spool(lake, row())
     assert [publish_spools()[0].error for _ in range(2)] == ["no answer", None]
     assert [Path(key).name for key in keys(client, bucket)] == ["init.sql", ".keep", f"{run}.parquet"]

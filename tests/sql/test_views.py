@@ -216,6 +216,6 @@ def test_the_stock_shell_gives_the_same_answers(tmp_path, monkeypatch):
     add_note(lake, "retract", runs[-1], "bad")
     copy = Lake(str(shutil.copytree(lake.url, tmp_path / "copy")))
     next(Path(copy.runs).glob(f"*/{runs[3]}.parquet")).unlink()
-    copy.add_run("2027-01/junk.parquet", b"junk")
+    copy.write("runs/2027-01/junk.parquet", b"junk")
     assert shell(lake, tmp_path) == ("4,3.0", False)
     assert shell(copy, copy.url) == ("3,2.0", True)

@@ -1,10 +1,12 @@
 """Rows and lakes for tests, made the way a run makes them."""
 
+import json
 import os
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from pathlib import Path
 
 from peakflow.lake.connection import open_snapshot
 from peakflow.lake.location import Lake
@@ -12,6 +14,7 @@ from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import Spool
 
 NOW = datetime.now(UTC)
+SHELL = Path(sys.executable).with_name("duckdb")
 _runs = count()
 
 GEMM = {
@@ -68,6 +71,12 @@ def publish(lake, *rows):
 def query(lake, text):
     with open_snapshot(lake) as connection:
         return connection.execute(text).fetchall()
+
+
+def shell(lake, text):
+    """The answer of the stock `duckdb` shell."""
+    command = [SHELL, "-init", f"{lake.url}/init.sql", "-json", "-c", text]
+    return [tuple(one.values()) for one in json.loads(subprocess.run(command, capture_output=True).stdout)]
 
 
 def peakflow(*arguments, **environment):

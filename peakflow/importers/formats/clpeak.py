@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
-from peakflow.importers.readings import Device, Log, Reading, Unreadable, excerpt, measured, missed
+from peakflow.importers.parsing import Device, Log, Result, Unreadable, excerpt, measured, not_measured
 from peakflow.lake.schema import Status
 
-# Tests whose readings are vector widths. None marks a test that only looks like one of ours.
+# Tests whose results are vector widths. None marks a test that only looks like one of ours.
 _BY_WIDTH = {
     "single_precision_compute": "compute.fp32",
     "double_precision_compute": "compute.fp64",
@@ -26,7 +26,7 @@ _BY_WIDTH = {
 }
 VECTOR = re.compile(r"(?:float|double|half|int8_dp|int|char|short|mp|bf16_?)(2|4|8|16)?")
 
-# The mapped readings are absent: each times one step of map, memcpy and unmap, where ours time all three.
+# The mapped results are absent: each times one step of map, memcpy and unmap, where ours time all three.
 _BY_METRIC = {
     ("image_memory_bandwidth", "float4"): "memory.image",
     ("image_memory_bandwidth", "rgba32f"): "memory.image",
@@ -62,6 +62,7 @@ _TENSOR_CORES = {
 # A map cannot beat the same device's copies by more than pinning gains, nor any host link, unless it moves nothing.
 _MOST_GAIN_OF_A_MAP = 5
 _FASTEST_LINK = 1000
+_DEVICE_FACTS = ("device", "backend", "platform", "driver", "compute_units")
 
 
 @lru_cache(maxsize=64)
@@ -80,18 +81,19 @@ def device(
     )
 
 
-def reading(
+def result(
     on: Device, test: str, metric: str, unit: str, text: str, status: str = "ok", line: int | None = None
-) -> Reading:
+) -> Result:
     """`text` is the value if the status is ok, and otherwise the reason."""
-    benchmark, axes = _counterpart(on.backend, test, metric)
-    blank = Reading(on, benchmark, axes, unit, size_is_unstated=benchmark.startswith(("memory.", "transfer.")))
+    benchmark, axes = _our_point(on.backend, test, metric)
+    blank = Result(on, benchmark, axes, unit, size_is_unstated=benchmark.startswith(("memory.", "transfer.")))
     if status == "ok":
         return measured(blank, text.strip(), line)
-    return missed(blank, Status.UNSUPPORTED if status in ("unsupported", "skipped") else Status.FAILED, text, line)
+    ours = Status.UNSUPPORTED if status in ("unsupported", "skipped") else Status.FAILED
+    return not_measured(blank, ours, text, line)
 
 
-def _counterpart(backend: str, test: str, metric: str) -> tuple[str, dict[str, str]]:
+def _our_point(backend: str, test: str, metric: str) -> tuple[str, dict[str, str]]:
     if point := _BY_METRIC.get((test, metric)) or (backend == "cuda" and _TENSOR_CORES.get(test)):
         benchmark, *axes = point.split()
         return benchmark, dict(axis.split("=") for axis in axes)
@@ -105,8 +107,8 @@ def _counterpart(backend: str, test: str, metric: str) -> tuple[str, dict[str, s
     return own_name, {"metric": metric} if metric else {}
 
 
-def log(major: str, readings: list[Reading]) -> Log:
-    return Log("clpeak", list(_doubting_maps(readings)), major)
+def log(major: str, results: list[Result]) -> Log:
+    return Log("clpeak", list(_flagging_zero_copy_maps(results)), major)
 
 
 def require_format_2(version: str, line: int | None = None) -> None:
@@ -114,31 +116,27 @@ def require_format_2(version: str, line: int | None = None) -> None:
         raise Unreadable(f"clpeak's format_version is {excerpt(version)}, and only 2 is known", line)
 
 
-def from_entries(entries: Iterable[tuple[int | None, Mapping[str, str]]], version: str | None = None) -> list[Reading]:
-    """One run's flat entries. They have no device index, so a reading that comes again is the next equal card's."""
-    readings = []
+def from_entries(entries: Iterable[tuple[int | None, Mapping[str, str]]], version: str | None = None) -> list[Result]:
+    """One run's flat entries. They have no device index, so a result that comes again is the next equal card's."""
+    results = []
     seen: Counter[tuple[Device, str, str]] = Counter()
     for line, entry in entries:
         if absent := [name for name in ("backend", "device", "test", "unit") if not entry.get(name)]:
             raise Unreadable(f"an entry has no {absent[0]}", line)
-        facts = (entry.get(name, "") for name in ("device", "backend", "platform", "driver", "compute_units"))
-        name, backend, platform, driver, units = facts
-        model, test, metric = (
-            device(name, backend, platform, driver, units, version),
-            entry["test"],
-            entry.get("metric", ""),
-        )
+        name, backend, platform, driver, units = (entry.get(fact, "") for fact in _DEVICE_FACTS)
+        model = device(name, backend, platform, driver, units, version)
+        test, metric = entry["test"], entry.get("metric", "")
         status = entry.get("status", "").lower() or "ok"
         text = entry.get("value" if status == "ok" else "reason", "")
         card = replace(model, ordinal=seen[model, test, metric])
         seen[model, test, metric] += 1
-        readings.append(reading(card, test, metric, entry["unit"], text, status, line))
-    return readings
+        results.append(result(card, test, metric, entry["unit"], text, status, line))
+    return results
 
 
-def _doubting_maps(readings: list[Reading]) -> Iterator[Reading]:
+def _flagging_zero_copy_maps(results: list[Result]) -> Iterator[Result]:
     fastest_copy: dict[Device, float] = {}
-    for one in readings:
+    for one in results:
         if one.benchmark.startswith("transfer.") and one.status == Status.OK and one.number:
             fastest_copy[one.device] = max(one.number, fastest_copy.get(one.device, 0))
         if one.axes.get("metric") in ("enqueuemapbuffer", "enqueueunmap") and one.number is not None:

@@ -4,7 +4,7 @@ import io
 
 from peakflow.importers.delimited import find_header, records
 from peakflow.importers.formats import clpeak
-from peakflow.importers.readings import Log
+from peakflow.importers.parsing import Log
 
 _COLUMNS = {"format_version", "backend", "device", "test", "metric", "unit", "value"}
 
@@ -27,4 +27,4 @@ def read(text: str) -> Log:
             if header.separator == ";":  # A spreadsheet saves so where the comma is the decimal mark.
                 entry["value"] = entry["value"].replace(",", ".")
             runs[-1].append((line, entry))
-    return clpeak.log("2", [reading for run in runs for reading in clpeak.from_entries(run)])
+    return clpeak.log("2", [result for run in runs for result in clpeak.from_entries(run)])

@@ -3,7 +3,7 @@
 import re
 
 from peakflow.importers.formats import clpeak
-from peakflow.importers.readings import Log, member, parse_json
+from peakflow.importers.parsing import Log, member, parse_json
 
 _FIELDS = ("backend", "platform", "device", "driver", "test", "metric", "unit", "status", "value", "reason")
 

@@ -1,4 +1,4 @@
-"""What clpeak 1 and 2 print, amid compilers' noise and people's notes."""
+"""What clpeak 1 and 2 print, mixed with compilers' messages and people's notes."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from peakflow.importers.formats import clpeak
-from peakflow.importers.readings import CUT_OFF, Log, Reading, Unreadable, excerpt, is_number, numbered_lines
+from peakflow.importers.parsing import CUT_OFF, Log, Result, Unreadable, excerpt, is_number, numbered_lines
 
 _HEADING = re.compile(r"([^:]+) \(([a-z/%]{1,12})\)", re.I)
 _FACT = re.compile(r"(backend|platform|device|driver version|compute units|sms)(?: ([0-9]{1,6}))? ?:(.*)", re.I)
@@ -43,7 +43,7 @@ def read(text: str) -> Log:
     # clpeak prints a label before it measures, so a log that is still being written ends with one.
     for number, line in lines[:-1] if lines and lines[-1][1].endswith(":") else lines:
         reader.take(number, " ".join(line.split()), indent=len(line) - len(line.lstrip()))
-    return clpeak.log("2" if "backend" in reader.facts else "1", reader.readings)
+    return clpeak.log("2" if "backend" in reader.facts else "1", reader.results)
 
 
 @dataclass
@@ -56,12 +56,12 @@ class _Section:
 
 @dataclass
 class _Reader:
-    readings: list[Reading] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
     models: Counter[str] = field(default_factory=Counter)
     ordinal: int = 0
     section: _Section | None = None
-    waiting: tuple[_Section, str] | None = None  # the last label, if noise stood in place of its value
+    waiting: tuple[_Section, str] | None = None  # the last label, if other output stood in place of its value
 
     def take(self, number: int, line: str, indent: int) -> None:
         label, colon, value = (part.strip() for part in line.partition(":"))
@@ -74,12 +74,12 @@ class _Reader:
         elif colon and label.lower() == "kernel launch latency":
             self._value(number, _Section(label, "us"), "dispatch", re.sub(r"(?i) ?us$", "", value))
         elif self.waiting and re.fullmatch(r"[0-9]+\.[0-9]{2}", line):
-            self.readings.pop()
+            self.results.pop()
             self._add(number, *self.waiting, line)
         elif self.section:
             self._within(self.section, number, line, indent)
         elif colon and _is_known(label) and is_number(value):
-            raise Unreadable(f"the reading {excerpt(line)} has no test's heading above it", number)
+            raise Unreadable(f"the result {excerpt(line)} has no test's heading above it", number)
 
     def _within(self, section: _Section, number: int, line: str, indent: int) -> None:
         label, colon, value = (part.strip() for part in line.partition(":"))
@@ -121,11 +121,11 @@ class _Reader:
     def _add(self, number: int, section: _Section, metric: str, text: str, status: str = "ok") -> None:
         facts = self.facts
         if not facts.get("device"):
-            raise Unreadable("this reading has no 'Device:' line above it", number)
+            raise Unreadable("this result has no 'Device:' line above it", number)
         driver, units = _SYSTEM.sub("", facts.get("driver version", "")), facts.get("compute units", "")
         model = clpeak.device(facts["device"], facts.get("backend", "opencl"), facts.get("platform", ""), driver, units)
         card = replace(model, ordinal=self.ordinal)
-        self.readings.append(clpeak.reading(card, _test(section, metric), metric, section.unit, text, status, number))
+        self.results.append(clpeak.result(card, _test(section, metric), metric, section.unit, text, status, number))
         section.metrics.add(metric)
         self.waiting = None
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.parsers.expat import ErrorString
 
 from peakflow.importers.formats import clpeak
-from peakflow.importers.readings import Log, Reading, Unreadable
+from peakflow.importers.parsing import Log, Result, Unreadable
 
 
 def recognises(text: str) -> bool:
@@ -40,7 +40,7 @@ def _version_2(root: ElementTree.Element) -> Iterator[tuple[None, dict[str, str]
                 yield None, about | test.attrib | metric.attrib | names | {"value": metric.text or ""}
 
 
-def _version_1(root: ElementTree.Element) -> Iterator[Reading]:
+def _version_1(root: ElementTree.Element) -> Iterator[Result]:
     for platform in root.iter("platform"):
         models: Counter[str] = Counter()
         # After an error clpeak 1 leaves a tag open, so that what follows nests inside it. Hence no fixed depths.
@@ -58,4 +58,4 @@ def _version_1(root: ElementTree.Element) -> Iterator[Reading]:
                 for metric in [element] if is_latency else element:
                     if is_latency or (not len(metric) and not metric.attrib):
                         label = "dispatch" if is_latency else metric.tag
-                        yield clpeak.reading(card, element.tag, label, unit, metric.text or "")
+                        yield clpeak.result(card, element.tag, label, unit, metric.text or "")

@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass, field
 
-from peakflow.importers.readings import (
+from peakflow.importers.parsing import (
     Device,
     Log,
-    Reading,
+    Result,
     Unreadable,
     excerpt,
     measured,
     numbered_lines,
-    require_whole,
+    require_complete,
 )
 
 _DEVICE = re.compile(r"device ([0-9]{1,6}): (.+)", re.I)
@@ -47,9 +47,7 @@ def read(text: str) -> Log:
         elif lower.startswith("bandwidthtest-"):
             if not (row := _CSV.match(lower)):
                 raise Unreadable(f"{excerpt(line)} is damaged or cut off", number)
-            log.readings.append(
-                _reading(devices, _Table(row[1], int(row[6]), [row[2]], row[4]), row[5], row[3], number)
-            )
+            log.results.append(_result(devices, _Table(row[1], int(row[6]), [row[2]], row[4]), row[5], row[3], number))
         elif heading := _HEADING.match(lower):
             table = _Table(f"{heading[1][0]}2{heading[2][0]}", int(heading[3]))
         elif table and ("memory transfers" in lower or "write-combined" in lower):
@@ -58,19 +56,19 @@ def read(text: str) -> Log:
             table.unit = unit[1]
         elif table and (row := re.fullmatch(r"([0-9]{1,18})(?: (\S+))?", lower)):
             if number == unended_line:
-                require_whole(lower, number)
-            log.readings.append(_reading(devices, table, row[1], row[2] or "", number))
+                require_complete(lower, number)
+            log.results.append(_result(devices, table, row[1], row[2] or "", number))
         elif lower.startswith("result ="):
             table = None
         listing = bool(device)
     return log
 
 
-def _reading(devices: list[Device], table: _Table, size: str, rate: str, line: int) -> Reading:
+def _result(devices: list[Device], table: _Table, size: str, rate: str, line: int) -> Result:
     if not devices:
-        raise Unreadable("this reading has no 'Device N:' line above it", line)
+        raise Unreadable("this result has no 'Device N:' line above it", line)
     if not table.unit:
-        raise Unreadable("this reading has no 'Bandwidth(GB/s)' heading above it", line)
+        raise Unreadable("this result has no 'Bandwidth(GB/s)' heading above it", line)
     axes, words = {"size": size}, " ".join(table.memory)
     if table.direction != "d2d":
         if "page" in words:
@@ -81,6 +79,6 @@ def _reading(devices: list[Device], table: _Table, size: str, rate: str, line: i
     if table.count > 1:  # The tool adds up the rates of cards that it ran one after another.
         device = Device(" + ".join(each.device for each in devices), "cuda", "CUDA")
         benchmark = f"bandwidthtest.{table.direction}_sum"
-    blank = Reading(device, benchmark, axes, "MiB/s" if table.unit == "mb/s" else "GB/s")
+    blank = Result(device, benchmark, axes, "MiB/s" if table.unit == "mb/s" else "GB/s")
     # It counts a copy within the device twice, as a read and a write.
     return measured(blank, rate, line, scale=0.5 if table.direction == "d2d" else 1)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from peakflow.importers.readings import Device, Log, Reading, Unreadable, excerpt, measured, missed
+from peakflow.importers.parsing import Device, Result, Unreadable, excerpt, measured, not_measured
 from peakflow.lake.schema import Status
 
 # The bidirectional cases are absent: they give one direction's rate, where `transfer.duplex` gives the sum.
@@ -38,7 +38,7 @@ class Run:
             Device(found[2], "cuda", "CUDA", int(found[1]), self.driver, machine, address, source_version=self.version)
         )
 
-    def matrix(self, case: str, description: str, rows: Sequence[Row]) -> Iterator[Reading]:
+    def matrix(self, case: str, description: str, rows: Sequence[Row]) -> Iterator[Result]:
         """One row has a cell for each GPU. Several rows have one for each pair of GPUs."""
         part = re.search(r"\(column\) (\w+) bandwidth", description, re.I)
         for index, (line, cells) in enumerate(rows):
@@ -53,18 +53,14 @@ class Run:
                 if cell.upper() != "N/A":
                     yield measured(blank, cell, line)
                 elif len(rows) == 1 or index != column:
-                    yield missed(blank, Status.UNSUPPORTED, "nvbandwidth has N/A here")
+                    yield not_measured(blank, Status.UNSUPPORTED, "nvbandwidth has N/A here")
 
-    def not_run(self, case: str, waived: bool, reason: str) -> list[Reading]:
+    def not_run(self, case: str, waived: bool, reason: str) -> list[Result]:
         status, reason = (Status.UNSUPPORTED, "nvbandwidth waived it") if waived else (Status.FAILED, reason)
-        return [missed(self._blank(device, case, {}), status, reason) for device in self.devices]
+        return [not_measured(self._blank(device, case, {}), status, reason) for device in self.devices]
 
-    def _blank(self, device: Device, case: str, axes: dict[str, str]) -> Reading:
+    def _blank(self, device: Device, case: str, axes: dict[str, str]) -> Result:
         benchmark, fixed = COUNTERPARTS.get(case, (f"nvbandwidth.{case}", {}))
         unit = "ns" if "latency" in case else "GB/s"
         is_large = case in COUNTERPARTS and not self.has_small_buffer
-        return Reading(device, benchmark, fixed | axes, unit, size_is_unstated=is_large)
-
-
-def log(readings: list[Reading]) -> Log:
-    return Log("nvbandwidth", readings)
+        return Result(device, benchmark, fixed | axes, unit, size_is_unstated=is_large)

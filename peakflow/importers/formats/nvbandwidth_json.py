@@ -2,8 +2,8 @@
 
 import re
 
-from peakflow.importers.formats.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run, log
-from peakflow.importers.readings import Log, Reading, Unreadable, member, parse_json
+from peakflow.importers.formats.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run
+from peakflow.importers.parsing import Log, Result, Unreadable, member, parse_json
 
 
 def recognises(text: str) -> bool:
@@ -16,7 +16,7 @@ def read(text: str) -> Log:
         raise Unreadable(f"nvbandwidth ended with an error: {member(document, 'error', str)}")
     version, driver = (member(document, name, str, "") or None for name in ("version", "Driver Version"))
     run = Run(version, driver, has_small_buffer=SMALL_BUFFER_NOTE in text)
-    readings: list[Reading] = []
+    results: list[Result] = []
     for device in member(document, "GPU Device list", list):
         run.add_device(str(device))
     for case in member(document, "testcases", list):
@@ -25,10 +25,10 @@ def read(text: str) -> Log:
         if matrix and "error" not in case:
             rows: list[Row] = [(None, [*map(str, row)] if isinstance(row, list) else []) for row in matrix]
             for description, part in _parts(name, member(case, "bandwidth_description", str, ""), rows):
-                readings += run.matrix(name, description, part)
+                results += run.matrix(name, description, part)
         else:
-            readings += run.not_run(name, status.lower() == "waived", member(case, "error", str, status))
-    return log(readings)
+            results += run.not_run(name, status.lower() == "waived", member(case, "error", str, status))
+    return Log("nvbandwidth", results)
 
 
 def _parts(case: str, description: str, rows: list[Row]) -> list[tuple[str, list[Row]]]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from peakflow.importers.formats.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run, log
-from peakflow.importers.readings import Log, Reading, Unreadable, numbered_lines
+from peakflow.importers.formats.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run
+from peakflow.importers.parsing import Log, Result, Unreadable, numbered_lines
 
 Lines = list[tuple[int, str]]
 
@@ -40,10 +40,10 @@ def read(text: str) -> Log:
         before, previous = previous, line
     if cases and len(cases[-1][2]) == 1 and cases[-1][2][0][1].lower().startswith("running"):
         cases.pop()  # It is still running.
-    return log([reading for case in cases for reading in _readings(*case)])
+    return Log("nvbandwidth", [result for case in cases for result in _results(*case)])
 
 
-def _readings(run: Run, case: str, lines: Lines) -> Iterator[Reading]:
+def _results(run: Run, case: str, lines: Lines) -> Iterator[Result]:
     if not run.devices:
         raise Unreadable("this test has no 'Device N:' line above it", lines[0][0])
     matrices: list[tuple[str, list[Row]]] = []

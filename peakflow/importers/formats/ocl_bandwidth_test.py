@@ -4,15 +4,15 @@ import csv
 import re
 from dataclasses import replace
 
-from peakflow.importers.readings import (
+from peakflow.importers.parsing import (
     Device,
     Log,
-    Reading,
+    Result,
     Unreadable,
     excerpt,
     measured,
     numbered_lines,
-    require_whole,
+    require_complete,
 )
 
 _ROW = re.compile(r'(?i)([,;\t]) *"?(?:pageable|pinned)"? *\1 *"?\w+"? *\1 *"?[hd]to[hd]"? *\1')
@@ -34,13 +34,13 @@ def read(text: str) -> Log:
             cells.pop()
         # Headers, titles and drivers' messages do not begin with a device's number.
         if _ROW.search(line) or (len(cells) > 1 and cells[0].strip().isdecimal()):
-            log.readings.append(_reading(cells, separator, number))
+            log.results.append(_result(cells, separator, number))
             if number == unended_line and line[-1].isdecimal():
-                require_whole(cells[-1].replace(",", "."), number)
+                require_complete(cells[-1].replace(",", "."), number)
     return log
 
 
-def _reading(cells: list[str], separator: str, line: int) -> Reading:
+def _result(cells: list[str], separator: str, line: int) -> Result:
     if len(cells) < 9:
         raise Unreadable(f"{len(cells)} cells, where oclBandwidthTest writes 9", line)
     index, platform = cells[0].strip(), cells[1].strip()
@@ -58,10 +58,10 @@ def _reading(cells: list[str], separator: str, line: int) -> Reading:
         if not re.fullmatch(pattern, text):
             raise Unreadable(f"{excerpt(text)} is not {what}", line)
     axes = {"memory": memory, "access": access, "size": size}
-    blank = Reading(Device(name, "opencl", platform, int(index)), _BENCHMARKS[direction], axes, "MiB/s")
-    reading = measured(blank, rate, line)
+    blank = Result(Device(name, "opencl", platform, int(index)), _BENCHMARKS[direction], axes, "MiB/s")
+    result = measured(blank, rate, line)
     # The time, less its rounding, tells whether one map served many copies. Ours maps for each.
-    least_bytes = (reading.number or 0) * 1e9 * (float(seconds) - 0.0005)
+    least_bytes = (result.number or 0) * 1e9 * (float(seconds) - 0.0005)
     if access == "mapped" and least_bytes > 1.5 * int(size):
-        return replace(reading, axes=axes | {"map": "once"})
-    return reading
+        return replace(result, axes=axes | {"map": "once"})
+    return result

@@ -9,17 +9,17 @@ import pyarrow
 import pyarrow.csv
 
 from peakflow.importers.delimited import Header, find_header, records
-from peakflow.importers.table import COLUMNS_THAT_TELL, Cells, load_cells, require_size
+from peakflow.importers.table import TYPICAL_COLUMNS, Cells, load_cells, require_size
 from peakflow.lake.views import quote_all
 from peakflow.units import MIB
 
 _BOM = "\ufeff"
-_BATCH = 500  # so few that Python's garbage collector does not stir
+_BATCH = 500  # small, so that Python's garbage collector seldom runs
 
 
 def header_of(text: str) -> Header | None:
     """Three known columns will do, so that a table which lacks one is told which."""
-    return find_header(text, COLUMNS_THAT_TELL, at_least=3)
+    return find_header(text, TYPICAL_COLUMNS, at_least=3)
 
 
 def load(connection: duckdb.DuckDBPyConnection, file: TextIO, header: Header) -> Cells:

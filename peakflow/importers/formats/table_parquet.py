@@ -4,9 +4,9 @@ from pathlib import Path
 
 import duckdb
 
-from peakflow.importers.adding import read_file
 from peakflow.importers.delimited import column_name
 from peakflow.importers.table import Cells, load_cells, require_size
+from peakflow.lake.engine import read_file
 
 MAGIC = b"PAR1"
 

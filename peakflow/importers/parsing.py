@@ -1,4 +1,4 @@
-"""What the reader of a log hands back, and how it refuses a file."""
+"""What the reader of a log returns, and the helpers that all readers share."""
 
 import json
 import math
@@ -26,7 +26,7 @@ class Unreadable(PeakflowError):
 
 @dataclass(frozen=True)
 class Device:
-    """The fields are columns of the lake, but for `ordinal`, which tells equal models apart."""
+    """The fields are columns of the lake, except `ordinal`, which tells equal models apart."""
 
     device: str
     backend: str
@@ -40,26 +40,28 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Result:
+    """One entry of a log. It becomes a row."""
+
     device: Device
     benchmark: str
     axes: Mapping[str, str]  # only those that the tool fixes
     unit: str
     status: Status = Status.OK
     reason: str | None = None
-    number: float | None = None  # in `unit`; kept as a sample when it is not believed
+    number: float | None = None  # in `unit`; kept as a sample when it is implausible
     size_is_unstated: bool = False  # the tool used a large buffer, and does not say how large
 
 
 @dataclass(frozen=True)
 class Log:
     source: str
-    readings: list[Reading] = field(default_factory=list)
-    major_version: str | None = None  # for readings whose `source_version` is unknown
+    results: list[Result] = field(default_factory=list)
+    major_version: str | None = None  # for results whose `source_version` is unknown
 
-    def method(self, reading: Reading) -> str:
+    def method(self, result: Result) -> str:
         """Kernels change between releases, so this has as much of the version as the file tells."""
-        version = reading.device.source_version or self.major_version
+        version = result.device.source_version or self.major_version
         return f"{self.source} {version}" if version else self.source
 
 
@@ -67,12 +69,12 @@ def is_number(text: str) -> bool:
     return bool(_DECIMAL.fullmatch(text) or re.fullmatch(NOT_FINITE, text, re.I))
 
 
-def measured(blank: Reading, text: str, line: int | None = None, scale: float = 1) -> Reading:
-    """The reading with the number in `text`, brought from the tool's unit to ours."""
+def measured(blank: Result, text: str, line: int | None = None, scale: float = 1) -> Result:
+    """The result with the number in `text`, brought from the tool's unit to ours."""
     if not is_number(text):
         raise Unreadable(f"{excerpt(text)} is not a number, in {blank.benchmark}", line)
     unit, factor = _our_unit(blank, line)
-    # Twelve digits drop the dust that a change of unit leaves.
+    # Twelve digits remove the rounding error of a change of unit.
     number = float(f"{float(text) * factor * scale:.12g}") if _DECIMAL.fullmatch(text) else math.nan
     if math.isfinite(number) and number > 0:
         return replace(blank, unit=unit, number=number)
@@ -80,11 +82,11 @@ def measured(blank: Reading, text: str, line: int | None = None, scale: float = 
     return replace(blank, unit=unit, status=Status.IMPLAUSIBLE, reason=f"the file has {excerpt(text)}", number=kept)
 
 
-def missed(blank: Reading, status: Status, reason: str, line: int | None = None) -> Reading:
+def not_measured(blank: Result, status: Status, reason: str, line: int | None = None) -> Result:
     return replace(blank, unit=_our_unit(blank, line)[0], status=status, reason=reason or "the file gives no reason")
 
 
-def _our_unit(blank: Reading, line: int | None) -> tuple[str, float]:
+def _our_unit(blank: Result, line: int | None) -> tuple[str, float]:
     if not (found := conversion(blank.unit)):
         raise Unreadable(f"the unit {excerpt(blank.unit)} is neither a rate nor a time", line)
     return found
@@ -95,11 +97,11 @@ def excerpt(text: str) -> str:
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The lines that hold something. Only noise is so long that it is cut here."""
+    """The lines that hold something. Very long ones are cut, since no tool prints results so."""
     return [(number, line[:1000].rstrip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
-def require_whole(last_number: str, line: int) -> None:
+def require_complete(last_number: str, line: int) -> None:
     """For the number that ends a file with no newline, where the tool always prints a decimal."""
     if "." not in last_number[:-1]:
         raise Unreadable(CUT_OFF, line)

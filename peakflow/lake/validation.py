@@ -1,0 +1,84 @@
+"""Finds the files that are damaged, or that peakflow did not write."""
+
+import glob
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from duckdb.sqltypes import DuckDBPyType
+
+from peakflow.errors import PeakflowError, first_line
+from peakflow.lake.checksum import is_intact
+from peakflow.lake.engine import read_file
+from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, NOTE_COLUMNS
+from peakflow.lake.views import quote_all, read_files, sql_text
+
+
+def find_faults(
+    connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], decode: bool, checksums: bool = True
+) -> dict[str, str]:
+    """Why each bad file is bad, by its name in a lake. The files must be all notes, or all runs and packs.
+
+    With `decode`, files that have no checksum are read as a trial.
+    """
+    faults = _search(connection, paths, decode=False)
+    unverified = {}
+    for name in sorted(paths.keys() - faults.keys()):
+        try:
+            intact = is_intact(Path(paths[name])) if checksums else None
+        except OSError as error:
+            faults[name] = f"it is unreadable ({error.strerror})"
+            continue
+        if intact is None:
+            unverified[name] = paths[name]
+        elif not intact:
+            faults[name] = "it is damaged (its checksum does not match)"
+    return faults | _search(connection, unverified, decode=True) if decode else faults
+
+
+def _search(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], decode: bool) -> dict[str, str]:
+    """Checks all files at once, since that is much quicker, and then by halves if one of them is bad."""
+    try:
+        fault = _fault(connection, paths, decode) if paths else None
+    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        raise
+    except (duckdb.Error, UnicodeError) as error:
+        fault = f"it is damaged or unreadable ({first_line(error)})"
+    if fault is None or len(paths) == 1:
+        return dict.fromkeys(paths, fault) if fault else {}
+    items, half = list(paths.items()), len(paths) // 2
+    return _search(connection, dict(items[:half]), decode) | _search(connection, dict(items[half:]), decode)
+
+
+def _fault(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], decode: bool) -> str | None:
+    files, first = quote_all(map(glob.escape, paths.values())), next(iter(paths))
+    query = f"select value::varchar from parquet_kv_metadata({files}) where key = '{FORMAT_KEY}'"
+    formats = [found for (found,) in connection.execute(query).fetchall()]
+    if newer := [found for found in formats if not found.isdecimal() or int(found) > FORMAT_VERSION]:
+        if len(paths) > 1:
+            return "one is newer"
+        raise PeakflowError(
+            f"{first} has format {newer[0]}, and this peakflow reads up to format {FORMAT_VERSION}: upgrade peakflow"
+        )
+    if len(formats) != len(paths):
+        return "peakflow did not write it (`peakflow import` takes other tables)"
+    # One file with another type would change or break that column for the whole lake.
+    columns = NOTE_COLUMNS if first.startswith("notes/") else COLUMNS
+    layouts = sql_text("queries/lake/layouts").format(files=files)
+    for (example,) in connection.execute(layouts).fetchall() if len(paths) > 1 else [(paths[first],)]:
+        rows = connection.sql(f"from {read_file(example)}")
+        for name, kind in zip(rows.columns, rows.types, strict=True):
+            if name in columns and not _agree(kind, connection.sqltype(columns[name])):
+                return f"its column {name} is {kind}, not {columns[name]}"
+    if decode:
+        connection.execute(f"select max(hash(columns(*))) from {read_files(files)}").fetchall()
+    return None
+
+
+def _agree(found: DuckDBPyType, ours: DuckDBPyType) -> bool:
+    """Older and newer releases have other fields in a struct, at any depth. A field that both have needs one type."""
+    if found.id != ours.id or ours.id not in ("struct", "list", "map"):
+        return found == ours
+    parts: list[dict[str, Any]] = [dict(found.children), dict(ours.children)]
+    return all(_agree(parts[0][name], parts[1][name]) for name in parts[0].keys() & parts[1].keys())

@@ -32,7 +32,7 @@ def fleet(
     outcome = compare_nodes(target, wait_for_nodes(started, deadline_minutes))
     faults = [] if outcome.lake_error else _check_and_report(target, notify)
     # Findings leave the verdict alone, but a lab must not take a broken check or an old page for good news.
-    verdict = "Partial" if faults and outcome.verdict == "Completed" else outcome.verdict
+    verdict = "Partial" if faults and outcome.state == "Completed" else outcome.state
     # Partial is of the type Failed, so that `--watch` and alerts on failure notice it.
     end = Completed if verdict == "Completed" else Failed
     return end(name=verdict, message="; ".join([*outcome.summary(), *faults]))

@@ -20,9 +20,9 @@ import pandas as pd
 from checking_series import NIGHTS, flipping, hits, nightly, score, with_steps
 from running import usage
 
-from peakflow.checking.statistics.changes import LEAST_POINTS, find_changes
-from peakflow.checking.statistics.noise import STEADY, temper_of
-from peakflow.checking.statistics.peers import RECENT_POINTS, find_lags, standing_of
+from peakflow.checking.statistics.changes import LEAST_RUNS, find_changes
+from peakflow.checking.statistics.noise import STEADY, profile_of
+from peakflow.checking.statistics.peers import RECENT_RUNS, find_lags, levels_of
 
 PEAKFLOW = [sys.executable, "-m", "peakflow"]
 NODES, READINGS = 50, 300
@@ -60,7 +60,7 @@ def made_up(detect: Detectors, random: np.random.Generator, count: int) -> None:
     times[:, -3:] *= 1.05
     show("5% steps seen after 3 nights", detect(times), lambda f, _: f"{hits(f, [117] * len(f)) / len(f):.3f}")
     for stay in (1.4, 4):
-        answers = detect(flipping(random, 60, 0.3, stay), temper_of("transfer"))
+        answers = detect(flipping(random, 60, 0.3, stay), profile_of("transfer"))
         show(f"changes a year, flipping with stays of {stay}", answers, lambda f, _: f"{sum(map(len, f)) / len(f):.2f}")
 
 
@@ -83,11 +83,11 @@ def replay(random: np.random.Generator) -> None:
         -np.log(nightly(random, NODES * READINGS, 0.01)) + np.repeat(random.normal(0, 0.005, NODES), READINGS)[:, None]
     )
     last_alarm, alarms = {}, 0
-    for night in range(LEAST_POINTS, NIGHTS + 1):
+    for night in range(LEAST_RUNS, NIGHTS + 1):
         changes = [own for block in np.split(scores[:, :night], 30) for own in find_changes(block)]
         began = {row: own[-1].index for row, own in enumerate(changes) if own and own[-1].after < own[-1].before}
-        recent = scores[:, max(0, night - RECENT_POINTS) : night]
-        usual, good = (level.reshape(NODES, READINGS) for level in standing_of(recent))
+        recent = scores[:, max(0, night - RECENT_RUNS) : night]
+        usual, good = (level.reshape(NODES, READINGS) for level in levels_of(recent))
         for reading in range(READINGS):
             for node in find_lags(usual[:, reading], good[:, reading], np.full(NODES, recent.shape[1])).lagging:
                 began.setdefault(node * READINGS + reading, 0)

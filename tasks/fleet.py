@@ -78,7 +78,7 @@ def wait_for_nodes(started: dict[str, UUID | None], deadline_minutes: float) -> 
 def compare_nodes(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
     outcome = assess(lake, nodes)
     summary = "\n".join(f"    {line}" for line in outcome.summary())  # indented, Markdown leaves it as it is
-    create_table_artifact(outcome.table, key="fleet", description=f"{outcome.verdict}\n\n{summary}")
+    create_table_artifact(outcome.table, key="fleet", description=f"{outcome.state}\n\n{summary}")
     results = [
         {"node": n.node, "result": outcome.result_of(n), "state": n.state, "why": n.problem, "run_id": n.run_id}
         for n in nodes

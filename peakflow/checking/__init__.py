@@ -1,10 +1,4 @@
-"""Finds what went wrong in a lake, since when and why.
-
-    from peakflow.checking import find, group
-
-    findings = find(connection)  # from peakflow.connect(lake), or open_snapshot(lake, checking.VIEWS)
-    for line in group(findings):  # worst first
-        print(line.is_trouble, line.kind, line.where, line.what, line.since, line.change_pct, line.cause)
+"""Finds what went wrong in a lake, since when and why: `group(find(peakflow.connect(lake)))`.
 
 Improvements, changes that are over, and acknowledged findings are returned too, but are not `is_trouble`.
 Every text may hold names from the data, so escape it before showing it.

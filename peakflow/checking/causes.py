@@ -25,7 +25,7 @@ _FAMILIES = {"compute", "matrix", "memory", "transfer", "launch", "vector_add", 
 
 
 @dataclass(frozen=True)
-class Swap:
+class VersionChange:
     """A change of software."""
 
     column: str
@@ -39,8 +39,8 @@ class Swap:
         return f"{_SOFTWARE[self.column]} is {self.new}, against {self.old} on its peers"
 
 
-def swaps(before: Row, after: Row) -> list[Swap]:
-    return [Swap(name, *pair) for name in _SOFTWARE if (pair := _replaced(before, after, name))]
+def version_changes(before: Row, after: Row) -> list[VersionChange]:
+    return [VersionChange(name, *pair) for name in _SOFTWARE if (pair := _replaced(before, after, name))]
 
 
 def move(before: Row, after: Row) -> str | None:
@@ -95,7 +95,7 @@ def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool =
 
 
 def telemetry(usual: Row, now: Row) -> str:
-    """The readings side by side, for a person to judge where they name no cause."""
+    """Clock, temperature and power side by side, for a person to judge if no cause is found."""
     pairs = (
         f"{median(new):,.0f} {unit} against {median(old):,.0f}"
         for name, unit in (("clock_mhz", "MHz"), ("temperature_c", "°C"), ("power_w", "W"))
@@ -109,7 +109,7 @@ def _known(context: Row, name: str) -> list[Any]:
 
 
 def _apart(old: list[float], new: list[float]) -> bool:
-    """Whether most pairs of readings differ the same way. Each is of one instant, so some stray."""
+    """Whether most pairs of values differ the same way. Each is from one instant, so a few may not."""
     old = sorted(old)
     rises_less_falls = sum(bisect_left(old, value) + bisect_right(old, value) - len(old) for value in new)
     return abs(rises_less_falls) >= 0.6 * len(old) * len(new)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from peakflow.checking.findings import State
 from peakflow.checking.history import DAY, Span
-from peakflow.checking.statistics.changes import LEAST_POINTS, Change
+from peakflow.checking.statistics.changes import LEAST_RUNS, Change
 
-_CONTEXT_POINTS = 5
+_CONTEXT_RUNS = 5
 _ONE_NIGHT, _LEAST_DAYS = DAY // 2, 7
 
 
@@ -36,8 +36,8 @@ class Event:
             start = changes[number - 1].index if number else 0
             end = changes[number + 1].index if number + 1 < len(changes) else len(times)
             first, last = max(change.earliest, start + 1), min(change.latest, end - 1)
-            before = times[start:first][-_CONTEXT_POINTS:][[0, -1]].tolist()
-            after = times[last:end][:_CONTEXT_POINTS][[0, -1]].tolist()
+            before = times[start:first][-_CONTEXT_RUNS:][[0, -1]].tolist()
+            after = times[last:end][:_CONTEXT_RUNS][[0, -1]].tolist()
             at, state = int(times[change.index]), _state(changes, number)
             if state is State.OPEN and is_one_night(change, times):
                 state = State.UNCONFIRMED
@@ -59,7 +59,7 @@ def _state(changes: list[Change], number: int) -> State:
     slack = min(0.02, (change.before - change.after) / 2)
     if any(later.after >= change.before - slack for later in changes[number + 1 :]):
         return State.RECOVERED
-    # The end of a short good spell is no loss.
-    if number and changes[number - 1].points < 2 * LEAST_POINTS and change.after >= changes[number - 1].before - slack:
+    # The end of a short improvement is no loss.
+    if number and changes[number - 1].runs < 2 * LEAST_RUNS and change.after >= changes[number - 1].before - slack:
         return State.RECOVERED
     return State.OPEN

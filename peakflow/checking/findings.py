@@ -11,7 +11,7 @@ UNKNOWN_CAUSE = "unknown"
 
 
 class Kind(StrEnum):
-    """Gravest first."""
+    """Most severe first."""
 
     MISSING = "missing"
     FAILURE = "failure"
@@ -26,7 +26,7 @@ class State(StrEnum):
     IMPROVED = "improved"
     RECOVERED = "recovered"  # It got worse, and has since come back.
     PAST = "past"  # Nobody measures the series any more.
-    UNMEASURED = "unmeasured"  # Others used the GPU, which says nothing against it.
+    UNMEASURED = "unmeasured"  # Others used the GPU, so its speed is not known.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,12 +51,12 @@ class Finding:
     evidence: str = ""
     is_drift: bool = False
     state: State = State.OPEN
-    why: str | None = None  # it was acknowledged
+    why: str | None = None  # the reason given to `peakflow ack`
     ack_id: str | None = None
-    shared_cause: str | None = None  # Findings of several machines that have the same one make one line.
-    points: int | None = None  # How many values or runs bear it out.
-    seen_at: datetime  # when it was last borne out
-    sound_at: datetime | None = None  # For a failure, when the point last worked.
+    shared_cause: str | None = None  # Findings of several machines that have the same one form one group.
+    runs: int | None = None  # that show it
+    seen_at: datetime  # when a run last showed it
+    last_ok_at: datetime | None = None  # For a failure, when the point last worked.
 
     @property
     def is_trouble(self) -> bool:
@@ -69,13 +69,13 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Group:
-    """One line for people: a sick card, a sick node, or one cause across the fleet."""
+    """What people see as one problem: a faulty card, a faulty node, or one cause across the fleet."""
 
     id: str  # for `peakflow ack`
     where: str  # such as "gpu09 (8 GPUs)" or "12 machines"
     what: str  # such as "transfer.h2d pinned 256MiB and 11 more"
     since: datetime
-    findings: tuple[Finding, ...]  # The first speaks for the group.
+    findings: tuple[Finding, ...]  # worst first
 
     @property
     def worst(self) -> Finding:

@@ -1,4 +1,4 @@
-"""Turns findings into lines for people."""
+"""Turns findings into groups for people."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -7,31 +7,31 @@ from peakflow.checking.findings import Finding, Group, Kind, State, short_id
 from peakflow.display.labels import counted
 
 _STATES = list(State)
-_GRAVITY = {Kind.MISSING: 0, Kind.FAILURE: 1, Kind.CHANGE: 2, Kind.OUTLIER: 2}
+_SEVERITY = {Kind.MISSING: 0, Kind.FAILURE: 1, Kind.CHANGE: 2, Kind.OUTLIER: 2}
 _NAMED = 3
 
 
 def group(findings: Iterable[Finding]) -> list[Group]:
-    """One line for each cause that machines share, and one for each machine besides. Trouble first, worst first."""
+    """One group for each cause that machines share, and one per machine for the rest. Trouble first, worst first."""
     ordered = sorted(findings, key=_rank)
-    sharers = defaultdict(set)
+    machines_with = defaultdict(set)
     for finding in ordered:
-        sharers[finding.state, finding.shared_cause].add(finding.machine)
+        machines_with[finding.state, finding.shared_cause].add(finding.machine)
     members = defaultdict(list)
     for finding in ordered:
-        is_shared = finding.shared_cause and len(sharers[finding.state, finding.shared_cause]) > 1
+        is_shared = finding.shared_cause and len(machines_with[finding.state, finding.shared_cause]) > 1
         subject = ("cause", finding.shared_cause) if is_shared else ("machine", finding.machine)
         members[finding.ack_id or short_id(finding.state.value, *subject)].append(finding)
-    return [_line(id, own) for id, own in members.items()]
+    return [_group(id, own) for id, own in members.items()]
 
 
-def narrowed(lines: Iterable[Group], keep: Callable[[Finding], bool]) -> list[Group]:
-    """These lines with only some of their findings, under the same ids."""
-    kept = [_line(line.id, own) for line in lines if (own := list(filter(keep, line.findings)))]
-    return sorted(kept, key=lambda line: _rank(line.worst))
+def narrowed(groups: Iterable[Group], keep: Callable[[Finding], bool]) -> list[Group]:
+    """These groups with only some of their findings, under the same ids."""
+    kept = [_group(one.id, own) for one in groups if (own := list(filter(keep, one.findings)))]
+    return sorted(kept, key=lambda one: _rank(one.worst))
 
 
-def _line(id: str, findings: list[Finding]) -> Group:
+def _group(id: str, findings: list[Finding]) -> Group:
     worst = findings[0]
     # An upgrade reaches nodes in turn, and the trouble began with the first of them.
     alike = [one for one in findings if (one.kind, one.shared_cause) == (worst.kind, worst.shared_cause)]
@@ -41,7 +41,7 @@ def _line(id: str, findings: list[Finding]) -> Group:
 
 def _rank(finding: Finding) -> tuple[object, ...]:
     size = abs(finding.change_pct or 0)
-    return _STATES.index(finding.state), _GRAVITY[finding.kind], -size, finding.machine, finding.since, finding.key
+    return _STATES.index(finding.state), _SEVERITY[finding.kind], -size, finding.machine, finding.since, finding.key
 
 
 def _where(findings: list[Finding]) -> str:
@@ -61,14 +61,14 @@ def _what(findings: list[Finding]) -> str:
     return (first.benchmark or first.device) + (f" and {more:,} more" if more else "")
 
 
-def other_causes(line: Group) -> list[Finding]:
-    """The worst finding of each further sort of trouble in a line, so that one fault cannot hide behind another."""
+def other_causes(findings: Iterable[Finding]) -> list[Finding]:
+    """The worst finding of each further cause in a group, so that one fault cannot hide behind another."""
 
     def sort(finding: Finding) -> tuple[int, str]:
-        claim = finding.cause.partition(";")[0].partition(", and ")[0]  # less the peers that bear it out
-        return _GRAVITY[finding.kind], "".join(c for c in claim if c.isalpha())
+        claim = finding.cause.partition(";")[0].partition(", and ")[0]  # without what the peers show
+        return _SEVERITY[finding.kind], "".join(c for c in claim if c.isalpha())
 
     firsts: dict[tuple[int, str], Finding] = {}
-    for finding in line.findings:
+    for finding in findings:
         firsts.setdefault(sort(finding), finding)
     return list(firsts.values())[1:]

@@ -14,21 +14,9 @@ _OWN_SOURCE = "peakflow"
 _LEAST_REPORTS, _LEAST_IMPORTED_REPORTS = 3, 7
 _ONE_RUN = timedelta(hours=12)
 
-# A dead card counts as seen while discovery reports its slot: it is a failure, not an absence.
-_DEVICES = """
-    select device_id, unnest(arg_max(
-        {'machine': machine, 'device': device, 'pci_address': pci_address, 'seen_at': measured_at},
-        (measured_at, position)
-    )), bool_and(benchmark = lake.discovery_benchmark()) as is_slot, bool_and(is_archived) as is_archived
-    from checked
-    where date_is_guess is not true
-    group by device_id
-    order by device_id
-"""
-
 
 def missing_findings(history: History, now: datetime) -> Iterator[Finding]:
-    devices = history.connection.sql(_DEVICES).to_arrow_table().to_pylist()
+    devices = history.query("devices").to_pylist()
     starts: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     newest: dict[str, int] = {}
     for (device_id, source, _), days in history.days.items():
@@ -43,7 +31,7 @@ def missing_findings(history: History, now: datetime) -> Iterator[Finding]:
     for device in devices:
         for source, began in sorted(starts[device["device_id"]].items()):
             reports = _reports(began)
-            # Imports arrive when someone brings them, so they are late only beside newer ones.
+            # Imports have no schedule, so a device is late only compared with newer rows of the same tool.
             is_own = source == _OWN_SOURCE
             present, least = (now, _LEAST_REPORTS) if is_own else (moment(newest[source]), _LEAST_IMPORTED_REPORTS)
             period = overdue_period(reports, present, least)

@@ -8,15 +8,15 @@ import numpy as np
 from peakflow.checking import causes
 from peakflow.checking.events import is_one_night
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, measures
-from peakflow.checking.history import CONTEXT_COLUMNS, Block, History, Span, moment, naming
+from peakflow.checking.history import Block, History, Span, moment, naming
 from peakflow.checking.statistics.changes import Change
-from peakflow.checking.statistics.noise import Indices, temper_of
-from peakflow.checking.statistics.peers import RECENT_POINTS, Lags, find_lags, standing_of
+from peakflow.checking.statistics.noise import Indices, profile_of
+from peakflow.checking.statistics.peers import RECENT_RUNS, Lags, find_lags, levels_of
 from peakflow.display.labels import counted
 from peakflow.lake.schema import Row
 
-_WITNESSES = 15
-_LAST_POINTS = 5
+_TYPICAL_PEERS = 15
+_LAST_RUNS = 5
 
 
 class Levels:
@@ -28,11 +28,11 @@ class Levels:
         values = history.column("value")
         self._is_current = (values > 0) & np.isfinite(values) & ~history.column("is_replaced")
         self._usual = history.column("sign") * np.log(np.where(self._is_current, values, 1))
-        self._good, self._points = self._usual.copy(), np.ones(len(history))
+        self._good, self._runs = self._usual.copy(), np.ones(len(history))
         self._last = history.column("measured_at").astype("datetime64[us]").astype(np.int64)
         self._since, self._lately = self._last.copy(), self._last.copy()
 
-    def note(self, block: Block, changes: list[list[Change]]) -> None:
+    def add(self, block: Block, changes: list[list[Change]]) -> None:
         starts = np.array(
             [
                 max((change.index for change in own if not is_one_night(change, times)), default=0)
@@ -42,10 +42,10 @@ class Levels:
         for start in np.unique(starts):
             rows = starts == start
             positions, times = block.positions[rows], block.times[rows, start:]
-            recent = block.scores[rows, start:][:, -RECENT_POINTS:]
-            self._usual[positions], self._good[positions] = standing_of(recent)
-            self._points[positions] = recent.shape[1]
-            self._since[positions], self._lately[positions] = times[:, 0], times[:, -_LAST_POINTS:][:, 0]
+            recent = block.scores[rows, start:][:, -RECENT_RUNS:]
+            self._usual[positions], self._good[positions] = levels_of(recent)
+            self._runs[positions] = recent.shape[1]
+            self._since[positions], self._lately[positions] = times[:, 0], times[:, -_LAST_RUNS:][:, 0]
 
     def outliers(self) -> list[Finding]:
         peers, benchmarks = self._history.column("peers"), self._history.column("benchmark")
@@ -54,8 +54,8 @@ class Levels:
         cases = []
         for members in np.split(current, np.flatnonzero(np.diff(peers[current])) + 1):
             if len(members) > 1:
-                temper = temper_of(benchmarks[members[0]])
-                lags = find_lags(self._usual[members], self._good[members], self._points[members], temper)
+                profile = profile_of(benchmarks[members[0]])
+                lags = find_lags(self._usual[members], self._good[members], self._runs[members], profile)
                 if lags.lagging:
                     cases.append((members, lags, self._typical(members, lags)))
         asked = [int(at) for members, lags, typical in cases for at in (*members[lags.lagging], *typical)]
@@ -65,35 +65,35 @@ class Levels:
         rows = dict(zip(laggards, self._history.rows(laggards), strict=True))
         findings = []
         for members, lags, typical in cases:
-            usual = {name: [value for at in typical for value in contexts[at][name]] for name in CONTEXT_COLUMNS}
+            usual = {name: [value for at in typical for value in contexts[at][name]] for name in contexts[typical[0]]}
             for at in members[lags.lagging]:
                 findings.append(self._finding(rows[at], lags, len(members) - 1, usual, contexts[at]))
         return findings
 
     def _typical(self, members: Indices, lags: Lags) -> Indices:
-        sound = np.delete(members, lags.lagging)
-        return sound[np.argsort(np.abs(self._usual[sound] - lags.center), kind="stable")[:_WITNESSES]]
+        healthy = np.delete(members, lags.lagging)
+        return healthy[np.argsort(np.abs(self._usual[healthy] - lags.center), kind="stable")[:_TYPICAL_PEERS]]
 
     def _finding(self, row: Row, lags: Lags, peers: int, usual: Row, own: Row) -> Finding:
         at: int = row["position"]
-        said = list(causes.hardware(usual, own, row["benchmark"], self._usual[at] - lags.center, of_peers=True))
-        said += [swap.against_peers() for swap in causes.swaps(usual, own)]
-        points = int(self._points[at])
-        evidence = [f"{counted(points, 'run')} against {counted(peers, 'peer')} with a spread of {lags.spread:.1%}"]
-        if not said:
+        reasons = list(causes.hardware(usual, own, row["benchmark"], self._usual[at] - lags.center, of_peers=True))
+        reasons += [upgrade.against_peers() for upgrade in causes.version_changes(usual, own)]
+        runs = int(self._runs[at])
+        evidence = [f"{counted(runs, 'run')} against {counted(peers, 'peer')} with a spread of {lags.spread:.1%}"]
+        if not reasons:
             evidence += filter(None, [causes.telemetry(usual, own)])
-        homes = Counter(day.machine for day in self._history.days_of(row) if day.ended >= self._since[at])
-        former = [machine for machine, days in homes.items() if days >= 3 and machine != row["machine"]]
-        if former and homes[row["machine"]] >= 3:
-            said.append(f"the fault followed the card from {former[-1]} to {row['machine']}")
+        machines = Counter(day.machine for day in self._history.days_of(row) if day.ended >= self._since[at])
+        former = [machine for machine, days in machines.items() if days >= 3 and machine != row["machine"]]
+        if former and machines[row["machine"]] >= 3:
+            reasons.append(f"the fault followed the card from {former[-1]} to {row['machine']}")
         return Finding(
             kind=Kind.OUTLIER,
             **naming(row),
             **measures(exp(row["sign"] * lags.center), exp(row["sign"] * self._usual[at]), row["sign"]),
             since=moment(self._since[at]),
             seen_at=moment(self._last[at]),
-            cause="; ".join(said) or UNKNOWN_CAUSE,
+            cause="; ".join(reasons) or UNKNOWN_CAUSE,
             evidence=", ".join(evidence),
-            points=points,
+            runs=runs,
             state=State.UNCONFIRMED if row["date_is_guess"] else State.PAST if row["is_dropped"] else State.OPEN,
         )

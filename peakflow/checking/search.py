@@ -10,25 +10,27 @@ from peakflow.checking.events import Event
 from peakflow.checking.failures import failure_findings
 from peakflow.checking.findings import Finding
 from peakflow.checking.history import History
-from peakflow.checking.marks import ACK, Marks, acknowledged
 from peakflow.checking.missing import missing_findings
+from peakflow.checking.notes import ACK, FindingNotes, acknowledged
 from peakflow.checking.outliers import Levels
 from peakflow.checking.statistics.changes import find_changes
+from peakflow.lake.views import used_by_queries
 
-VIEWS = ("timeline", "watched", "in_trouble", "notes")
+VIEWS = used_by_queries("check")
 
 
-def find(connection: DuckDBPyConnection, *, now: datetime | None = None) -> list[Finding]:
+def find(connection: DuckDBPyConnection, *, now: datetime | None = None, timeline: str = "timeline") -> list[Finding]:
     """All findings, in a fixed order. `now`, by default the clock's, serves only to tell what is overdue or old.
 
+    `timeline` names that view, or a table with the history of some series. The others are judged by their latest row.
     It leaves the temporary table `checked` on the connection, with one row for each series that it watched.
     """
     now = now or datetime.now(UTC)
-    history = History(connection, now)
+    history = History(connection, now, timeline)
     levels, events = Levels(history), list[Event]()
     for block in history.blocks():
-        changes = find_changes(block.scores, block.temper)
-        levels.note(block, changes)
+        changes = find_changes(block.scores, block.profile)
+        levels.add(block, changes)
         for position, own, times in zip(block.positions.tolist(), changes, block.times, strict=True):
             events += Event.all_of(position, own, times)
     events.sort(key=lambda event: (event.position, event.at))
@@ -37,7 +39,7 @@ def find(connection: DuckDBPyConnection, *, now: datetime | None = None) -> list
         *failure_findings(history),
         *_joined(change_findings(history, events), levels.outliers()),
     ]
-    acks = Marks(connection, ACK)
+    acks = FindingNotes(connection, ACK)
     return [acknowledged(finding, acks) for finding in findings]
 
 

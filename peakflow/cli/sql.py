@@ -1,28 +1,17 @@
 """`peakflow sql`."""
 
-from __future__ import annotations
-
 import os
-import re
 import sys
-from contextlib import redirect_stdout
-from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from peakflow.cli.options import LakeOption
 from peakflow.cli.output_file import refuse_lake_file, replacing
-from peakflow.display.labels import printable
 from peakflow.display.tables import Format
 from peakflow.display.terminal import print_rows
 from peakflow.errors import UsageError, suggest
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-    from peakflow.lake.location import Lake
 
 _PARQUET = ".parquet"
 _SUFFIXES = {".csv": Format.CSV, ".json": Format.JSON, ".md": Format.MARKDOWN, ".txt": Format.TABLE}
@@ -46,27 +35,19 @@ def sql(
 
     'show tables' lists the views. Start with results, latest, best, runs, devices and failures.
     """
-    import duckdb
-
-    from peakflow.lake.connection import open_snapshot
+    from peakflow.lake.engine import stream
     from peakflow.lake.location import Lake
-    from peakflow.lake.views import needed_by
+    from peakflow.lake.user_query import open_for, save
 
     text, place = _read_query(query, file), Lake.named(lake)
-    if output == Path("-"):
-        output = None
-    if output:
-        format = _format_of(output, format, place)
-    with open_snapshot(place, needed_by(text)) as connection:
-        try:
-            if not connection.extract_statements(text):
-                raise UsageError("the query is empty")
-            if output is None:
-                _print(connection, text, format or Format.TABLE)
-            else:
-                _save(connection, text, format, output)
-        except (duckdb.Error, UnicodeError) as error:
-            raise UsageError(printable(_with_our_hint(str(error)), keep="\n")) from error
+    if output is None or output == Path("-"):
+        with open_for(place, text) as connection:
+            print_rows(*stream(connection, text), format or Format.TABLE)
+    else:
+        refuse_lake_file(output, place)
+        format = _format_of(output, format)
+        with open_for(place, text) as connection, replacing(output) as draft:
+            save(connection, text, format, draft)
 
 
 def _read_query(query: str | None, file: Path | None) -> str:
@@ -87,25 +68,8 @@ def _read_query(query: str | None, file: Path | None) -> str:
         raise UsageError(f"cannot read the query from {file or 'standard input'}: {error.strerror}") from error
 
 
-def _with_our_hint(message: str) -> str:
-    """DuckDB cannot suggest a view that the query did not name, since that was never set up."""
-    from peakflow.lake.views import VIEWS
-
-    if not (found := re.match(r"(Catalog Error: Table with name (.+) does not exist!\n)Did you mean .*", message)):
-        return message
-    name = found[2].lower()
-    if name.removesuffix("_as_of") in VIEWS:
-        hint = f"It is a macro: write {name}(...)"
-    elif nearest := get_close_matches(name, VIEWS, n=1):
-        hint = f'Did you mean "{nearest[0]}"?'
-    else:
-        hint = "'show tables' lists the views"
-    return found[1] + hint + message[found.end() :]
-
-
-def _format_of(output: Path, format: Format | None, lake: Lake) -> Format | None:
+def _format_of(output: Path, format: Format | None) -> Format | None:
     """None stands for Parquet."""
-    refuse_lake_file(output, lake)
     suffix = output.suffix.lower()
     if suffix == _PARQUET and format:
         raise UsageError(f"--format {format} does not go with a Parquet file")
@@ -114,33 +78,3 @@ def _format_of(output: Path, format: Format | None, lake: Lake) -> Format | None
             f"give --format, or end --output with a known suffix: {suggest(suffix, [*_SUFFIXES, _PARQUET])}"
         )
     return format or _SUFFIXES.get(suffix)
-
-
-def _print(connection: DuckDBPyConnection, text: str, format: Format) -> None:
-    from peakflow.lake.engine import stream
-
-    print_rows(*stream(connection, text), format)
-
-
-def _save(connection: DuckDBPyConnection, text: str, format: Format | None, output: Path) -> None:
-    with replacing(output) as draft:
-        if format:
-            with draft.open("w", encoding="utf-8") as file, redirect_stdout(file):
-                _print(connection, text, format)
-        elif (rows := connection.sql(_without_ending(text))) is not None:
-            rows.write_parquet(str(draft), compression="zstd", use_tmp_file=False)
-        else:
-            raise UsageError("the last statement gives no rows to write")
-
-
-def _without_ending(text: str) -> str:
-    """A relation cannot be written if a comment follows its semicolon."""
-    import duckdb
-
-    content = text.encode()
-    for start, _ in reversed(duckdb.tokenize(text)):
-        if content.startswith(b";", start):
-            content = content[:start]
-        elif not content.startswith((b"--", b"/*"), start):
-            break
-    return content.decode()

@@ -1,32 +1,17 @@
-"""What a fleet run came to: a verdict, and a table of its machines side by side."""
+"""The result of a fleet run: its state, and a table of its machines side by side."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import duckdb
 
 from peakflow.display.numbers import format_value
 from peakflow.errors import PeakflowError, first_line
-from peakflow.lake.connection import open_views
+from peakflow.lake.connection import open_views, run_query
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
 
-# One row per reading, back end, machine and model: a node's equal cards are a range.
-_CELLS = """
-    select
-        benchmark,
-        array_to_string([axis.key || '=' || axis.value for axis in map_entries(params)], ' '),
-        backend, unit, timer, machine, device,
-        min(value), max(value),
-        list_sort(list(distinct status) filter (where status <> 'ok'))
-    from best
-    where run_id in (select unnest(?::varchar[]))
-    group by benchmark, params, backend, unit, timer, machine, device
-    order by
-        benchmark,
-        [(axis.key, try_cast(axis.value as double), axis.value) for axis in map_entries(params)],
-        backend, unit, timer
-"""
+_READING = ("benchmark", "params", "backend", "unit")
 _WITH_VALUES = "select distinct run_id from results where status = 'ok' and run_id in (select unnest(?::varchar[]))"
 
 
@@ -49,7 +34,7 @@ class FleetOutcome:
         return "complete" if not node.problem else "partial" if node.node in self.measured else "none"
 
     @property
-    def verdict(self) -> Literal["Completed", "Partial", "Failed"]:
+    def state(self) -> Literal["Completed", "Partial", "Failed"]:
         results = {self.result_of(node) for node in self.nodes}
         if results <= {"none"}:
             return "Failed"
@@ -73,8 +58,8 @@ def assess(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
     """Set the values of these runs side by side. A node without one gets no column, whatever its history."""
     try:
         with open_views(lake) as connection:
-            cells = connection.execute(_CELLS, [[node.run_id for node in nodes if node.run_id]]).fetchall()
-            table, measured = _table(cells)
+            cells = run_query(connection, "fleet/cells", runs=[node.run_id for node in nodes if node.run_id])
+            measured = {cell["machine"] for cell in cells if cell["least"] is not None}
             # `best` lacks a run that a newer one has replaced meanwhile. Only then is the history read.
             if unseen := {node.run_id: node.node for node in nodes if node.run_id and node.node not in measured}:
                 measured |= {unseen[run_id] for (run_id,) in connection.execute(_WITH_VALUES, [[*unseen]]).fetchall()}
@@ -82,20 +67,17 @@ def assess(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
         return FleetOutcome(nodes, lake_error=first_line(error))
     lost = f"it published, but not to the {lake.url} that the head node sees: is that shared?"
     nodes = [node if node.problem or node.node in measured else replace(node, problem=lost) for node in nodes]
-    return FleetOutcome(nodes, table, frozenset(measured))
+    return FleetOutcome(nodes, _table(cells), frozenset(measured))
 
 
-def _table(cells: list[tuple[Any, ...]]) -> tuple[list[Row], set[str]]:
-    """With it, the machines that have a value there."""
+def _table(cells: list[Row]) -> list[Row]:
     rows: dict[tuple[str, ...], Row] = {}
-    columns, measured = set(), set()
-    for benchmark, params, backend, unit, timer, machine, device, least, most, statuses in cells:
-        reading = {"benchmark": benchmark, "params": params, "backend": backend, "unit": unit}
-        values = " to ".join(dict.fromkeys(format_value(value) for value in (least, most) if value is not None))
-        columns.add(column := f"{machine}: {device}")
-        row = rows.setdefault((*reading.values(), timer), reading)
-        row[column] = ", ".join(filter(None, [values, *(statuses or [])]))
-        if values:
-            measured.add(machine)
-    blank = dict.fromkeys(["benchmark", "params", "backend", "unit", *sorted(columns)], "")
-    return [blank | row for row in rows.values()], measured
+    columns = set()
+    for cell in cells:
+        reading = {name: cell[name] for name in _READING}
+        values = dict.fromkeys(format_value(cell[end]) for end in ("least", "most") if cell[end] is not None)
+        columns.add(column := f"{cell['machine']}: {cell['device']}")
+        row = rows.setdefault((*reading.values(), cell["timer"]), reading)
+        row[column] = ", ".join(filter(None, [" to ".join(values), *(cell["statuses"] or [])]))
+    blank = dict.fromkeys([*_READING, *sorted(columns)], "")
+    return [blank | row for row in rows.values()]

@@ -24,7 +24,7 @@ from peakflow.display.naming import (
 from peakflow.display.numbers import format_ratio, format_value
 from peakflow.display.tables import GAP, pad, text_width, wrap
 from peakflow.errors import first_line
-from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, Row, Status
 
 _MARKS = {
     "within_noise": ("~", "within the noise of the reference"),
@@ -44,7 +44,7 @@ _AGGREGATES = {
     " back end.",
 }
 _APART = itemgetter("is_reference", "is_old", "other_method", "failed_devices", "date_is_guess")
-_FINE = frozenset(Status) - TROUBLE
+_FINE = (Status.OK, Status.UNSUPPORTED)
 _BOLD, _DIM, _RED = 1, 2, 31  # ANSI styles
 _INDENT = "  "
 _LEAST_LABEL_WIDTH = 22
@@ -54,7 +54,7 @@ _LEAST_SPREAD_PCT = 3.0
 _MOST_PROBLEMS = 10
 
 
-class Comparison:
+class CompareTable:
     """Takes the rows of `peakflow compare`, which come by reading and best first."""
 
     def __init__(
@@ -123,29 +123,29 @@ class Comparison:
             if room < _LEAST_LABEL_WIDTH:
                 return []
 
-        stubs = list(self._stubs())
-        if any(text_width(_INDENT * 2 + word) > room for stub, _ in stubs for word in stub.split()):
+        labels = list(self._left_column())
+        if any(text_width(_INDENT * 2 + word) > room for label, _ in labels for word in label.split()):
             return []
-        label_width = min(room, max(text_width(stub) for stub, _ in stubs))
+        label_width = min(room, max(text_width(label) for label, _ in labels))
         spare = min(4, (room - label_width) // len(columns))
         widths = [width + spare for _, _, width in columns]
 
         def line(label: str, cells: Sequence[str]) -> str:
-            padded = (_lit(pad(cell, width, right=True)) for cell, width in zip(cells, widths, strict=False))
-            stub = pad(label, label_width)
-            return GAP.join([stub if label[:1] in " ─" else _styled(stub, _BOLD), *padded]).rstrip()
+            padded = (_red_if_failed(pad(cell, width, right=True)) for cell, width in zip(cells, widths, strict=False))
+            left = pad(label, label_width)
+            return GAP.join([left if label[:1] in " ─" else _styled(left, _BOLD), *padded]).rstrip()
 
         lines = []
         for parts in zip(*((name.place, name.model, name.backend) for name, _, _ in columns), strict=True):
             lines += [line("", cells) for cells in zip_longest(*map(wrap, parts, widths), fillvalue="") if any(cells)]
         lines.append(line("─" * label_width, ["─" * width for width in widths]))
-        for stub, reading in stubs:
-            *above, last = wrap(stub, label_width, _INDENT * 2)
+        for label, reading in labels:
+            *above, last = wrap(label, label_width, _INDENT * 2)
             lines += [line(text, []) for text in above]
             lines.append(line(last, [cells.get(reading, "") for _, cells, _ in columns] if reading else []))
         return [*lines, ""]
 
-    def _stubs(self) -> Iterator[tuple[str, Reading | None]]:
+    def _left_column(self) -> Iterator[tuple[str, Reading | None]]:
         """The left column: each benchmark, then its readings. One that has no axes shares its line."""
         for readings in grouped(self._readings, lambda reading: (reading.benchmark, reading.unit)).values():
             bare = next((reading for reading in readings if not self._labels[reading]), None)
@@ -175,7 +175,7 @@ class Comparison:
                     texts.append(_INDENT + self._places(members))
                 margin = _INDENT + cell + GAP
                 first, *rest = (part for text in texts for part in wrap(text, self._width - len(margin), _INDENT))
-                yield _lit(margin) + first
+                yield _red_if_failed(margin) + first
                 yield from (" " * len(margin) + text for text in rest)
             yield ""
 
@@ -203,10 +203,10 @@ class Comparison:
 
     def _problems(self, unfold: bool) -> Iterator[str]:
         """Why values are missing. One cause is one paragraph, however many points it cost."""
-        troubled = [row for row in self._rows if row["failed_widths"] or _has_failed(row["status"])]
+        failed = [row for row in self._rows if row["failed_widths"] or _has_failed(row["status"])]
         # An unusable card may have no line above, so it is never cut off here.
-        troubled.sort(key=lambda row: not self._is_discovery(row))
-        causes = list(grouped(troubled, _cause).items())
+        failed.sort(key=lambda row: not self._is_discovery(row))
+        causes = list(grouped(failed, _cause).items())
         unusable = sum(self._is_discovery(rows[0]) for _, rows in causes)
         shown = causes if unfold else causes[: unusable + _MOST_PROBLEMS]
         if shown and self._readings:
@@ -289,7 +289,7 @@ def _cause(row: Row) -> str:
     return printable(": ".join(filter(None, [row["status"], first_line(row["reason"])])))
 
 
-def _lit(cell: str) -> str:
+def _red_if_failed(cell: str) -> str:
     word = cell.strip(" *#?")
     return _styled(cell, _RED) if word in list(Status) and _has_failed(word) else cell
 

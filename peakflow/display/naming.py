@@ -96,7 +96,7 @@ def name_groups(groups: Mapping[Entry, Row]) -> dict[Entry, Name]:
 
 
 def name_entries(newest: Mapping[Entry, Row]) -> dict[Entry, Name]:
-    """From each one's newest row, so that a card that has moved is named after the machine that has it now."""
+    """From each entry's newest row, so that a card that has moved is named after the machine that has it now."""
     models = _name_models({_shown(row["device"]) for row in newest.values()})
     measured = [row for row in newest.values() if row["benchmark"] != DISCOVERY_BENCHMARK]
     names = {}
@@ -110,12 +110,12 @@ def name_entries(newest: Mapping[Entry, Row]) -> dict[Entry, Name]:
                 models[_shown(row["device"])],
                 _name_backend(row, siblings),
             )
-    # An unusable card goes by the name that it had when it worked, else by its slot.
+    # An unusable card keeps the name that it had when it worked, or else is named by its slot.
     known = {(row["machine"], _slot(row)): names[row["entry"]] for row in measured if _slot(row)}
     for entry, row in newest.items():
         if entry not in names:
-            stranger = Name(_shown(row["machine"]), printable(_slot(row)), models[_shown(row["device"])], "")
-            names[entry] = known.get((row["machine"], _slot(row)), stranger)._replace(backend="")
+            unknown = Name(_shown(row["machine"]), printable(_slot(row)), models[_shown(row["device"])], "")
+            names[entry] = known.get((row["machine"], _slot(row)), unknown)._replace(backend="")
     return names
 
 
@@ -126,12 +126,12 @@ def _machine(row: Row) -> str:
 def _name_backend(row: Row, siblings: list[Row]) -> str:
     tool = row["backend"], row["source"]
     platforms = {other["platform"] for other in siblings if (other["backend"], other["source"]) == tool}
-    words = [
-        row["backend"],
-        row["platform"] if len(platforms) > 1 else None,
-        f"[{row['source']}]" if row["source"] not in ("peakflow", None) else None,
-    ]
+    words = [row["backend"], row["platform"] if len(platforms) > 1 else None, tool_of(row)]
     return printable(" ".join(filter(None, words)))
+
+
+def tool_of(row: Row) -> str | None:
+    return f"[{row['source']}]" if row["source"] not in ("peakflow", None) else None
 
 
 def _name_models(devices: set[str]) -> dict[str, str]:

@@ -8,8 +8,9 @@ import duckdb
 
 from peakflow.errors import PeakflowError, UsageError, first_line
 from peakflow.lake import views
-from peakflow.lake.engine import open_duckdb
+from peakflow.lake.engine import fetch, open_duckdb
 from peakflow.lake.location import Lake
+from peakflow.lake.schema import Row
 from peakflow.lake.snapshot import Checked, Snapshot
 from peakflow.lake.views import FILE_LISTS, VIEWS, quote, quote_all
 
@@ -34,10 +35,13 @@ def open_views(lake: Lake) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def open_snapshot(lake: Lake, names: Iterable[str] = VIEWS, history: bool = True) -> duckdb.DuckDBPyConnection:
+def open_snapshot(
+    lake: Lake, names: Iterable[str] = VIEWS, history: bool = True, store_present: bool = False
+) -> duckdb.DuckDBPyConnection:
     """These views over the lake as it is now. It opens quicker, and its queries never wait for a server.
 
     Without `history`, which a remote lake would have to fetch, only `latest` and what is built on it work.
+    With `store_present`, `latest` and `best` are tables. For a fleet, each takes seconds to compute.
     """
     connection = _open(lake, names)
     with explaining(lake):
@@ -45,7 +49,15 @@ def open_snapshot(lake: Lake, names: Iterable[str] = VIEWS, history: bool = True
         snapshot.warn_if_slow()
         lists = {name: quote_all(snapshot.file_list(name)) for name in FILE_LISTS if history or name != "history"}
     connection.execute(views.pointing_at({"history": "[error('opened without history')]::varchar[]"} | lists))
+    if store_present:
+        with explaining(lake):
+            run_query(connection, "store_present")
     return connection
+
+
+def run_query(connection: duckdb.DuckDBPyConnection, name: str, **parameters: object) -> list[Row]:
+    """Run a file of sql/queries, such as `check/coverage`. The last statement takes the parameters and gives rows."""
+    return fetch(connection, views.sql_text(f"queries/{name}"), parameters)
 
 
 @contextmanager

@@ -15,6 +15,9 @@ VIEWS = {path.stem: path for layer in LAYERS for path in sorted((SQL_FOLDER / la
 # The lists of files that the views read: every row once; at least the newest row of each series; the notes.
 FILE_LISTS = ("history", "recent", "notes")
 
+# Cards of one kind that it takes to compare a card with its peers, itself included. Of two, either may be the odd one.
+LEAST_PEERS = 3
+
 
 def quote(text: str) -> str:
     """A SQL string literal, for the statements that take no parameters."""
@@ -31,7 +34,7 @@ def read_files(files: str) -> str:
 
 
 def foundation() -> str:
-    """What the files of sql/ need to know of schema.py, over no files as yet."""
+    """What the files of sql/ need to know from Python. It reads no files yet."""
 
     def reader(name: str, columns: Mapping[str, str]) -> str:
         # The empty table gives every column its type, also in a lake that is empty or older than the column.
@@ -46,6 +49,7 @@ from (from lake.no_{name} union all by name from {read_files("files")});"""
 create schema lake;
 create macro lake.discovery_benchmark() as {quote(DISCOVERY_BENCHMARK)};
 create macro lake.retract_kind() as {quote(RETRACT)};
+create macro lake.least_peers() as {LEAST_PEERS};
 {reader("rows", COLUMNS)}
 {reader("notes", NOTE_COLUMNS)}
 {pointing_at(dict.fromkeys(FILE_LISTS, quote_all([])))}
@@ -75,7 +79,12 @@ def definitions(names: Iterable[str] = VIEWS) -> str:
 
 def used_by(sql: str) -> set[str]:
     """The views that a file of sql/ reads from, and the macros that it calls."""
-    return _view_names(re.findall(r"\w+(?=\()|(?<=from |join )\w+", re.sub(r"--.*", "", sql)))
+    return _view_names(re.findall(r"\w+(?=\()|(?<=from |join |main\.)\w+", re.sub(r"--.*", "", sql)))
+
+
+def used_by_queries(area: str) -> set[str]:
+    """The views and macros that the files of sql/queries/AREA need."""
+    return used_by("\n".join(path.read_text(encoding="utf-8") for path in SQL_FOLDER.glob(f"queries/{area}/*.sql")))
 
 
 def needed_by(query: str) -> set[str]:

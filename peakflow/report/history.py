@@ -1,129 +1,61 @@
-"""Values over time, for as many series as a small page can hold."""
+"""The page's data about the past: the check's findings, and the history of as many series as a small page can hold."""
 
 from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
-from peakflow.lake.engine import fetch
+from peakflow import checking
+from peakflow.checking import Finding
+from peakflow.checking.statistics.peers import LEAST_LAG
+from peakflow.lake.connection import run_query
 from peakflow.lake.schema import Row
-from peakflow.report.rows import fetch_json
-
-VIEWS = ("timeline", "driver_changes")
+from peakflow.lake.views import quote, sql_text
+from peakflow.report.attention import attention, flagged_series
+from peakflow.report.rows import query_json
 
 # These bound the page's size and the time to build it.
-MOST_POINTS = 450_000
+MOST_VALUES = 450_000
 MOST_FLAGGED = 200
-MOST_POINTS_OF_A_SERIES = 1000
-
-# A reading is taken for all cards or none: first on each card's first back end, then on the others.
-_CHOOSE = """
-    create temp table charted as
-    with candidates as (
-        select series, e, r, kept_best.benchmark, leads, headline,
-            e > min(e) over (partition by kept_best.device_id, r) as is_second
-        from kept_best join entries using (entry) join readings using (reading)
-        where status <> 'unsupported'
-    ),
-    blocks as (
-        select r, is_second, count(*) as series,
-            sum(count(*)) over (order by headline is null, not leads, is_second, headline, r) as so_far
-        from candidates group by r, is_second, leads, headline
-    )
-    select series, e, r, benchmark
-    from candidates
-    semi join (from blocks where so_far <= $room or so_far = series) using (r, is_second)
-"""
-
-# A finding may concern another width than the best.
-_ADD_FLAGGED = """
-    insert into charted
-    select series, e, r, latest.benchmark
-    from (from latest where series in (select unnest($flagged::varchar[]))) as latest
-    join entries on entries.device_id = latest.device_id
-        and (entries.backend, entries.platform, entries.source)
-        is not distinct from (latest.backend, latest.platform, latest.source)
-    join readings on (readings.benchmark, readings.unit, readings.timer)
-        is not distinct from (latest.benchmark, latest.unit, latest.timer)
-        and readings.params is not distinct from only_axes(latest.params, tuning_axes, false)
-    anti join charted using (series)
-"""
-
-_LINES = f"""
-    with lines as (
-        select series, count(*) as points, list_reverse(arg_max(
-            {{'minute': epoch(measured_at)::bigint // 60, 'value': brief(value)}},
-            measured_at,
-            {MOST_POINTS_OF_A_SERIES}
-        )) as newest
-        from timeline
-        semi join charted using (series)
-        group by series
-    ),
-    drivers as (
-        select series, list({{
-            'minute': epoch(changed_at)::bigint // 60, 'before': driver_before, 'after': driver_after,
-            'change_pct': round(brief(change_pct), 1)
-        }}) as drivers
-        from driver_changes
-        group by series
-    )
-    select series, e, r, points, drivers, [point.value for point in newest] as value,
-        -- Minutes since the point before, which compress far better than times.
-        [pair[1].minute - coalesce(pair[2].minute, 0) for pair in list_zip(newest, [null] || newest, true)] as steps,
-        array_to_string(
-            [axis.key || '=' || axis.value for axis in map_entries(only_axes(params, tuning_axes, true))], ' '
-        ) as configuration
-    from lines join charted using (series) join latest using (series) left join drivers using (series)
-    order by r, e, series
-"""
-
-# A card counts once a day, with the series that it has in the tables.
-_PEERS = """
-    with members as (
-        select series, r, hash(r, like_cards(device, compute_units, mig, backend, platform, source, method)) as peers
-        from charted join kept_best using (series)
-    ),
-    cards as (
-        select peers, measured_at::date as day, arg_max(value, measured_at) as value
-        from timeline join members using (series)
-        where value is not null
-        group by peers, day, series
-    ),
-    days as (
-        select peers, epoch(day)::bigint // 60 as minute, quantile_cont(value, [0.1, 0.5, 0.9]) as levels
-        from cards group by all having count(*) >= 3
-    )
-    select * exclude (peers)
-    from (select peers, any_value(r) as r, list(series) as series from members group by peers)
-    join (
-        select peers, list(minute order by minute) as minute,
-            list([brief(level) for level in levels] order by minute) as levels
-        from days group by peers
-    ) using (peers)
-"""
+MOST_VALUES_OF_A_SERIES = 1000
+# Beyond this many rows, a check of every series takes more than a few seconds.
+MOST_ROWS_CHECKED = 6_000_000
+# With more benchmarks, one pass over the lake is quicker than a pass for each.
+_MOST_PASSES = 12
 
 
-def choose(connection: DuckDBPyConnection, rows: int) -> None:
-    """Leaves the table `charted`: the series that fit, if each is as long as the lake's are on average."""
-    [(series,)] = connection.execute("select count(*) from latest").fetchall()
-    length = min(max(rows / max(series, 1), 1), MOST_POINTS_OF_A_SERIES)
-    connection.execute(_CHOOSE, {"room": int(MOST_POINTS / length)})
-
-
-def add_flagged(connection: DuckDBPyConnection, flagged: Sequence[str]) -> None:
-    """`flagged` are the series that have a finding, gravest first."""
-    connection.execute(_ADD_FLAGGED, {"flagged": flagged[:MOST_FLAGGED]})
-
-
-def lines(connection: DuckDBPyConnection) -> Row:
-    [counts] = fetch(
-        connection,
-        """select count(*) as possible, count(*) filter (where series in (select series from charted)) as charted
-        from kept_best where status <> 'unsupported'""",
-    )
-    return counts | {
-        "most_points": MOST_POINTS_OF_A_SERIES,
+def over_time(
+    connection: DuckDBPyConnection, rows: int, series: int, full_check: bool, findings: Sequence[Finding] | None
+) -> Row:
+    """`rows` and `series` are the lake's counts."""
+    average_length = min(max(rows / max(series, 1), 1), MOST_VALUES_OF_A_SERIES)
+    run_query(connection, "report/charted", room=int(MOST_VALUES / average_length))
+    is_partial = findings is None and not full_check and rows > MOST_ROWS_CHECKED
+    searched = series
+    if is_partial:
+        searched = run_query(connection, "report/searched", least_lag=LEAST_LAG)[0]["Count"]
+        _store_timeline(connection, "searched")
+    if findings is None:
+        findings = checking.find(connection, timeline="short_timeline" if is_partial else "timeline")
+    groups = checking.group(findings)
+    run_query(connection, "report/chart_findings", series=flagged_series(groups)[:MOST_FLAGGED])
+    if not is_partial:
+        _store_timeline(connection, "charted")
+    history = {
+        **run_query(connection, "report/charted_share")[0],
+        "most_points": MOST_VALUES_OF_A_SERIES,
         "most_flagged": MOST_FLAGGED,
-        "lines": fetch_json(connection, _LINES),
-        "peers": fetch_json(connection, _PEERS),
+        "lines": query_json(connection, "report/history", most=MOST_VALUES_OF_A_SERIES),
+        "peers": query_json(connection, "report/peer_history"),
     }
+    coverage = {"searched": searched, "series": series}
+    return {"history": history, "attention": attention(connection, findings, groups) | coverage}
+
+
+def _store_timeline(connection: DuckDBPyConnection, table: str) -> None:
+    """Create `short_timeline` for the series in `table`."""
+    benchmarks = [name for (name,) in connection.execute(f"select distinct benchmark from {table}").fetchall()]
+    timeline = "from timeline"
+    if 0 < len(benchmarks) <= _MOST_PASSES and all(benchmarks):
+        # Packs are sorted by benchmark, so a pass for one benchmark skips most of the lake.
+        timeline = " union all ".join(f"from timeline where benchmark = {quote(name)}" for name in benchmarks)
+    connection.execute(sql_text("queries/report/short_timeline").format(timeline=timeline), {"series": table})

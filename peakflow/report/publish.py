@@ -20,7 +20,7 @@ _DATED = re.compile(r"reports/[0-9]{8}T[0-9]{6}Z\.html")
 def publish_page(lake: Lake, findings: Sequence[Finding] | None = None) -> str:
     """Returns the URL of this page, which the next one does not replace.
 
-    `findings` are all that `checking.find` gave, trouble or not. Without them, every series is checked here.
+    `findings` are all that `checking.find` gave. Without them, every series is checked here.
     """
     if not lake.exists():
         raise PeakflowError(f"there is no lake at {lake.url} to report on")

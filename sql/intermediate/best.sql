@@ -1,16 +1,12 @@
 -- One row per entry (device_id, backend, platform, source) and reading (benchmark, params without width or
 -- tuning axes, unit, timer): the row of its best configuration, or of its failure where none has a value.
-create macro only_axes(params, tuning_axes, tuning) as map_from_entries(list_filter(
-    map_entries(params), lambda axis: (axis.key = 'width' or list_contains(tuning_axes, axis.key) is true) = tuning
-));
-
 create macro best_as_of(as_of, per_driver := false) as table
 
 with without_width as (
     select
-        * replace (only_axes(params, tuning_axes, false) as params),
+        * replace (lake.only_axes(params, tuning_axes, false) as params),
         params['width'] as width,
-        if(tuning_axes is null, null, only_axes(params, tuning_axes, true)) as configuration
+        if(tuning_axes is null, null, lake.only_axes(params, tuning_axes, true)) as configuration
     from standing_as_of(as_of, per_driver := per_driver)
 ),
 
@@ -27,14 +23,12 @@ methods as (
     select
         entry,
         reading,
-        max((date_is_guess is not true, measured_at, run_id, method)) as recency,
+        max(lake.recency(date_is_guess, measured_at, (run_id, method))) as recency,
         arg_max(series, (
             status = 'ok',
-            coalesce(if(higher_is_better, value, -value), '-infinity'),
+            coalesce(lake.score(value, higher_is_better), '-infinity'),
             in_trouble(status),
-            date_is_guess is not true,
-            measured_at,
-            series
+            lake.recency(date_is_guess, measured_at, series)
         )) as series,
         list(coalesce(configuration::varchar, width, 'unstated') || ': ' || status)
             filter (where in_trouble(status)) as failed_widths

@@ -2,13 +2,9 @@
 -- best value among the entries that match the glob `baseline`, or among all if that is null.
 create macro comparison(baseline := null, per := 'device', as_of := null) as table
 
-with per_device as not materialized (
-    from best_as_of(as_of)
-),
+with past as not materialized (from best_as_of(as_of)),
 
-per_group as not materialized (
-    from groups(per, as_of := as_of)
-),
+per_group as not materialized (from groups(per, as_of := as_of)),
 
 scored as materialized (
     select
@@ -20,33 +16,34 @@ scored as materialized (
             [machine, device, device_id, backend, driver, source],
             lambda name: is_called(name, baseline::varchar)
         )) > 0 as in_baseline,
-        -- Back ends and drivers meet only on like hardware.
+        -- Back ends and drivers are compared only on the same model.
         case per
             when 'backend' then hash(reading, device)
             when 'driver' then hash(reading, device, backend, platform)
             else reading
-        end as contest
+        end as compared_with
     from query_table(case
-        when per = 'device' then 'per_device'
+        -- The present is read from `best`, which a connection may have stored as a table.
+        when per = 'device' then if(as_of is null, 'main.best', 'past')
         when per in ('machine', 'model', 'backend', 'driver') then 'per_group'
         else error('per must be device, machine, model, backend or driver')
     end)
 ),
 
-winners as (
+reference_rows as (
     select
-        contest,
+        compared_with,
         arg_min(
             {'entry': entry, 'score': score, 'noise_pct': noise_pct, 'method': method},
             (-score, machine, device_id, backend, entry)
         ) as reference
     from scored
     where in_baseline and score is not null
-    group by contest
+    group by compared_with
 )
 
 select
-    * exclude (score, contest, reference),
+    * exclude (score, compared_with, reference),
     -- Above 1 is better, for rates and times alike.
     score / reference.score as ratio,
     coalesce(entry = reference.entry, false) as is_reference,
@@ -58,4 +55,4 @@ select
     ratio is not null and method is distinct from reference.method as other_method,
     measured_at < coalesce(as_of::timestamptz, now()) - interval 14 days as is_old
 from scored
-left join winners using (contest);
+left join reference_rows using (compared_with);

@@ -22,8 +22,7 @@ newest_method as (
     select *, hash(machine, device, backend, platform, driver, source) as entry
     from members
     qualify method is not distinct from first_value(method) over (
-        partition by entry, reading
-        order by date_is_guess is true, measured_at desc, run_id desc, method desc
+        partition by entry, reading order by lake.recency(date_is_guess, measured_at, run_id) desc, method desc
     )
 ),
 
@@ -32,7 +31,7 @@ cards as (
     from newest_method
     qualify row_number() over (
         partition by entry, reading, device_id
-        order by if(higher_is_better, value, -value) desc nulls last, in_trouble(status) desc, series
+        order by lake.score(value, higher_is_better) desc nulls last, in_trouble(status) desc, series
     ) = 1
 )
 
@@ -44,7 +43,7 @@ select
     median(value) as value,
     min(value) as least,
     max(value) as most,
-    -- Cards that disagree make the median as doubtful as samples that do.
+    -- Differences between cards count as noise too. 1.4826 turns a median deviation into a standard deviation.
     greatest(median(noise_pct), if(count(value) > 1, 148.26 * mad(value) / nullif(median(value), 0), null)) as noise_pct,
     count(value) as devices,
     count(*) filter (where in_trouble(status)) as failed_devices,

@@ -1,10 +1,11 @@
--- One row per series that still stands: `latest`, with what discovery has found out since.
+-- One row per series as it is now: `latest`, corrected by what discovery has found since.
 -- The rows of a card that has died turn into failures. The discovery row goes once its slot works again.
 create macro standing_as_of(as_of, per_driver := false) as table
 
-with newest as materialized (
-    select * from latest_as_of(as_of, per_driver := per_driver)
-),
+with past as not materialized (from latest_as_of(as_of, per_driver := per_driver)),
+
+-- The present is read from `latest`, which a connection may have stored as a table.
+newest as materialized (from query_table(if(as_of is null and not per_driver, 'main.latest', 'past'))),
 
 measurements as (
     select * from newest where benchmark <> lake.discovery_benchmark()
@@ -21,7 +22,7 @@ discoveries as (
 cards as (
     select
         device_id,
-        coalesce(arg_max(machine || ' ' || pci_address, (date_is_guess is not true, measured_at)), device_id) as slot,
+        coalesce(arg_max(machine || ' ' || pci_address, lake.recency(date_is_guess, measured_at)), device_id) as slot,
         max(if(date_is_guess, '-infinity', measured_at)) as last_measured_at
     from measurements
     group by device_id

@@ -1,4 +1,4 @@
--- One row per physical device that was ever measured: where and how it was last seen, and how it stands.
+-- One row per physical device that was ever measured: where and how it was last seen, and how many readings work.
 create view devices as
 
 with seen as (
@@ -9,7 +9,7 @@ with seen as (
                 machine, device, device_kind, pci_address, serial, driver, compute_units, memory_bytes, power_limit_w,
                 last_measured_at := measured_at, date_is_guess := date_is_guess is true
             ),
-            (date_is_guess is not true, measured_at, run_id, series)
+            lake.recency(date_is_guess, measured_at, (run_id, series))
         )),
         list_sort(list_distinct(list(backend))) as backends,
         list_sort(list_distinct(list(source))) as sources

@@ -1,5 +1,5 @@
--- One row per series that is in trouble now, with its reason and its last good value.
--- A method that has been replaced is past mending, and is left out.
+-- One row per series that fails now, with its reason and its last good value.
+-- A series whose method has been replaced will never run again, and is left out.
 create view failures as
 
 with failing as materialized (
@@ -7,7 +7,7 @@ with failing as materialized (
     from standing
     qualify in_trouble(status) and method is not distinct from first_value(method) over (
         partition by device_id, backend, platform, source, benchmark, params, timer
-        order by date_is_guess is true, measured_at desc, run_id desc
+        order by lake.recency(date_is_guess, measured_at, run_id) desc
     )
 ),
 

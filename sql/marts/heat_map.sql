@@ -1,24 +1,23 @@
--- One row per card that is not retired and benchmark: how its readings stand against peers, and against the
--- best device. Peers are three or more cards, itself included, that share `like_cards`.
+-- One row per card that is not retired and benchmark: its readings against its peers, and against the best device.
 create view heat_map as
 
 with compared as materialized (
     select
         entry, reading, device_id, benchmark, higher_is_better,
-        hash(reading, like_cards(device, compute_units, mig, backend, platform, source, method)) as peers,
+        lake.peers(card, reading) as peers,
         if(ratio is not null, value, null) as value,
         ratio, other_method,
         in_trouble(status) or failed_widths is not null as has_failed
-    from comparison()
+    from comparison() as card
     semi join watched using (series)
     where status <> 'unsupported'
 ),
 
 usual as (
-    select peers, median(value) as typical from compared group by peers having count(value) >= 3
+    select peers, median(value) as typical from compared group by peers having count(value) >= lake.least_peers()
 ),
 
-contested as (
+on_several_cards as (
     select reading from compared where ratio is not null group by reading having min(device_id) <> max(device_id)
 ),
 
@@ -26,8 +25,8 @@ readings as (
     select
         device_id, benchmark, reading, entry, has_failed, other_method,
         -- Negative is worse, for rates and times alike.
-        100 * if(higher_is_better, 1, -1) * (value / typical - 1) as peer_pct,
-        if(reading in (from contested), ratio, null) as ratio
+        100 * lake.score(value / typical - 1, higher_is_better) as peer_pct,
+        if(reading in (from on_several_cards), ratio, null) as ratio
     from compared
     left join usual using (peers)
 ),

@@ -4,7 +4,7 @@ create view per_watt as
 with rates as (
     select
         *,
-        -- A GPU's sensor averages over about a second, so after a short point it tells of what ran before.
+        -- A GPU's sensor averages over about a second, so after a short point it shows what ran before.
         if(
             source = 'peakflow',
             list_median([moment.power_w for moment in trace if moment.elapsed_s >= 2]),

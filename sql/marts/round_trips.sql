@@ -3,10 +3,7 @@
 create view round_trips as
 
 with axes as (
-    select
-        *,
-        unnest(gemm_axes(params)),
-        list_filter(map_entries(params), lambda axis: axis.key <> 'memory') as product
+    select *, unnest(gemm_axes(params)), lake.without_axis(params, 'memory') as product
     from best
     where benchmark = 'gemm.roundtrip'
 ),

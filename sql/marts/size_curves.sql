@@ -3,7 +3,7 @@ create view size_curves as
 
 select
     entry, machine, device, device_id, backend, platform, source, method, compute_units, mig, benchmark,
-    map_from_entries(list_filter(map_entries(params), lambda axis: axis.key <> 'size')) as axes,
+    lake.without_axis(params, 'size') as axes,
     timer,
     hash(benchmark, axes, timer) as curve,
     try_cast(params['size'] as bigint) as size_bytes,

@@ -2,17 +2,14 @@
 create view transfer_curves as
 
 with sized as (
-    select
-        *,
-        try_cast(params['size'] as bigint) as size,
-        map_from_entries(list_filter(map_entries(params), lambda axis: axis.key <> 'size')) as axes
+    select *, try_cast(params['size'] as bigint) as size, lake.without_axis(params, 'size') as axes
     from best
     where benchmark in ('transfer.h2d', 'transfer.d2h', 'transfer.d2d') and unit = 'GB/s' and value > 0 and size > 0
 ),
 
 curves as (
     select
-        arg_max(machine, (date_is_guess is not true, measured_at)) as machine,
+        arg_max(machine, lake.recency(date_is_guess, measured_at)) as machine,
         min(device) as device,
         device_id, backend, platform, source, benchmark,
         axes as params,

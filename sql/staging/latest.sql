@@ -1,12 +1,12 @@
 -- One row per series: its newest, of any status, up to the time `as_of` if that is not null.
--- With `per_driver`, one for each driver. A guessed date is the newest only where there is no known one.
+-- With `per_driver`, one for each driver.
 create macro latest_as_of(as_of, per_driver := false) as table
 
 with candidates as not materialized (
     select
         *,
         if(per_driver, concat(series, driver), series) as lineage,
-        (date_is_guess is not true, measured_at, run_id) as recency
+        lake.recency(date_is_guess, measured_at, run_id) as recency
     from lake.read_rows(if(as_of is null and not per_driver, lake.recent_files(), lake.history_files()))
     anti join retracted_runs using (run_id)
     where as_of is null or measured_at <= as_of::timestamptz

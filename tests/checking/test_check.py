@@ -9,8 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from peakflow import checking
-from peakflow.checking.marks import ACK, NOTIFIED, Marks, add_mark
-from peakflow.checking.news import news
+from peakflow.checking.alerts import unsent_alerts
+from peakflow.checking.notes import ACK, NOTIFIED, FindingNotes, note_findings
 from peakflow.checking.wording import details
 from peakflow.cli import app
 from peakflow.cluster.lab import load_lab
@@ -18,7 +18,7 @@ from peakflow.errors import UsageError
 from peakflow.lake.connection import open_snapshot
 from tests.support.lake_rows import NOW, new_lake, publish, row
 
-SOUND = {"driver": "580", "clock_mhz": 1980.0, "pcie_width": 16, "throttle_reasons": []}
+HEALTHY = {"driver": "580", "clock_mhz": 1980.0, "pcie_width": 16, "throttle_reasons": []}
 HOSTILE = "o'brien|<b>\x1b[2J"
 
 
@@ -28,7 +28,7 @@ def lake(tmp_path):
 
 
 def nights(machine, first=19, last=0, value=100.0, **fields):
-    return [row(value, machine=machine, days_ago=day, **SOUND | fields) for day in range(first, last - 1, -1)]
+    return [row(value, machine=machine, days_ago=day, **HEALTHY | fields) for day in range(first, last - 1, -1)]
 
 
 def stepped(machine, value, both=None, **after):
@@ -37,13 +37,13 @@ def stepped(machine, value, both=None, **after):
     return nights(machine, last=6, **both) + nights(machine, 5, value=value, **both | after)
 
 
-def lines_of(lake):
+def groups_of(lake):
     with open_snapshot(lake, checking.VIEWS) as connection:
         return checking.group(checking.find(connection))
 
 
 def by_machine(lake):
-    return {" ".join(line.machines): line for line in lines_of(lake)}
+    return {" ".join(group.machines): group for group in groups_of(lake)}
 
 
 def run(lake, *arguments):
@@ -63,25 +63,25 @@ def test_each_fault_gets_the_cause_that_its_rows_show_and_no_other(lake):
         *stepped("time", 110.0, {"benchmark": "latency", "unit": "us", "higher_is_better": False}),
         *stepped("better", 120.0, {"benchmark": "a"}),
         *stepped("method", 50.0, {"benchmark": "b"}, method="2"),
-        *nights("mended", last=13, benchmark="c"),
-        *nights("mended", 12, 7, 60.0, benchmark="c"),
-        *nights("mended", 6, benchmark="c"),
+        *nights("repaired", last=13, benchmark="c"),
+        *nights("repaired", 12, 7, 60.0, benchmark="c"),
+        *nights("repaired", 6, benchmark="c"),
         *nights("old", last=12, benchmark="d", device_id="card"),
         *nights("old", 11, 5, 90.0, benchmark="d", device_id="card"),
         *nights("new", 4, 0, 90.0, benchmark="d", device_id="card"),
     )
-    lines = lines_of(lake)
-    assert [(*line.machines, line.change_pct, line.cause) for line in lines if line.is_trouble] == [
+    groups = groups_of(lake)
+    assert [(*group.machines, group.change_pct, group.cause) for group in groups if group.is_trouble] == [
         ("narrow", -50, "the PCIe link narrowed from x16 to x8"),
         ("hot", -30, "the clock fell from 1,980 MHz to 1,400 MHz; the card is throttled (thermal)"),
         ("bystander", -20, "unknown"),
         ("new", -10, "the fault followed the card from old to new"),
         ("time", -10, "unknown"),
     ]
-    assert lines[0].since == NOW - timedelta(days=5)
-    rest = {(*line.machines, line.state) for line in lines if not line.is_trouble}
-    assert rest == {("better", "improved"), ("mended", "improved"), ("mended", "recovered")}
-    assert lines == lines_of(lake)
+    assert groups[0].since == NOW - timedelta(days=5)
+    rest = {(*group.machines, group.state) for group in groups if not group.is_trouble}
+    assert rest == {("better", "improved"), ("repaired", "improved"), ("repaired", "recovered")}
+    assert groups == groups_of(lake)
 
 
 @pytest.mark.parametrize(
@@ -92,12 +92,12 @@ def test_each_fault_gets_the_cause_that_its_rows_show_and_no_other(lake):
         (100.0, "590", ", but 3 peers with the same upgrade did not move"),
     ],
 )
-def test_the_peers_bear_witness_on_a_driver(lake, value, driver, ending):
+def test_the_peers_confirm_or_clear_a_driver(lake, value, driver, ending):
     upgraded = [one for name in "ab" for one in stepped(name, 90.0, driver="590")]
     publish(lake, *upgraded, *(one for name in "xyz" for one in stepped(name, value, driver=driver)))
-    lines = lines_of(lake)
-    assert lines[0].cause == "the driver changed from 580 to 590" + ending
-    assert len(lines) == (2 if driver == "590" else 1)
+    groups = groups_of(lake)
+    assert groups[0].cause == "the driver changed from 580 to 590" + ending
+    assert len(groups) == (2 if driver == "590" else 1)
 
 
 def test_a_staged_upgrade_dates_from_its_first_node_and_is_cleared_by_nodes_that_took_it_well(lake):
@@ -107,7 +107,7 @@ def test_a_staged_upgrade_dates_from_its_first_node_and_is_cleared_by_nodes_that
     staged = [*upgraded("a", 14, 90.0), *upgraded("b", 4, 89.0)]
     cleared = [*upgraded("x", 4, 95.0, device="Other"), *upgraded("y", 14, 100.0, device="Other")]
     publish(lake, *staged, *cleared, *upgraded("z", 10, 100.0, device="Other"))
-    shared, alone = lines_of(lake)
+    shared, alone = groups_of(lake)
     assert shared.since == NOW - timedelta(days=14) and not any(text.startswith("also") for text in details(shared))
     assert alone.cause.endswith("but 2 peers with the same upgrade did not move")
 
@@ -117,15 +117,15 @@ def test_one_bad_night_of_several_runs_and_an_old_log_are_no_trouble(lake):
     tonight = [row(70.0, machine="a", days_ago=hour / 24) for hour in range(3)]
     logs = [one for name in "xy" for one in nights(name, 0, source="table")]
     publish(lake, *fleet, *tonight, *logs, *nights("old", 400, 400, 70.0, source="table"))
-    assert [(*line.machines, line.state) for line in lines_of(lake)] == [("a", "unconfirmed"), ("old", "past")]
+    assert [(*group.machines, group.state) for group in groups_of(lake)] == [("a", "unconfirmed"), ("old", "past")]
 
 
 def test_an_accepted_outlier_may_improve_and_a_foreign_benchmark_may_blame_the_link(lake):
     link = {"benchmark": "h2d"}
     publish(lake, *nights("a"), *nights("b"), *nights("c", last=6, value=80.0))
-    add_mark(lake, ACK, [one for line in lines_of(lake) for one in line.findings], "known")
+    note_findings(lake, ACK, [one for group in groups_of(lake) for one in group.findings], "known")
     publish(lake, *nights("c", 5, value=85.0), *stepped("narrow", 50.0, link, pcie_width=8))
-    assert [line.cause for line in lines_of(lake) if line.is_trouble] == ["the PCIe link narrowed from x16 to x8"]
+    assert [group.cause for group in groups_of(lake) if group.is_trouble] == ["the PCIe link narrowed from x16 to x8"]
 
 
 def test_failures_and_silence(lake):
@@ -145,8 +145,8 @@ def test_failures_and_silence(lake):
         *nights("log", 200, 200, source="clpeak"),
         *nights("logs", 90, 88, source="clpeak"),
     )
-    lines = by_machine(lake)
-    assert {name: (line.kind, line.is_trouble, line.cause) for name, line in lines.items()} == {
+    groups = by_machine(lake)
+    assert {name: (group.kind, group.is_trouble, group.cause) for name, group in groups.items()} == {
         "half": ("missing", True, "the machine still reports, but without this device"),
         "silent": ("missing", True, "the machine has stopped reporting"),
         "broken": ("failure", True, "timeout: because timeout"),
@@ -154,7 +154,7 @@ def test_failures_and_silence(lake):
         "dead": ("failure", True, "failed: because failed"),
         "shared": ("failure", False, "busy: because busy"),
     }
-    assert [(NOW - lines[name].since).days for name in ("broken", "dead", "silent")] == [5, 3, 4]
+    assert [(NOW - groups[name].since).days for name in ("broken", "dead", "silent")] == [5, 3, 4]
     for name in ("silent", "half/0000:05:00.0", "GPU-dead"):
         run(lake, "retire", name)
     assert set(by_machine(lake)) == {"broken", "lost", "shared"}
@@ -180,28 +180,28 @@ def test_an_acceptance_test_needs_one_value_and_says_when_it_has_no_peers(lake):
 def test_a_lagging_log_and_a_series_that_no_sweep_has_any_more_are_no_trouble(lake):
     logs = [row(value, machine=str(value), source="clpeak", date_is_guess=True) for value in (50.0, 99.0, 100.0, 101.0)]
     publish(lake, *logs, *nights("a", 60, 50), *nights("a", 49, 40, 50.0), *nights("a", 0, benchmark="other"))
-    assert [line.state for line in lines_of(lake)] == ["unconfirmed", "past"]
+    assert [group.state for group in groups_of(lake)] == ["unconfirmed", "past"]
 
 
 def test_an_ack_holds_as_nights_pass_but_not_for_the_next_fall(lake):
     publish(lake, *nights("a", 40, 21), *nights("a", 20, 12, 90.0), *nights("a", 11, 0, benchmark="other"))
     assert run(lake, "check", "--since", f"{NOW - timedelta(days=10):%Y-%m-%d}").exit_code == 0
-    run(lake, "ack", lines_of(lake)[0].id, "--why", HOSTILE)
+    run(lake, "ack", groups_of(lake)[0].id, "--why", HOSTILE)
     publish(lake, *nights("a", 11, 6, 90.0))
-    (line,) = lines_of(lake)
-    assert (line.state, line.worst.why, run(lake, "check").exit_code) == ("acknowledged", HOSTILE, 0)
+    (group,) = groups_of(lake)
+    assert (group.state, group.worst.why, run(lake, "check").exit_code) == ("acknowledged", HOSTILE, 0)
     publish(lake, *nights("a", 5, 0, 87.0))
-    assert [line.state for line in lines_of(lake)] == ["open", "acknowledged"]
-    run(lake, "ack", line.id, "--undo")
-    assert [len(line.findings) for line in lines_of(lake)] == [2]
+    assert [group.state for group in groups_of(lake)] == ["open", "acknowledged"]
+    run(lake, "ack", group.id, "--undo")
+    assert [len(group.findings) for group in groups_of(lake)] == [2]
 
 
-def test_a_fault_is_news_once_though_its_series_show_it_on_different_nights(lake):
+def test_a_fault_is_sent_once_though_its_series_show_it_on_different_nights(lake):
     def tell():
         with open_snapshot(lake, ["notes"]) as connection:
-            new, findings = news(lines_of(lake), Marks(connection, NOTIFIED))
-        add_mark(lake, NOTIFIED, findings)
-        return [(line.kind, line.what) for line in new]
+            new, findings = unsent_alerts(groups_of(lake), FindingNotes(connection, NOTIFIED))
+        note_findings(lake, NOTIFIED, findings)
+        return [(group.kind, group.what) for group in new]
 
     publish(lake, *stepped("a", 90.0), *nights("a", last=4, benchmark="late"), *nights("a", last=1, benchmark="frail"))
     assert tell() == [("change", "compute.fp32")]
@@ -229,13 +229,13 @@ def test_wrong_use_names_its_cause(lake, arguments, message):
 
 def test_an_imported_date_in_the_future_makes_nobody_late_or_old(lake):
     publish(lake, *stepped("a", 80.0, {"source": "table"}), *nights("typo", -9000, -9000, source="table"))
-    assert [(line.kind, line.state) for line in lines_of(lake)] == [("change", "open")]
+    assert [(group.kind, group.state) for group in groups_of(lake)] == [("change", "open")]
 
 
-def test_a_silent_lab_is_one_line(lake):
+def test_a_silent_lab_is_one_group(lake):
     publish(lake, *(one for name in "abcd" for one in nights(name, last=3)))
-    (line,) = lines_of(lake)
-    assert (line.where, line.cause) == ("4 machines (4 devices)", "no machine has reported since")
+    (group,) = groups_of(lake)
+    assert (group.where, group.cause) == ("4 machines (4 devices)", "no machine has reported since")
 
 
 def test_a_lab_file_names_a_block_and_never_repeats_an_address(tmp_path):
@@ -248,7 +248,7 @@ def test_a_lab_file_names_a_block_and_never_repeats_an_address(tmp_path):
 def test_an_empty_lake_is_fine_and_needs_neither_prefect_nor_a_gpu(lake):
     command = [sys.executable, "-X", "importtime", "-m", "peakflow", "check", "--lake", lake.url, "--format", "json"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    imported = {group.rpartition("|")[2].strip() for group in result.stderr.splitlines()}
     assert result.stdout == "[]\n" and not imported & {"prefect", "pyopencl", "pycuda", "pynvml"}
 
 
@@ -259,5 +259,14 @@ def test_values_that_share_a_time_are_one_run_and_no_slope(lake):
 
     steady = [one for day in range(8) for one in log("steady", day, 100)]
     publish(lake, *steady, *(one for day in range(8) for one in log("fell", day, 70 if day < 3 else 100)))
-    (line,) = lines_of(lake)
-    assert (line.machines, line.change_pct, line.worst.points, len(line.findings)) == (["fell"], -30, 3, 1)
+    (group,) = groups_of(lake)
+    assert (group.machines, group.change_pct, group.worst.runs, len(group.findings)) == (["fell"], -30, 3, 1)
+
+
+def test_a_group_says_how_many_series_are_slower_and_which_is_the_worst(lake):
+    losses = {"x": 80.0, "y": 70.0, "z": 81.0}
+    publish(lake, *(one for name, value in losses.items() for one in stepped("a", value, {"benchmark": name})))
+    assert details(groups_of(lake)[0])[:2] == [
+        "3 series are about 20% slower; the worst is y width=4 (cuda), -30.0%: 70.0 GFLOP/s against 100",
+        "cause: unknown",
+    ]

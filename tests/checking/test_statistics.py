@@ -10,8 +10,8 @@ from hypothesis.extra.numpy import arrays
 
 from peakflow.checking.statistics.cadence import overdue_period
 from peakflow.checking.statistics.changes import find_changes
-from peakflow.checking.statistics.noise import temper_of, without_spikes
-from peakflow.checking.statistics.peers import find_lags, standing_of
+from peakflow.checking.statistics.noise import profile_of, without_spikes
+from peakflow.checking.statistics.peers import find_lags, levels_of
 
 seeds = st.integers(0, 2**32)
 quick = settings(max_examples=30)
@@ -21,8 +21,8 @@ def noise(seed, nights=120, size=0.005):
     return np.random.default_rng(seed).normal(0, size, nights)
 
 
-def changes_of(scores, *temper):
-    return find_changes(scores[None], *temper)[0]
+def changes_of(scores, *profile):
+    return find_changes(scores[None], *profile)[0]
 
 
 @quick
@@ -39,7 +39,7 @@ def test_a_step_is_dated_and_sized_at_any_scale(seed, night, size, scale):
 def test_a_long_series_is_searched_in_pieces_that_leave_no_trace(night):
     scores = noise(night, 4500)
     scores[night:] -= 0.05
-    assert [(change.index, change.points) for change in changes_of(scores)] == [(night, 4500 - night)]
+    assert [(change.index, change.runs) for change in changes_of(scores)] == [(night, 4500 - night)]
 
 
 @quick
@@ -65,9 +65,9 @@ def test_clock_steps_of_a_steady_gpu_are_too_small_to_matter():
 def test_a_series_that_flips_must_stay_down_to_have_changed():
     scores = noise(0) - 0.5 * (np.arange(120) % 7 < 2)
     scores[-4:] = -0.5
-    assert changes_of(scores, temper_of("transfer.h2d")) == []
+    assert changes_of(scores, profile_of("transfer.h2d")) == []
     scores[-30:] = -0.5
-    assert [change.index for change in changes_of(scores, temper_of("transfer.h2d"))] == [90]
+    assert [change.index for change in changes_of(scores, profile_of("transfer.h2d"))] == [90]
 
 
 def test_a_card_that_turns_slow_and_erratic_has_changed():
@@ -102,7 +102,7 @@ def test_an_outlier_is_beyond_the_spread_and_far_enough_to_matter():
 def test_bad_nights_among_good_ones_make_no_outlier():
     recent = np.zeros((9, 5))
     recent[0, 2:] = recent[1] = -0.3
-    assert find_lags(*standing_of(recent), np.full(9, 5)).lagging == [1]
+    assert find_lags(*levels_of(recent), np.full(9, 5)).lagging == [1]
 
 
 def test_half_of_the_devices_can_lag_but_must_do_so_clearly():

@@ -154,10 +154,10 @@ def test_the_outcome_tells_complete_from_partial_from_failed(tmp_path):
     reading = {"benchmark": "compute.fp32", "params": "", "backend": "cuda", "unit": "GFLOP/s"}
     assert outcome.table == [reading | {"a: NVIDIA H100": "7.00 to 9.00", "b: NVIDIA H100": "5.00, wrong"}]
     assert outcome.summary()[1:] == ["b gave a partial result: 1 wrong", "c, d gave no result: offline"]
-    verdicts = [assess(lake, nodes).verdict for nodes in ([good], [good, *away], [sick], away)]
-    assert verdicts == ["Completed", "Partial", "Partial", "Failed"]
+    states = [assess(lake, nodes).state for nodes in ([good], [good, *away], [sick], away)]
+    assert states == ["Completed", "Partial", "Partial", "Failed"]
     unmounted = assess(Lake.named(tmp_path / "unmounted"), [good])
-    assert (unmounted.verdict, "no lake" in unmounted.summary()[-1]) == ("Partial", True)
+    assert (unmounted.state, "no lake" in unmounted.summary()[-1]) == ("Partial", True)
 
 
 def test_a_node_is_complete_only_if_its_run_is_in_the_lake_that_the_head_node_reads(tmp_path):
@@ -166,7 +166,7 @@ def test_a_node_is_complete_only_if_its_run_is_in_the_lake_that_the_head_node_re
     leave_spool(lake, row(8, machine="a"))
     astray = NodeOutcome("b", "Completed", leave_spool(private, row(machine="b", device_id="2")))
     publish_spools()
-    assert [assess(lake, nodes).verdict for nodes in ([replaced], [astray])] == ["Completed", "Failed"]
+    assert [assess(lake, nodes).state for nodes in ([replaced], [astray])] == ["Completed", "Failed"]
     assert assess(lake, [replaced, astray]).summary()[1].startswith("b gave no result: it published, but not to")
 
 

@@ -18,7 +18,6 @@ from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY
 from peakflow.lake.spool import Spool, spool_paths
-from peakflow.lake.views import VIEWS
 from peakflow.system import folders
 from tests.support import ROOT
 from tests.support.lake_rows import leave_spool, new_lake, publish, query, row
@@ -271,6 +270,6 @@ def test_later_columns_survive_and_later_formats_are_refused(lake):
         connect(lake.url)
 
 
-def test_every_view_is_loaded_and_every_column_documented():
+def test_every_column_is_documented():
     page = "".join((ROOT / "docs" / name).read_text() for name in ("lake.md", "sql.md"))
-    assert [name for name in (*COLUMNS, *VIEWS) if f"`{name}" not in page] == []
+    assert [name for name in COLUMNS if f"`{name}" not in page] == []

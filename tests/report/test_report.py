@@ -1,4 +1,4 @@
-"""What the page is given. test_report_page.py is about what a browser makes of it."""
+"""What the page is given. test_page.py is about what a browser makes of it."""
 
 import base64
 import json
@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from peakflow import checking, connect
-from peakflow.checking.marks import RETIRE
+from peakflow.checking.notes import RETIRE
 from peakflow.errors import PeakflowError
 from peakflow.importers.logs import NOMINAL_SIZE
 from peakflow.lake.location import Lake
 from peakflow.lake.notes import add_note
-from peakflow.report import history, narrowing
+from peakflow.report import history
 from peakflow.report.build import build_page
 from peakflow.report.publish import PAGES_KEPT, publish_page
 from tests.support.lake_rows import GEMM, new_lake, peakflow, publish, query, row
@@ -89,8 +89,8 @@ def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake,
         for day in range(24)
     ]
     publish(lake, *rows, *(row(machine="silent", benchmark="compute.fp16", days_ago=day) for day in range(10, 24)))
-    monkeypatch.setattr(narrowing, "MOST_ROWS_CHECKED", 10)
-    monkeypatch.setattr(history, "MOST_POINTS", 150)
+    monkeypatch.setattr(history, "MOST_ROWS_CHECKED", 10)
+    monkeypatch.setattr(history, "MOST_VALUES", 150)
 
     def changed(data):
         lines = (line for line in data["history"]["lines"] if line["series"] in data["attention"]["changes"])

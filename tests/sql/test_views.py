@@ -152,7 +152,7 @@ def test_driver_changes(given):
 def test_failures(given):
     select = given(
         *(row(7, days_ago=2), row("timeout", days_ago=1), row(9, **GUESSED)),
-        *(row("failed", machine="mended", days_ago=1), row(machine="mended", method="2")),
+        *(row("failed", machine="repaired", days_ago=1), row(machine="repaired", method="2")),
         row("unsupported", machine="c"),
     )
     assert select("select machine, reason, last_ok_value from failures") == [("gpu01", "because timeout", 7)]

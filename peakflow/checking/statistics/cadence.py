@@ -16,7 +16,7 @@ def overdue_period(times: Sequence[datetime], now: datetime, least_reports: int)
         return None
     period = median_low(gaps)
     if sum(abs(gap - period) <= period / 8 for gap in gaps) < 0.6 * len(gaps):
-        # Runs started by hand keep no period, but a long habit of them still ends.
+        # Runs started by hand keep no period, so it takes many of them and a long silence.
         return period if len(gaps) >= _LEAST_IRREGULAR_GAPS and now - times[-1] > 3 * gaps[-1] else None
     # A pause that has happened twice, such as a weekend, is part of the schedule.
     return period if now - times[-1] > gaps[-2] + period else None

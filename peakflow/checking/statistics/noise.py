@@ -1,4 +1,4 @@
-"""How much a reading moves by itself. A score is the logarithm of a value, signed so that more is better."""
+"""How much a series varies by itself. A score is the logarithm of a value, signed so that more is better."""
 
 from dataclasses import dataclass
 
@@ -9,50 +9,51 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 MAD_TO_SIGMA = 1.4826
+SPIKE = 3.5  # standard deviations. Normal noise goes further once in 2,000 runs.
 
 
 @dataclass(frozen=True)
-class Temper:
+class NoiseProfile:
     """What to expect of a kind of benchmark, as fractions of its value."""
 
-    noise: float = 0.005  # from run to run, until a series is long enough to speak for itself
+    noise: float = 0.005  # from run to run, until a series is long enough to show its own
     least_step: float = 0.02
 
 
-STEADY = Temper()
+STEADY = NoiseProfile()
 # As seen on an H100 and an H200: tensor cores run into the power cap, and the host is shared.
-_TEMPERS = {
-    "matrix": Temper(0.03, 0.03),
-    "gemm": Temper(0.04, 0.03),
-    "launch": Temper(0.02, 0.03),
-    "vector_add": Temper(0.03, 0.03),
-    "transfer": Temper(0.05, 0.03),
+_PROFILES = {
+    "matrix": NoiseProfile(0.03, 0.03),
+    "gemm": NoiseProfile(0.04, 0.03),
+    "launch": NoiseProfile(0.02, 0.03),
+    "vector_add": NoiseProfile(0.03, 0.03),
+    "transfer": NoiseProfile(0.05, 0.03),
 }
 
 
-def temper_of(benchmark: str) -> Temper:
-    return _TEMPERS.get(benchmark.partition(".")[0], STEADY)
+def profile_of(benchmark: str) -> NoiseProfile:
+    return _PROFILES.get(benchmark.partition(".")[0], STEADY)
 
 
-def noise_of(scores: Floats, temper: Temper) -> Floats:
+def noise_of(scores: Floats, profile: NoiseProfile) -> Floats:
     """The standard deviation of each row, from its differences, so that steps and spikes do not count."""
     jumps = np.abs(np.diff(scores))
     rough = MAD_TO_SIGMA * np.median(jumps, axis=1, keepdims=True)
     # The mean square is steadier than the median, and sees values that are rounded to a few levels.
-    usual = jumps <= np.maximum(3.5 * rough, temper.least_step / 2)
+    usual = jumps <= np.maximum(SPIKE * rough, profile.least_step / 2)
     seen = np.sqrt((jumps**2 * usual).sum(axis=1) / usual.sum(axis=1) / 2)
     length = scores.shape[1]
-    noise: Floats = np.maximum(seen * (1 + 2 / length), max(0.001, temper.noise * 2 / length**0.5))
+    noise: Floats = np.maximum(seen * (1 + 2 / length), max(0.001, profile.noise * 2 / length**0.5))
     return noise
 
 
 def without_spikes(scores: Floats, noise: Floats) -> Floats:
-    """Each row with lone far-off points, and pairs of them, replaced by the median of the five around them."""
+    """Each row with lone far-off values, and pairs of them, replaced by the median of the five around them."""
     a, b, c, d, e = (scores[:, shift : scores.shape[1] - 4 + shift] for shift in range(5))
     low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
     middle = np.clip(e, np.minimum(low, high), np.maximum(low, high))  # Many times quicker than sorting.
     middle = np.pad(middle, ((0, 0), (2, 2)), mode="edge")
-    return np.where(np.abs(scores - middle) > 3.5 * noise[:, None], middle, scores)
+    return np.where(np.abs(scores - middle) > SPIKE * noise[:, None], middle, scores)
 
 
 def median(values: Floats) -> float:

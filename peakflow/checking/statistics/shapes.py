@@ -22,7 +22,7 @@ class Ramp:
 
 
 def date_step(scores: Floats, before: float, after: float, noise: float) -> tuple[int, int, int]:
-    """The index of a step's first point: the earliest that is credible, the median estimate, and the latest."""
+    """The index of a step's first value: the earliest that is credible, the median estimate, and the latest."""
 
     def likelihood(level: float) -> Floats:
         # With a floor, a spike counts for neither level.

@@ -9,8 +9,8 @@ function drawAttention(section) {
   const rest = groups.filter((group) => !group.is_trouble);
   const isSure = !isPartial && !failures.length;
   const calm = isSure ? "Nothing needs attention." : isPartial ? "Nothing found in what was checked." : "Nothing has got worse.";
-  const verdict = trouble.length ? `${count(trouble.length, "finding needs", "findings need")} attention.` : calm;
-  section.append(el("p", { className: `verdict ${trouble.length ? "bad" : isSure ? "good" : ""}` }, verdict));
+  const summary = trouble.length ? `${count(trouble.length, "finding needs", "findings need")} attention.` : calm;
+  section.append(el("p", { className: `summary ${trouble.length ? "bad" : isSure ? "good" : ""}` }, summary));
   if (isPartial) {
     section.append(el("p", { className: "warning" },
       `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked against `,

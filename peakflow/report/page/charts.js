@@ -39,7 +39,7 @@ function drawBandwidth(section) {
     });
   }
 
-  // The menu that the user has touched stands, and the other one gives way if the two have no curve in common.
+  // If the two menus have no curve in common, the one that the user did not touch changes.
   function drawKind() {
     if (!chosenLines().length) devices.choose(own.find((line) => line.c === kind.value).e);
     draw();

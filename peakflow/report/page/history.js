@@ -25,7 +25,7 @@ function drawHistory(section) {
     shown = line;
     chooseDevice(line.e);
   };
-  // It opens on the gravest finding that has a history.
+  // It opens on the worst finding that has a history.
   const first = data.attention.groups.filter((group) => group.is_trouble)
     .map((group) => lines.find((line) => line.series === group.series)).find(Boolean);
   if (first) showHistory(first);

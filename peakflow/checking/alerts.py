@@ -1,41 +1,41 @@
-"""Which lines are worth telling a lab that has been told of others before."""
+"""Sends each alert once."""
 
 from collections.abc import Iterable
 from datetime import timedelta
 
 from peakflow.checking.findings import Finding, Group, Kind
 from peakflow.checking.grouping import narrowed
-from peakflow.checking.marks import WORSE_PCT, Marks
-from peakflow.checking.statistics.changes import LEAST_POINTS
+from peakflow.checking.notes import WORSE_PCT, FindingNotes
+from peakflow.checking.statistics.changes import LEAST_RUNS
 
 _ONE_EVENT = timedelta(days=7)
 
 
-def news(lines: Iterable[Group], told: Marks) -> tuple[list[Group], list[Finding]]:
-    """The lines to tell, each with only what is new in it, and all findings to mark as told afterwards."""
-    fresh, unmarked = set(), []
-    firm = narrowed(lines, _is_firm)
-    for line in firm:
+def unsent_alerts(groups: Iterable[Group], sent: FindingNotes) -> tuple[list[Group], list[Finding]]:
+    """The groups to send, each with only what is new in it, and all findings to note as sent afterwards."""
+    fresh, unsent = set(), []
+    confirmed = narrowed(groups, _is_confirmed)
+    for group in confirmed:
         known: dict[str | None, Finding] = {}
         new = []
-        for finding in line.findings:  # worst first
-            if not told.on(finding):
+        for finding in group.findings:  # worst first
+            if not sent.on(finding):
                 new.append(finding)
             elif finding.change_pct is not None:
                 known.setdefault(finding.device_id, finding)
                 known.setdefault(finding.shared_cause, finding)
         known.pop(None, None)
-        unmarked += new
-        fresh |= {id(finding) for finding in new if not _is_straggler(finding, known)}
-    return narrowed(firm, lambda finding: id(finding) in fresh), unmarked
+        unsent += new
+        fresh |= {id(finding) for finding in new if not _is_same_fault(finding, known)}
+    return narrowed(confirmed, lambda finding: id(finding) in fresh), unsent
 
 
-def _is_firm(finding: Finding) -> bool:
+def _is_confirmed(finding: Finding) -> bool:
     """One value is enough to list an outlier, but not to wake anyone: it may be one bad night."""
-    return finding.is_trouble and (finding.kind is not Kind.OUTLIER or (finding.points or 0) >= LEAST_POINTS)
+    return finding.is_trouble and (finding.kind is not Kind.OUTLIER or (finding.runs or 0) >= LEAST_RUNS)
 
 
-def _is_straggler(finding: Finding, known: dict[str | None, Finding]) -> bool:
+def _is_same_fault(finding: Finding, known: dict[str | None, Finding]) -> bool:
     """The series of one fault cross the threshold on different nights, and an upgrade reaches nodes in turn."""
     first = known.get(finding.shared_cause) or known.get(finding.device_id)
     if not first or finding.change_pct is None or finding.change_pct < (first.change_pct or 0) - WORSE_PCT:

@@ -5,8 +5,9 @@ from datetime import UTC, date, datetime, time
 from peakflow.errors import UsageError
 
 
-def parse_moment(option: str, text: str, time_of_day: time) -> datetime:
-    """In UTC unless the text has a zone. A bare date means `time_of_day`."""
+def parse_moment(option: str, given: str | date, time_of_day: time) -> datetime:
+    """In UTC unless it has a zone. A bare date means `time_of_day`."""
+    text = str(given)
     try:
         try:
             moment = datetime.combine(date.fromisoformat(text), time_of_day)

@@ -1,0 +1,65 @@
+"""Runs a user's own SQL over the views."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+import duckdb
+
+from peakflow.display.labels import printable
+from peakflow.display.tables import Format, format_rows
+from peakflow.errors import UsageError
+from peakflow.lake.connection import open_snapshot
+from peakflow.lake.engine import stream
+from peakflow.lake.location import Lake
+from peakflow.lake.views import VIEWS, needed_by
+
+
+@contextmanager
+def open_for(lake: Lake, text: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection with the views that the query needs. An error of DuckDB's is the query's fault."""
+    with open_snapshot(lake, needed_by(text)) as connection:
+        try:
+            if not connection.extract_statements(text):
+                raise UsageError("the query is empty")
+            yield connection
+        except (duckdb.Error, UnicodeError) as error:
+            raise UsageError(printable(_with_our_hint(str(error)), keep="\n")) from error
+
+
+def save(connection: duckdb.DuckDBPyConnection, text: str, format: Format | None, path: Path) -> None:
+    """With no format, as Parquet."""
+    if format:
+        with path.open("w", encoding="utf-8", errors="replace") as file:
+            file.writelines(line + "\n" for line in format_rows(*stream(connection, text), format))
+    elif (rows := connection.sql(_without_ending(text))) is not None:
+        rows.write_parquet(str(path), compression="zstd", use_tmp_file=False)
+    else:
+        raise UsageError("the last statement gives no rows to write")
+
+
+def _with_our_hint(message: str) -> str:
+    """DuckDB cannot suggest a view that the query did not name, since that was never set up."""
+    if not (found := re.match(r"(Catalog Error: Table with name (.+) does not exist!\n)Did you mean .*", message)):
+        return message
+    name = found[2].lower()
+    if name.removesuffix("_as_of") in VIEWS:
+        hint = f"It is a macro: write {name}(...)"
+    elif nearest := get_close_matches(name, VIEWS, n=1):
+        hint = f'Did you mean "{nearest[0]}"?'
+    else:
+        hint = "'show tables' lists the views"
+    return found[1] + hint + message[found.end() :]
+
+
+def _without_ending(text: str) -> str:
+    """A relation cannot be written if a comment follows its semicolon."""
+    content = text.encode()
+    for start, _ in reversed(duckdb.tokenize(text)):
+        if content.startswith(b";", start):
+            content = content[:start]
+        elif not content.startswith((b"--", b"/*"), start):
+            break
+    return content.decode()

@@ -1,0 +1,18 @@
+-- The table `entries`: one row per entry, from its newest row. `e` is its index in the page.
+create temp table entries as
+with newest as (
+    select arg_max(rowid, lake.recency(date_is_guess, measured_at, series)) as example, count(value) as measured
+    from best
+    group by entry
+)
+select
+    row_number() over (order by machine, pci_address, device_id, source <> 'peakflow', source, backend, platform)
+        - 1 as e,
+    entry, machine, machine_is_guess, device, device_id, pci_address, backend, platform, source, driver, benchmark,
+    measured_at, date_is_guess, measured
+from newest
+join best on best.rowid = example;
+
+select * exclude (measured_at), min(e) over (partition by device_id) as card,
+    strftime(measured_at, '%Y-%m-%d') || if(date_is_guess, '?', '') as seen
+from entries order by e

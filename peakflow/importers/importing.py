@@ -16,8 +16,7 @@ from peakflow.errors import PeakflowError, UsageError, first_line
 from peakflow.importers import cells, logs, other_lake, table
 from peakflow.importers.adding import Added, Adder, adding_to
 from peakflow.importers.formats import table_csv, table_parquet
-from peakflow.importers.origin import Origin
-from peakflow.importers.parsing import Log, Unreadable
+from peakflow.importers.parsing import Log, Origin, Unreadable
 from peakflow.lake import packs
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table

@@ -17,8 +17,7 @@ from peakflow.importers.formats import (
     nvbandwidth_text,
     ocl_bandwidth_test,
 )
-from peakflow.importers.origin import Origin
-from peakflow.importers.parsing import Log, Unreadable
+from peakflow.importers.parsing import Log, Origin, Unreadable
 from peakflow.importers.points import USUAL_SIZES, Spelling, spelling
 from peakflow.lake.schema import Row, Status
 

@@ -35,9 +35,8 @@ def copy(adder: Adder, files: Mapping[str, Path]) -> Iterator[tuple[Path, int | 
             for name, path in files.items()
             if name.startswith(folder) and name not in adder.names and path.stem not in adder.run_ids
         }
-        faults = find_faults(
-            adder.connection, {name: str(path.absolute()) for name, path in fresh.items()}, decode=True
-        )
+        paths = {name: str(path.absolute()) for name, path in fresh.items()}
+        faults = find_faults(adder.connection, paths, decode=True)
         for name, path in fresh.items():
             if name in faults:
                 yield path, faults[name]

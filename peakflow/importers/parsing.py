@@ -5,8 +5,11 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
+from peakflow.display.labels import as_text
 from peakflow.errors import PeakflowError
 from peakflow.importers.foreign_units import conversion
 from peakflow.lake.schema import Status
@@ -65,6 +68,22 @@ class Log:
         return f"{self.source} {version}" if version else self.source
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The machine and the date for rows whose file gives neither."""
+
+    path: str
+    machine: str
+    machine_is_guess: bool
+    date: datetime
+    date_is_guess: bool
+
+    @classmethod
+    def of(cls, path: Path, machine: str | None, date: datetime | None) -> "Origin":
+        modified = datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
+        return cls(as_text(path.absolute()), machine or as_text(path.stem), not machine, date or modified, not date)
+
+
 def is_number(text: str) -> bool:
     return bool(_DECIMAL.fullmatch(text) or re.fullmatch(NOT_FINITE, text, re.I))
 
@@ -101,7 +120,7 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
     return [(number, line[:1000].rstrip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
-def require_complete(last_number: str, line: int) -> None:
+def require_whole(last_number: str, line: int) -> None:
     """For the number that ends a file with no newline, where the tool always prints a decimal."""
     if "." not in last_number[:-1]:
         raise Unreadable(CUT_OFF, line)

@@ -13,8 +13,7 @@ from duckdb.sqltypes import DuckDBPyType
 from peakflow.importers import cells as spellings
 from peakflow.importers.adding import Adder
 from peakflow.importers.foreign_units import conversion, more_is_better
-from peakflow.importers.origin import Origin
-from peakflow.importers.parsing import Unreadable, excerpt
+from peakflow.importers.parsing import Origin, Unreadable, excerpt
 from peakflow.importers.points import spelling
 from peakflow.lake.engine import streamed
 from peakflow.lake.publish import as_table

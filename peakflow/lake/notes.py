@@ -9,10 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from peakflow.lake.connection import explaining, open_snapshot
+from peakflow.lake.connection import explaining, open_snapshot, run_query
 from peakflow.lake.engine import write_parquet
 from peakflow.lake.location import Lake
-from peakflow.lake.views import sql_text
 
 
 def add_note(
@@ -27,7 +26,7 @@ def add_note(
     with open_snapshot(lake, ["notes"], history=False) as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
         path = Path(scratch, "note.parquet")
         with explaining(lake):
-            connection.execute(sql_text("queries/lake/add_note"), note)
+            run_query(connection, "lake/add_note", **note)
             write_parquet(connection, "from lake.no_notes", path)
         lake.write(f"notes/{kind}/{note_id}.parquet", path.read_bytes())
 

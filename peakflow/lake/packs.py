@@ -45,9 +45,7 @@ def refresh(lake: Lake) -> None:
     except BlockingIOError:
         pass  # Another process is packing.
     except (PeakflowError, OSError, duckdb.Error) as error:
-        log.warning(
-            "peakflow: the packs of %s were not updated, so queries may be slow: %s", lake.url, first_line(error)
-        )
+        log.warning("peakflow: packs of %s were not updated, so queries may be slow: %s", lake.url, first_line(error))
 
 
 def _lock(lake: Lake) -> AbstractContextManager[object]:

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from peakflow.benchmarks import catalogue
 from peakflow.importers import logs
 from peakflow.importers.foreign_units import conversion
-from peakflow.importers.origin import Origin
-from peakflow.importers.parsing import Device, Unreadable
+from peakflow.importers.parsing import Device, Origin, Unreadable
 from peakflow.importers.points import USUAL_SIZES
 from peakflow.lake.schema import COLUMNS
 from tests.support import import_samples as samples

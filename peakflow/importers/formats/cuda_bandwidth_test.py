@@ -3,16 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from peakflow.importers.parsing import (
-    Device,
-    Log,
-    Result,
-    Unreadable,
-    excerpt,
-    measured,
-    numbered_lines,
-    require_complete,
-)
+from peakflow.importers.parsing import Device, Log, Result, Unreadable, excerpt, measured, numbered_lines, require_whole
 
 _DEVICE = re.compile(r"device ([0-9]{1,6}): (.+)", re.I)
 _HEADING = re.compile(r"(host|device) to (host|device) bandwidth, ([0-9]{1,6}) device", re.I)
@@ -56,7 +47,7 @@ def read(text: str) -> Log:
             table.unit = unit[1]
         elif table and (row := re.fullmatch(r"([0-9]{1,18})(?: (\S+))?", lower)):
             if number == unended_line:
-                require_complete(lower, number)
+                require_whole(lower, number)
             log.results.append(_result(devices, table, row[1], row[2] or "", number))
         elif lower.startswith("result ="):
             table = None

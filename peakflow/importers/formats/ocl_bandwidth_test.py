@@ -4,16 +4,7 @@ import csv
 import re
 from dataclasses import replace
 
-from peakflow.importers.parsing import (
-    Device,
-    Log,
-    Result,
-    Unreadable,
-    excerpt,
-    measured,
-    numbered_lines,
-    require_complete,
-)
+from peakflow.importers.parsing import Device, Log, Result, Unreadable, excerpt, measured, numbered_lines, require_whole
 
 _ROW = re.compile(r'(?i)([,;\t]) *"?(?:pageable|pinned)"? *\1 *"?\w+"? *\1 *"?[hd]to[hd]"? *\1')
 _BENCHMARKS = {"htod": "transfer.h2d", "dtoh": "transfer.d2h"}
@@ -36,7 +27,7 @@ def read(text: str) -> Log:
         if _ROW.search(line) or (len(cells) > 1 and cells[0].strip().isdecimal()):
             log.results.append(_result(cells, separator, number))
             if number == unended_line and line[-1].isdecimal():
-                require_complete(cells[-1].replace(",", "."), number)
+                require_whole(cells[-1].replace(",", "."), number)
     return log
 
 

@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.states import Completed, Failed
 from prefect.utilities.annotations import quote
 
 from peakflow.cluster.lab import DEADLINE_MINUTES
+from peakflow.flows import flow
 from peakflow.lake.location import Lake
+from peakflow.measure.run import listed
 from peakflow.tasks.check import alert, check_lake
-from peakflow.tasks.deployed import listed, skip_if_missed
+from peakflow.tasks.deployed import skip_if_missed
 from peakflow.tasks.fleet import compare_nodes, start_nodes, wait_for_nodes
 from peakflow.tasks.report import publish_report
 
 
-@flow(name="fleet", persist_result=False)
+@flow
 def fleet(
     sweep: str | None = None,
     nodes: list[str] | str | None = None,
@@ -31,17 +32,17 @@ def fleet(
     target = Lake.named(lake)
     outcome = compare_nodes(target, wait_for_nodes(started, deadline_minutes))
     faults = [] if outcome.lake_error else _check_and_report(target, notify)
-    # Findings leave the verdict alone, but a lab must not take a broken check or an old page for good news.
-    verdict = "Partial" if faults and outcome.state == "Completed" else outcome.state
+    # Findings do not change the state. A check or report that failed does, or the lab would think that all is well.
+    state = "Partial" if faults and outcome.state == "Completed" else outcome.state
     # Partial is of the type Failed, so that `--watch` and alerts on failure notice it.
-    end = Completed if verdict == "Completed" else Failed
-    return end(name=verdict, message="; ".join([*outcome.summary(), *faults]))
+    end = Completed if state == "Completed" else Failed
+    return end(name=state, message="; ".join([*outcome.summary(), *faults]))
 
 
 def _check_and_report(lake: Lake, notify: str | None) -> list[str]:
-    """What did not finish. A message that cannot be sent does not keep the page back."""
+    """Return what did not finish. The report is published even if the alert cannot be sent."""
     check = check_lake(lake, return_state=True)
-    # Unless they are quoted, Prefect searches the findings for futures, which takes seconds for a sick fleet.
+    # Unless they are quoted, Prefect searches the findings for futures, which takes seconds when there are many.
     findings: Any = quote(check.result()) if check.is_completed() else None
     steps = {
         "check": check if findings is None else alert(lake, findings, notify, return_state=True),

@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from prefect import flow
 from prefect.client.schemas.objects import State
 
+from peakflow.flows import flow
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import require_published
-from peakflow.tasks.deployed import log_waits, skip_if_missed
+from peakflow.tasks.deployed import skip_if_missed
 from peakflow.tasks.lake import import_folder, ingest_spools
 
 
-@flow(name="ingest", persist_result=False)
+@flow
 def ingest(drop_folder: str | None = None, lake: str | None = None) -> int | State[Any]:
     """Return the number of rows added. `lake` is for the drop folder, since each spool names its own."""
     if skipped := skip_if_missed():
         return skipped
-    log_waits()
     publications = ingest_spools()
     imported = import_folder(drop_folder, Lake.named(lake)) if drop_folder else 0
     require_published(publications)

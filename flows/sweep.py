@@ -2,18 +2,21 @@
 
 from typing import Any, Literal
 
-from prefect import flow
 from prefect.client.schemas.objects import State
 
+from peakflow.devices.discovery import discover
+from peakflow.flows import flow
 from peakflow.lake.location import Lake
+from peakflow.lake.publish import publish_spools
 from peakflow.measure.lock import machine_lock
-from peakflow.measure.run import Run
-from peakflow.tasks.deployed import announce, find_sweep, listed, log_waits, skip_if_missed
+from peakflow.measure.run import Run, listed
+from peakflow.system.signals import Interrupted, interruptible
+from peakflow.tasks.deployed import announce, find_sweep, skip_if_missed, tell
 from peakflow.tasks.devices import discover_devices, measure_device
 from peakflow.tasks.lake import ingest_spools, leave_table
 
 
-@flow(name="sweep", persist_result=False)
+@flow
 def sweep(
     sweep: str = "quick",
     lake: str | None = None,
@@ -25,18 +28,37 @@ def sweep(
 ) -> str | State[Any]:
     """Measure a sweep on this machine, and return the run's id."""
     points, target = find_sweep(sweep).only(listed(only)), Lake.named(lake)
-    log_waits()
-    with machine_lock():
+    with machine_lock(tell):
         if skipped := skip_if_missed():
             return skipped
-        run = Run(points, discover_devices(machine, listed(device), gpus), timer)
+        run = Run(points, discover_devices(lambda: discover(machine).expecting(gpus).select(listed(device))), timer)
         announce(run.run_id)
-        try:
-            with run.spooled(target):
-                for found in run.devices:
-                    measure_device(run, found)
-        finally:
-            publications = ingest_spools()
-        leave_table(run)
-    run.require_success(publications)
+        return _measure_and_publish(run, target)
+
+
+def _measure_and_publish(run: Run, lake: Lake) -> str:
+    try:
+        with run.spooled(lake, has_lock=True):
+            for device in run.devices:
+                measure_device(run, device)
+    finally:
+        run.publications = ingest_spools(has_lock=True)
+    leave_table(run)
+    run.require_success(run.publications)
     return run.run_id
+
+
+def sweep_planned(run: Run, target: Lake, options: dict[str, Any]) -> None:
+    """The same flow for `peakflow run`, which holds the lock and has planned the run. The UI lists the options."""
+
+    @flow
+    def sweep(sweep: str, lake: str, only: Any, device: Any, machine: Any, timer: str, gpus: int) -> str:
+        discover_devices(lambda: run.inventory)
+        return _measure_and_publish(run, target)
+
+    try:
+        with interruptible():
+            sweep(**options)
+    except Interrupted:
+        run.publications += publish_spools()  # in case the signal came while the flow was publishing
+        raise

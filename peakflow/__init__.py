@@ -23,6 +23,30 @@ def connect(lake: str | PathLike[str] | None = None) -> DuckDBPyConnection:
     return open_views(Lake.named(lake))
 
 
+def run(
+    sweep: str | PathLike[str] = "quick",
+    *,
+    only: Iterable[str] | str | None = None,
+    device: Iterable[str | int] | str | int | None = None,
+    lake: str | PathLike[str] | None = None,
+    machine: str | None = None,
+    timer: str = "auto",
+    gpus: int = 0,
+) -> DataFrame:
+    """Measure a sweep and add it to the lake, as `peakflow run` does but without Prefect. Return a row per point.
+
+    A failed point is a row with a status and a reason. Too few GPUs, or rows that stay in the spool, raise
+    `peakflow.errors.IncompleteRun`. After a KeyboardInterrupt the finished points are in the lake.
+    """
+    from peakflow.lake.location import Lake
+    from peakflow.measure.frame import measure_to_frame
+    from peakflow.measure.run import listed
+    from peakflow.sweeps.reader import load_sweep
+
+    points = load_sweep(str(sweep)).only(listed(only))
+    return measure_to_frame(points, Lake.named(lake), listed(device), machine, timer, gpus)
+
+
 def compare(
     lake: str | PathLike[str] | None = None,
     *,

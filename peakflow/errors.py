@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 _MOST_LISTED = 60
 
@@ -16,6 +17,14 @@ class UsageError(PeakflowError):
     """The request itself is wrong."""
 
     exit_status = 2
+
+
+class IncompleteRun(PeakflowError):
+    """`peakflow.run` found too few GPUs, or could not publish its rows. `frame` has what it measured."""
+
+    def __init__(self, message: str, frame: Any = None) -> None:
+        super().__init__(message)
+        self.frame = frame
 
 
 def first_line(message: object) -> str:

@@ -1,28 +1,22 @@
 """What a run needs of the server when it comes from one of the lab's deployments."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import get_run_logger
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.client.schemas.responses import DeploymentResponse
-from prefect.client.schemas.sorting import DeploymentSort, FlowRunSort
 from prefect.context import FlowRunContext, SyncClientContext
 from prefect.states import Cancelled
 
 from peakflow.cluster import names
-from peakflow.measure import progress
+from peakflow.cluster.records import read_runs
+from peakflow.display.terminal import notify
 from peakflow.sweeps.points import Sweep
 from peakflow.sweeps.reader import load_sweep, parse_sweep
 
-T = TypeVar("T")
-
-PAGE = 200  # the most that the API gives at once
 # A night's run must not start in the working day because the server was down.
 MISSED_AFTER = timedelta(hours=1)
 
@@ -32,22 +26,6 @@ def run_client() -> Iterator[SyncPrefectClient]:
     """The run's own client. It waits for a server that restarts, where a new one would give up at once."""
     with SyncClientContext.get_or_create() as context:
         yield context.client
-
-
-def lab_deployments(client: SyncPrefectClient, flow: str) -> dict[str, DeploymentResponse]:
-    """The deployments of a flow that `peakflow deploy` made, by name."""
-    found = pages(
-        client.read_deployments,
-        flow_filter=FlowFilter.model_validate({"name": {"any_": [flow]}}),
-        deployment_filter=DeploymentFilter.model_validate({"tags": {"all_": [names.TAG]}}),
-        sort=DeploymentSort.NAME_ASC,
-    )
-    return {deployment.name: deployment for deployment in found}
-
-
-def read_runs(client: SyncPrefectClient, **criteria: Any) -> list[FlowRun]:
-    matching = FlowRunFilter.model_validate(criteria)
-    return list(pages(client.read_flow_runs, flow_run_filter=matching, sort=FlowRunSort.ID_DESC))
 
 
 def skip_if_missed() -> State[Any] | None:
@@ -74,12 +52,6 @@ def skip_if_missed() -> State[Any] | None:
     return None if newest is run else Cancelled(name="Missed", message=message)
 
 
-def presumed_dead_since(run: FlowRun) -> datetime | None:
-    """When the automation marked it as crashed. It does that to a living run too, after the server was away."""
-    state = run.state
-    return state.timestamp if state and state.is_crashed() and state.message == names.SILENT else None
-
-
 def find_sweep(name: str) -> Sweep:
     """A sweep that came with the deployment, or else one of this machine."""
     if (run := _deployed_run()) and run.deployment_id:
@@ -97,20 +69,9 @@ def announce(run_id: str) -> None:
             client.update_flow_run_labels(run.id, {names.RUN_ID_LABEL: run_id})
 
 
-def log_waits() -> None:
-    """No terminal shows that a deployed run waits for the machine or for a busy GPU."""
-    if _deployed_run():
-        progress.listener.set(_LoggedNotices())
-
-
-class _LoggedNotices(progress.Listener):
-    def on_notice(self, text: str) -> None:
-        get_run_logger().warning("%s", text)
-
-
-def listed(given: Sequence[str | int] | str | int | None) -> list[str]:
-    """`-p only=gemm.kernel` gives a text and `-p device=0` a number, where a list is meant."""
-    return [str(given)] if isinstance(given, str | int) else [str(item) for item in given or []]
+def tell(text: str) -> None:
+    """Say what a run waits for. A deployed run has no terminal, so this goes to its log."""
+    (get_run_logger().warning if _deployed_run() else notify)(text)
 
 
 def _deployed_run() -> FlowRun | None:
@@ -120,10 +81,3 @@ def _deployed_run() -> FlowRun | None:
 
 def _due(run: FlowRun) -> datetime:
     return run.expected_start_time or datetime.now(UTC)
-
-
-def pages(read: Callable[..., list[T]], **query: Any) -> Iterator[T]:
-    for offset in count(0, PAGE):
-        yield from (page := read(**query, limit=PAGE, offset=offset))
-        if len(page) < PAGE:
-            return

@@ -1,6 +1,5 @@
-"""Starting a sweep on each node, waiting for them, and showing what came of it."""
+"""Starting a sweep on each node, waiting for them, and showing the result."""
 
-import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -21,15 +20,17 @@ from prefect.states import Cancelled
 
 from peakflow.cluster import names
 from peakflow.cluster.outcome import FleetOutcome, NodeOutcome, assess
+from peakflow.cluster.prefect_internals import cause_of_failure
+from peakflow.cluster.records import lab_deployments, pages, presumed_dead_since, read_runs
 from peakflow.errors import UsageError
 from peakflow.lake.location import Lake
-from peakflow.tasks.deployed import lab_deployments, pages, presumed_dead_since, read_runs, run_client
+from peakflow.tasks.deployed import run_client
 
 POLL_SECONDS = 2
 MOST_NAMED = 5
 # Time for a node to finish a reboot. After it, one dead node does not hold up the result until the deadline.
 OFFLINE_GRACE = timedelta(minutes=5)
-REVIVAL_GRACE = timedelta(minutes=1)  # for a worker to say that a run which was taken for dead goes on
+REVIVAL_GRACE = timedelta(minutes=1)  # for a worker to report that a run which was marked as crashed still lives
 
 
 @task(name="start nodes", cache_policy=NO_CACHE)
@@ -61,7 +62,7 @@ def wait_for_nodes(started: dict[str, UUID | None], deadline_minutes: float) -> 
             try:
                 runs = _current(client, started)
                 if is_over or waited >= OFFLINE_GRACE:
-                    runs |= _give_up(client, runs, is_over)
+                    runs |= _cancel_waiting(client, runs, is_over)
                 awaited = {node: run for node, run in runs.items() if not _has_ended(run)}
                 if is_over or not awaited:
                     return [_outcome(node, runs.get(node)) for node in started]
@@ -105,7 +106,7 @@ def _described(awaited: dict[str, FlowRun]) -> str:
     return ", ".join(f"{node} ({run.state_name})" for node, run in awaited.items())
 
 
-def _give_up(client: SyncPrefectClient, runs: dict[str, FlowRun], is_over: bool) -> dict[str, FlowRun]:
+def _cancel_waiting(client: SyncPrefectClient, runs: dict[str, FlowRun], is_over: bool) -> dict[str, FlowRun]:
     """Cancel the runs that still wait: all at the deadline, and before it those of offline nodes."""
     waiting = {node: run for node, run in runs.items() if run.state and run.state.is_scheduled()}
     if not waiting:
@@ -129,7 +130,7 @@ def _outcome(node: str, run: FlowRun | None) -> NodeOutcome:
     if state.is_completed():
         problem = None
     elif state.is_final():
-        problem = re.sub(r"^Flow run encountered an exception: (\w+Error: )?", "", state.message or str(state.name))
+        problem = cause_of_failure(state.message or str(state.name))
     else:
         problem = "it was still running at the deadline"
     return NodeOutcome(node, str(state.name), run_id, problem)

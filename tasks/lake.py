@@ -1,5 +1,6 @@
 """Publishing rows, and showing them in Prefect's UI."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from prefect import get_run_logger, task
@@ -8,19 +9,18 @@ from prefect.cache_policies import NO_CACHE
 
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
-from peakflow.measure import progress
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run
+from peakflow.tasks.deployed import tell
 
 _SHOWN = ("device", "backend", "benchmark", "params", "value", "unit", "status", "reason")
 
 
 @task(name="ingest", cache_policy=NO_CACHE)
-def ingest_spools() -> list[Publication]:
-    publications = publish_spools(packing=machine_lock)
+def ingest_spools(has_lock: bool = False) -> list[Publication]:
+    publications = publish_spools(packing=nullcontext if has_lock else lambda: machine_lock(tell))
     for publication in publications:
         (get_run_logger().error if publication.error else get_run_logger().info)("%s", publication)
-    progress.listener.get().on_published(publications)
     return publications
 
 
@@ -29,7 +29,7 @@ def import_folder(folder: str, lake: Lake) -> int:
     """Fails, after importing the rest, if a file cannot be read."""
     from peakflow.importers.importing import import_paths  # Slow to load, and a sweep does without it.
 
-    outcome = import_paths([Path(folder).expanduser()], lake)
+    outcome = import_paths([Path(folder).expanduser()], lake, tell=tell)
     for line in (*outcome.notes, outcome):
         get_run_logger().info("%s", line)
     outcome.require_all()

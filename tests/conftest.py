@@ -8,9 +8,9 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
+from peakflow.cluster.settings import NO_ANALYTICS
 from peakflow.devices import probes
 from peakflow.devices.discovery import discover
-from peakflow.flows import NO_ANALYTICS
 from tests.support.processes import RunCommand, free_port, wait_until
 
 # A job in the background inherits an ignored Ctrl-C, and would pass that on to the runs that tests interrupt.

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when called, so that reading stays quick."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -24,7 +25,6 @@ from peakflow.cli import (
 )
 from peakflow.display.terminal import notify, print_lines
 from peakflow.errors import PeakflowError
-from peakflow.system.signals import end_at_once_on_ctrl_c
 
 app = typer.Typer(
     help="Measure OpenCL and CUDA devices, keep the history in Parquet, and compare machines.",
@@ -53,14 +53,16 @@ for command in (devices.devices, benchmarks.benchmarks, run.run, ingest.ingest, 
     app.command()(command)
 app.command("import")(import_results.import_results)
 app.command()(report.report)
-for verdict_command in (check.check, closing.ack, closing.retire, retract.retract):
-    app.command()(verdict_command)
+for check_command in (check.check, closing.ack, closing.retire, retract.retract):
+    app.command()(check_command)
 for lab_command in (cluster.server, cluster.deploy, cluster.worker):
     app.command()(lab_command)
 
 
 def main() -> None:
-    end_at_once_on_ctrl_c()
+    # Ctrl-C ends a command at once, as SIGTERM does. Children die with it and files appear whole, so nothing is left.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # The caller closed it.
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115

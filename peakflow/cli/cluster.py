@@ -1,7 +1,5 @@
 """`peakflow server`, `peakflow deploy` and `peakflow worker`. Each sets Prefect up before it imports it."""
 
-import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,13 +7,6 @@ import typer
 from peakflow.display.labels import printable
 from peakflow.display.terminal import notify, print_lines
 from peakflow.errors import UsageError
-
-# Flow runs inherit these from their worker.
-_WORKER_DEFAULTS = {
-    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # crash detection counts on it
-    "PREFECT_CLIENT_MAX_RETRIES": "8",  # a run waits about 8 minutes for a server that restarts
-}
-_FLEET_DEFAULTS = _WORKER_DEFAULTS | {"PREFECT_WORKER_QUERY_SECONDS": "2"}  # one worker can afford to ask often
 
 
 def server(
@@ -29,8 +20,9 @@ def server(
     It always has a password, and it runs the fleet flows too.
     """
     from peakflow.cluster.access import server_home
+    from peakflow.cluster.settings import FLEET_DEFAULTS, load_prefect
 
-    _load_prefect(_FLEET_DEFAULTS, server_home())
+    load_prefect(FLEET_DEFAULTS, server_home())
     from peakflow.cluster.server import serve
 
     serve(host, port)
@@ -42,9 +34,10 @@ def deploy(
 ) -> None:
     """Make the server match a lab file, and say what changed."""
     from peakflow.cluster.lab import load_lab
+    from peakflow.cluster.settings import load_prefect
 
     lab = load_lab(file)
-    _load_prefect({})
+    load_prefect()
     from peakflow.cluster.client import lab_client
     from peakflow.cluster.deploy import changes, pauses
 
@@ -72,12 +65,13 @@ def worker(
 ) -> None:
     """Join the lab as this node, and run its sweeps one at a time."""
     from peakflow.cluster.lab import NODE_NAME
+    from peakflow.cluster.settings import FLEET_DEFAULTS, NODE_DEFAULTS, load_prefect
 
     if fleet and machine is not None:
         raise UsageError("--fleet measures no machine, so it does not go with --machine")
     if machine is not None and not NODE_NAME.fullmatch(machine):
         raise UsageError(f"{machine!r} is no node name: it may have letters, digits, '.', '_' and '-'")
-    _load_prefect(_FLEET_DEFAULTS if fleet else _WORKER_DEFAULTS)
+    load_prefect(FLEET_DEFAULTS if fleet else NODE_DEFAULTS)
     from peakflow.cluster.client import lab_client
     from peakflow.cluster.worker import work_as_node, work_for_fleet
 
@@ -86,11 +80,3 @@ def worker(
             work_for_fleet(client)
         else:
             work_as_node(client, machine)
-
-
-def _load_prefect(defaults: dict[str, str], home: Path | None = None) -> None:
-    from peakflow.cluster.prefect_api import configure, import_prefect
-
-    configure(home)
-    os.environ.update(defaults | dict(os.environ))
-    import_prefect()

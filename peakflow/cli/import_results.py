@@ -32,7 +32,6 @@ def import_results(
     Reads clpeak, nvbandwidth, bandwidthTest and oclBandwidthTest output, plain tables as CSV or Parquet, and
     other peakflow lakes. What the lake already has is not added again.
     """
-    from peakflow.cli.waiting import announce_waits
     from peakflow.importers.cells import parse_date
     from peakflow.importers.importing import import_paths, require_any
     from peakflow.lake.location import Lake
@@ -43,7 +42,6 @@ def import_results(
     require_any(paths)
     if target.create():
         notify(f"created the lake {target.url}")
-    announce_waits()
     outcome = import_paths(paths, target, machine and machine.strip(), moment, again)
     for line in (*outcome.notes, str(outcome), *outcome.errors):
         notify(line)

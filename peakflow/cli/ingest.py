@@ -9,11 +9,9 @@ def ingest() -> None:
     Each goes to the lake that it was meant for.
     """
     # The work of the `ingest` flow, without the seconds that starting Prefect would add.
-    from peakflow.cli.waiting import announce_waits
     from peakflow.lake.publish import publish_spools, require_published
     from peakflow.measure.lock import machine_lock
 
-    announce_waits()
     publications = publish_spools(packing=machine_lock)
     for publication in publications:
         if not publication.error:

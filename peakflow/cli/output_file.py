@@ -6,11 +6,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from peakflow.errors import UsageError
-from peakflow.system.signals import removing_on_signals
+from peakflow.system.signals import on_stop
 
 if TYPE_CHECKING:
     from peakflow.lake.location import Lake
@@ -26,14 +27,14 @@ def refuse_lake_file(output: Path, lake: Lake) -> None:
 
 @contextmanager
 def replacing(output: Path) -> Iterator[Path]:
-    """A command that fails leaves no half of a file, and spares the one that was there."""
+    """A command that fails leaves no half of a file, and keeps the one that was there."""
     try:
         if output.exists() and not output.is_file():  # Such as a pipe, which must not be replaced.
             yield output
             return
         target = output.resolve()
         draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
-        with removing_on_signals(draft):
+        with on_stop(partial(_remove_and_exit, draft)):
             draft.touch()  # fails now, not after the work
             draft.unlink()  # so that a kill during the work leaves nothing
             try:
@@ -45,3 +46,9 @@ def replacing(output: Path) -> Iterator[Path]:
                 draft.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {output}: {error.strerror}") from error
+
+
+def _remove_and_exit(draft: Path, signal_number: int) -> None:
+    with suppress(OSError):
+        draft.unlink()
+    os._exit(128 + signal_number)

@@ -1,1 +1,1 @@
-"""The lab: its file, what it asks of a Prefect server, and what a fleet run comes to. Nothing here imports Prefect."""
+"""The lab file, and the servers, workers and deployments that run the flows."""

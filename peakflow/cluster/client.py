@@ -10,9 +10,9 @@ from prefect import get_client, settings
 from prefect.client.orchestration import SyncPrefectClient
 
 from peakflow.cluster.access import PASSWORD, URL, access_file, read_access
-from peakflow.cluster.prefect_api import bypass_proxy
+from peakflow.cluster.settings import bypass_proxy
 from peakflow.display.terminal import notify
-from peakflow.errors import PeakflowError, UsageError
+from peakflow.errors import PeakflowError, UsageError, first_line
 
 RETRY_SECONDS = 2
 
@@ -49,10 +49,10 @@ def refuse_open_server() -> None:
         settings.temporary_settings(
             {settings.PREFECT_CLIENT_CUSTOM_HEADERS: {}, settings.PREFECT_CLIENT_MAX_RETRIES: 0}
         ),
-        SyncPrefectClient(url) as stranger,
+        SyncPrefectClient(url) as anonymous,
     ):
         try:
-            stranger.api_version()
+            anonymous.api_version()
         except httpx.HTTPStatusError as error:
             if error.response.is_server_error:  # which says nothing about its password
                 raise
@@ -92,6 +92,6 @@ def _wait_for_server(url: str) -> None:
             return refuse_open_server()
         except httpx.HTTPError as error:
             if not told:
-                notify(f"waiting for the server at {url} ({str(error).partition(chr(10))[0]})")
+                notify(f"waiting for the server at {url} ({first_line(error)})")
             told = True
             time.sleep(RETRY_SECONDS)

@@ -19,8 +19,8 @@ from pydantic import ValidationError
 from peakflow.cluster import names
 from peakflow.cluster.lab import Lab
 from peakflow.cluster.plan import Deployment, Schedule, plan_deployments
+from peakflow.cluster.records import lab_deployments
 from peakflow.errors import PeakflowError, UsageError
-from peakflow.tasks.deployed import lab_deployments
 
 Change = tuple[str, Callable[[], object]]
 
@@ -47,7 +47,7 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
 
 
 def pauses(client: SyncPrefectClient) -> Iterator[str]:
-    """Someone meant these, so they stay. But a lab that matches its file should not be silently idle."""
+    """Someone paused these on purpose, so `deploy` leaves them paused. It names them, so that no lab idles unseen."""
     for flow in names.FLOWS:
         for name, found in lab_deployments(client, flow).items():
             if found.paused or not all(schedule.active for schedule in found.schedules):

@@ -1,4 +1,4 @@
-"""The process of the private Prefect server. It serves the socket that it inherits, and dies with its parent."""
+"""The process of the embedded Prefect server. It serves the socket that it inherits, and dies with its parent."""
 
 import asyncio
 import gc
@@ -8,6 +8,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from peakflow.cluster.prefect_internals import create_database, server_app
 from peakflow.system.isolation import adopt
 
 DATABASE, BUILT_BY = Path("prefect.db"), Path("built-by")
@@ -20,25 +21,18 @@ def _is_usable(version: str) -> bool:
     return False
 
 
-async def _rebuild(version: str) -> None:
-    """A migration that was killed cannot be resumed. The results are in the lake, so the database is expendable."""
-    from prefect.server.database import provide_database_interface
-
-    for path in (BUILT_BY, *Path().glob(f"{DATABASE}*")):
-        path.unlink(missing_ok=True)
-    await provide_database_interface().create_db()
-    BUILT_BY.write_text(version)
-
-
 async def _serve(listener: socket.socket) -> None:
     gc.disable()  # collections during the imports find nothing, and take a second
     import prefect
     import uvicorn
-    from prefect.server.api.server import create_app
 
     if not _is_usable(prefect.__version__):
-        await _rebuild(prefect.__version__)
-    app = create_app(ephemeral=True)
+        # A migration that was killed cannot be resumed. The results are in the lake, so the database can go.
+        for path in (BUILT_BY, *Path().glob(f"{DATABASE}*")):
+            path.unlink(missing_ok=True)
+        await create_database()
+        BUILT_BY.write_text(prefect.__version__)
+    app = server_app(ephemeral=True)
     gc.freeze()
     gc.enable()
     await uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on")).serve([listener])

@@ -1,6 +1,5 @@
-"""Runs Prefect's server as a child and the fleet's worker beside it. Either one's end is the end of both."""
+"""Runs Prefect's server as a child and the fleet's worker beside it. When one ends, so does the other."""
 
-import fcntl
 import ipaddress
 import os
 import secrets
@@ -9,20 +8,21 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
-from typing import IO, NoReturn
+from contextlib import ExitStack, suppress
+from typing import NoReturn
 
 import psutil
 from prefect import settings
 
 from peakflow.cluster.access import PASSWORD, URL, access_file, read_access, server_home, write_access
 from peakflow.cluster.client import lab_client
-from peakflow.cluster.prefect_api import bypass_proxy
+from peakflow.cluster.settings import bypass_proxy
 from peakflow.cluster.worker import work_for_fleet
 from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.system import isolation
-from peakflow.system.signals import stop_signals
+from peakflow.system.locks import lock_file
+from peakflow.system.signals import on_stop
 
 STOP_SECONDS = 10
 
@@ -39,25 +39,23 @@ def serve(host: str, port: int) -> None:
         process = _start(listener, own_url, password)
         listener.close()  # so that the port closes with the child
 
-        for number in stop_signals():
-            signal.signal(number, lambda *_: _stop(process))
-        threading.Thread(target=_watch, args=[process], daemon=True).start()
-        with lab_client(wait=True, address=(own_url, password)) as client:
-            notify(f"the server is at {site}; workers and `prefect` need the settings in {access_file()}")
-            if address.is_loopback:
-                notify("only this machine can reach it: give --host for others")
-            work_for_fleet(client, handle_signals=False)
+        with on_stop(lambda _: _stop(process)):
+            threading.Thread(target=_watch, args=[process], daemon=True).start()
+            with lab_client(wait=True, address=(own_url, password)) as client:
+                notify(f"the server is at {site}; workers and `prefect` need the settings in {access_file()}")
+                if address.is_loopback:
+                    notify("only this machine can reach it: give --host for others")
+                # This stops the worker's event loop too, so that it cannot report the killed runs as crashed.
+                work_for_fleet(client, before_stop=lambda: _stop(process))
 
 
-def _only_server() -> IO[str]:
+def _only_server() -> ExitStack:
     try:
-        lock = (server_home() / "server.lock").open("a")
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return lock_file(server_home() / "server.lock", wait=False)
     except BlockingIOError:
         raise PeakflowError(f"another `peakflow server` is using {server_home()}") from None
     except OSError as error:
         raise PeakflowError(f"cannot keep the server's state, which XDG_STATE_HOME can move: {error}") from error
-    return lock
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -103,9 +101,7 @@ def _watch(process: subprocess.Popen[bytes]) -> None:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> NoReturn:
-    """Fleet runs are killed without a word to the server, so that the next start finds and resumes them."""
-    for number in stop_signals():
-        signal.signal(number, signal.SIG_IGN)
+    """Fleet runs are killed and the server is not told, so that the next start finds and resumes them."""
     has_died = process.returncode is not None
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):

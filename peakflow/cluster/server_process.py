@@ -7,6 +7,7 @@ from http import HTTPStatus
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from peakflow.cluster.prefect_internals import server_app
 from peakflow.system.isolation import adopt
 
 PAUSES = (0.02, 0.05, 0.1, 0.2, 0.4)
@@ -60,10 +61,7 @@ class RetryWhenBusy:
 
 if __name__ == "__main__":
     listener = socket.socket(fileno=adopt())
-
-    from prefect.server.api.server import create_app
-
-    app = RetryWhenBusy(create_app(final=True))
+    app = RetryWhenBusy(server_app(ephemeral=False))
     # Workers hold connections open, which would otherwise keep it from stopping.
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=3))
     server.run([listener])

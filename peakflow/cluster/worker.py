@@ -4,8 +4,8 @@ import asyncio
 import socket
 import threading
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from uuid import UUID
 
 import httpx
 import psutil
@@ -17,26 +17,25 @@ from prefect.workers.process import ProcessWorker
 
 from peakflow.cluster import names
 from peakflow.cluster.client import refuse_open_server
+from peakflow.cluster.prefect_internals import FLOW_RUN_ID_VARIABLE, OwnWorkerType, runs_in_slots
+from peakflow.cluster.records import lab_deployments, presumed_dead_since, read_runs
 from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, first_line, suggest
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import spool_paths
 from peakflow.measure.lock import machine_lock
-from peakflow.system.signals import stop_signals
-from peakflow.tasks.deployed import lab_deployments, presumed_dead_since, read_runs
+from peakflow.system.signals import on_stop
 
 PUBLISH_SECONDS, STOP_SECONDS, REVIVE_SECONDS = 30, 20, 10
 FLEET_RUNS_AT_ONCE = 8  # they only wait, and those of different schedules may overlap
 
 
-class _Worker(ProcessWorker):
-    """Outlasts an absent server, where Prefect's own would exit after some minutes and end its run."""
+class _Worker(OwnWorkerType, ProcessWorker):
+    """Waits for an absent server. Prefect's own worker would exit after some minutes and end its run."""
 
-    is_stopping = False
-
-    @classmethod
-    def __dispatch_key__(cls) -> str:
-        return "peakflow"  # or it would replace Prefect's own in the registry of workers
+    def __init__(self, name: str, queue: str, slots: int) -> None:
+        super().__init__(names.POOL, [queue], name=name, limit=slots)
+        self.slots, self.is_stopping = slots, False
 
     async def sync_with_backend(self) -> None:
         with suppress(httpx.TransportError):
@@ -45,7 +44,7 @@ class _Worker(ProcessWorker):
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
         if self.is_stopping:
             return []
-        if not self.limiter.available_tokens:  # asking for work would only disturb the measurement
+        if len(runs_in_slots(self)) >= self.slots:  # asking for work would only disturb the measurement
             with suppress(httpx.HTTPError, ObjectNotFound, TimeoutError):
                 await asyncio.wait_for(self._revive_runs(), REVIVE_SECONDS)  # the client's pauses grow to minutes
             return []
@@ -53,13 +52,13 @@ class _Worker(ProcessWorker):
             await asyncio.to_thread(refuse_open_server)  # it may have come back without its password
             return await super().get_and_submit_flow_runs()
         except (httpx.HTTPError, PeakflowError) as error:
-            self._logger.warning("Taking no runs for now: %s", first_line(error) or type(error).__name__)
+            notify(f"taking no runs for now: {first_line(error) or type(error).__name__}")
             return []
 
     async def _revive_runs(self) -> None:
-        """A run that holds a slot is alive, whatever a server that has missed its heartbeats makes of it."""
-        for run_id in self.limiter.statistics().borrowers:
-            if isinstance(run_id, UUID) and presumed_dead_since(await self.client.read_flow_run(run_id)):
+        """A run that holds a slot is alive, even if the server missed its heartbeats and marked it as crashed."""
+        for run_id in runs_in_slots(self):
+            if presumed_dead_since(await self.client.read_flow_run(run_id)):
                 await self.client.set_flow_run_state(run_id, Running(message="its worker is in touch again"))
 
     async def end_runs(self) -> None:
@@ -69,8 +68,20 @@ class _Worker(ProcessWorker):
             with suppress(psutil.NoSuchProcess):
                 child.terminate()
         end = time.monotonic() + STOP_SECONDS
-        while self.is_setup and self.limiter.borrowed_tokens and time.monotonic() < end:
+        while runs_in_slots(self) and time.monotonic() < end:
             await asyncio.sleep(0.1)
+
+    async def work(self, before_stop: Callable[[], Awaitable[None] | None]) -> None:
+        """Run until a stop signal. `before_stop` runs in the event loop."""
+        loop, working = asyncio.get_running_loop(), asyncio.create_task(self.start(printer=notify))
+
+        async def stop() -> None:
+            if ending := before_stop():
+                await ending
+            working.cancel()
+
+        with on_stop(lambda _: asyncio.run_coroutine_threadsafe(stop(), loop)), suppress(asyncio.CancelledError):
+            await working
 
 
 def work_as_node(client: SyncPrefectClient, machine: str | None) -> None:
@@ -80,26 +91,13 @@ def work_as_node(client: SyncPrefectClient, machine: str | None) -> None:
         hint = f"; for --machine, {suggest(node, deployed)}" if deployed else ""
         notify(f"the lab has no node {node!r}, so this worker idles until `peakflow deploy` adds it{hint}")
     threading.Thread(target=_keep_publishing, daemon=True).start()
-    asyncio.run(_until_signal(_Worker(names.POOL, [names.node_queue(node)], name=node, limit=1), end_runs=True))
+    worker = _Worker(node, names.node_queue(node), slots=1)
+    asyncio.run(worker.work(worker.end_runs))
 
 
-def work_for_fleet(client: SyncPrefectClient, handle_signals: bool = True) -> None:
+def work_for_fleet(client: SyncPrefectClient, before_stop: Callable[[], None] = lambda: None) -> None:
     _resume_fleet_runs(client)
-    worker = _Worker(names.POOL, [names.FLEET_QUEUE], name=f"fleet on {socket.gethostname()}", limit=FLEET_RUNS_AT_ONCE)
-    asyncio.run(_until_signal(worker, end_runs=False) if handle_signals else worker.start(printer=notify))
-
-
-async def _until_signal(worker: _Worker, end_runs: bool) -> None:
-    signalled = asyncio.Event()
-    for number in stop_signals():
-        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
-    working = asyncio.create_task(worker.start(printer=notify))
-    await asyncio.wait([working, asyncio.create_task(signalled.wait())], return_when=asyncio.FIRST_COMPLETED)
-    if end_runs:
-        await worker.end_runs()
-    working.cancel()
-    with suppress(asyncio.CancelledError):
-        await working
+    asyncio.run(_Worker(f"fleet on {socket.gethostname()}", names.FLEET_QUEUE, FLEET_RUNS_AT_ONCE).work(before_stop))
 
 
 def _own_name(deployed: list[str]) -> str:
@@ -114,22 +112,21 @@ def _keep_publishing() -> None:
     """What a killed run or an absent lake left in the spool need not wait for the next night."""
     told: set[str] = set()
     while True:
+        messages = set()
         try:
             if spool_paths():
-                with machine_lock():  # never beside a measurement
-                    news = set(map(str, publish_spools()))
-            else:
-                news = set()
+                with machine_lock(tell=lambda _: None):  # never beside a measurement
+                    messages = set(map(str, publish_spools()))
         except (PeakflowError, OSError) as error:
-            news = {str(error)}
-        for text in sorted(news - told):
+            messages = {str(error)}
+        for text in sorted(messages - told):
             notify(text)
-        told = news
+        told = messages
         time.sleep(PUBLISH_SECONDS)
 
 
 def _resume_fleet_runs(client: SyncPrefectClient) -> None:
-    """Those that ended with this worker's predecessor. Their nodes have gone on, and are not started again."""
+    """Those that were killed with the previous fleet worker. Their nodes have gone on, and are not started again."""
     for deployment in lab_deployments(client, names.FLEET_FLOW).values():
         under_way = {"type": {"any_": ["PENDING", "RUNNING"]}}
         for run in read_runs(client, deployment_id={"any_": [deployment.id]}, state=under_way):
@@ -139,5 +136,5 @@ def _resume_fleet_runs(client: SyncPrefectClient) -> None:
 
 def _has_process(run: FlowRun) -> bool:
     with suppress(psutil.Error, ValueError):
-        return psutil.Process(int(run.infrastructure_pid or "")).environ().get("PREFECT__FLOW_RUN_ID") == str(run.id)
+        return psutil.Process(int(run.infrastructure_pid or "")).environ().get(FLOW_RUN_ID_VARIABLE) == str(run.id)
     return False

@@ -11,7 +11,6 @@ from peakflow.backends.info import Board, DeviceInfo
 from peakflow.devices import bus
 from peakflow.devices.probes import Probed, Problem, probe
 from peakflow.errors import PeakflowError, UsageError, suggest
-from peakflow.once import once
 
 NO_DEVICE = (
     "no OpenCL or CUDA device was found. Install the GPU vendor's driver or, to measure the CPU, "
@@ -61,7 +60,6 @@ class Inventory:
         )
 
 
-@once
 def discover(machine: str | None = None) -> Inventory:
     name = (machine or "").strip() or socket.gethostname()
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):

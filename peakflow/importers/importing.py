@@ -12,6 +12,7 @@ from typing import NamedTuple
 import duckdb
 
 from peakflow.display.labels import as_text, counted
+from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError, first_line
 from peakflow.importers import cells, logs, other_lake, table
 from peakflow.importers.adding import Added, Adder, adding_to
@@ -21,7 +22,7 @@ from peakflow.lake import packs
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS
-from peakflow.measure.lock import machine_lock
+from peakflow.measure.lock import Tell, machine_lock
 from peakflow.units import GIB, MIB, format_size
 
 LARGEST_LOG = 16 * MIB
@@ -58,14 +59,19 @@ def require_any(paths: Sequence[Path]) -> None:
 
 
 def import_paths(
-    paths: Sequence[Path], lake: Lake, machine: str | None = None, date: datetime | None = None, again: bool = False
+    paths: Sequence[Path],
+    lake: Lake,
+    machine: str | None = None,
+    date: datetime | None = None,
+    again: bool = False,
+    tell: Tell = notify,
 ) -> Outcome:
     """A file that cannot be read adds no rows and does not stop the others. A named lake must exist.
 
     With `again`, what only retracted runs hold counts as new.
     """
     lake.require_for_writing()
-    with machine_lock():  # Reading tables and packing take every core, which would disturb a measurement.
+    with machine_lock(tell):  # Reading tables and packing take every core, which would disturb a measurement.
         with adding_to(lake, again) as adder:
             outcome = _Import(adder, machine, date).run(paths)
         packs.refresh(lake)

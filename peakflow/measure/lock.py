@@ -1,16 +1,16 @@
 """One measurement at a time on a machine, whoever starts it."""
 
-import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
+from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError
-from peakflow.measure import progress
+from peakflow.system.locks import lock_file
 
-_is_held = ContextVar("is_held", default=False)
+Tell = Callable[[str], None]  # gets a sentence that says what a run waits for
 
 
 def lock_path() -> Path:
@@ -22,34 +22,9 @@ def lock_path() -> Path:
     return (shared if is_open_to_all else Path("/tmp")) / "peakflow.lock"
 
 
-@contextmanager
-def machine_lock() -> Iterator[None]:
-    """Wait for the machine. Code that runs under the lock may take it again."""
-    with ExitStack() as stack:
-        if not _is_held.get():
-            try:
-                descriptor = _open(lock_path())
-                stack.callback(os.close, descriptor)
-                _wait_for(descriptor)
-            except OSError as error:
-                raise PeakflowError(f"cannot take the machine's lock, which PEAKFLOW_LOCK can move: {error}") from error
-            stack.callback(_is_held.reset, _is_held.set(True))
-        yield
-
-
-def _open(path: Path) -> int:
-    """Open a file that may be another user's. It is never written or removed."""
-    with suppress(FileExistsError):
-        made = os.open(path, os.O_CREAT | os.O_EXCL, 0o644)
-        os.fchmod(made, 0o644)  # whatever the umask
-        return made
-    # In a sticky folder, fs.protected_regular refuses O_CREAT on another user's file, even to root.
-    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-
-
-def _wait_for(descriptor: int) -> None:
+def machine_lock(tell: Tell = notify) -> AbstractContextManager[Any]:
+    """Wait for the machine. Code that holds the lock must not take it again."""
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        progress.listener.get().on_notice("waiting for another peakflow run on this machine")
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        return lock_file(lock_path(), on_wait=lambda: tell("waiting for another peakflow run on this machine"))
+    except OSError as error:
+        raise PeakflowError(f"cannot take the machine's lock, which PEAKFLOW_LOCK can move: {error}") from error

@@ -3,34 +3,67 @@
 import platform
 import secrets
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 
 from peakflow import __version__
 from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks.framework.versions import version_on
 from peakflow.devices.discovery import Inventory
-from peakflow.errors import PeakflowError
+from peakflow.display.terminal import notify
+from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 from peakflow.lake.spool import Spool
-from peakflow.measure import progress
 from peakflow.measure.child import Job
-from peakflow.measure.lock import machine_lock
+from peakflow.measure.lock import Tell, machine_lock
 from peakflow.measure.supervisor import DEADLINE_SECONDS, measure_jobs
 from peakflow.sweeps.points import Point, Sweep
 from peakflow.system import host
 from peakflow.units import RATES
 
+PLAN_COLUMNS = ("machine", "device", "device_id", "backend", "platform", "benchmark", "params", "unit", "timer")
+RESULT_COLUMNS = ("run_id", *PLAN_COLUMNS, "value", "noise_pct", "hardware_limit", "status", "reason")
+
+
+def listed(given: Iterable[str | int] | str | int | None) -> list[str]:
+    """`only` and `device` take a list, one text, or one number."""
+    return [str(given)] if isinstance(given, str | int) else [str(item) for item in given or []]
+
+
+def prepare(inventory: Inventory, lake: Lake) -> None:
+    """Tell the user of broken drivers, and create the lake. A lake that cannot be reached does not stop the run."""
+    for problem in inventory.problems:
+        notify(str(problem))
+    try:
+        if not lake.exists():
+            lake.create()
+            notify(f"created the lake {lake.url}")  # it may be a typing mistake, or an unmounted share
+    except UsageError:
+        raise
+    except PeakflowError as error:
+        notify(f"{error}; the results will wait in the spool")
+
 
 class Run:
-    def __init__(self, sweep: Sweep, inventory: Inventory, timer: str = "auto") -> None:
+    """`rows` has a row for each point. A row has no status until its point is measured."""
+
+    def __init__(
+        self,
+        sweep: Sweep,
+        inventory: Inventory,
+        timer: str = "auto",
+        on_progress: Callable[["Run"], None] = lambda _: None,
+    ) -> None:
+        """`on_progress` is called when the spool begins and after each point, so never while a point is timed."""
         now = datetime.now(UTC)
         self.run_id = f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
-        self.devices = inventory.devices
-        self._shortfall = inventory.shortfall
+        self.inventory, self.devices = inventory, inventory.devices
+        self.finished_points = 0
+        self.publications: list[Publication] = []  # for the code that publishes the run to fill in
+        self._on_progress = on_progress
         shared = {
             "run_id": self.run_id,
             "measured_at": now.isoformat(),
@@ -51,40 +84,45 @@ class Run:
                 self.rows.append(shared | _device_columns(device) | _point_columns(point, job, device))
         self.rows += [
             shared
-            | {
-                "device": gpu.name,
-                "device_id": gpu.device_id,
-                "pci_address": gpu.pci_address,
-                "device_kind": "gpu",
-            }
+            | {"device": gpu.name, "device_id": gpu.device_id, "pci_address": gpu.pci_address, "device_kind": "gpu"}
             | {"benchmark": DISCOVERY_BENCHMARK, "params": {}, "status": Status.FAILED, "reason": gpu.reason}
             for gpu in inventory.dead
         ]
 
     @contextmanager
-    def spooled(self, lake: Lake) -> Iterator[None]:
+    def spooled(self, lake: Lake, has_lock: bool = False) -> Iterator[None]:
         """Hold the machine and a spool for the lake. Points that are not measured inside end as interrupted."""
-        with machine_lock(), Spool.begin(lake, self.run_id, self.rows) as self._spool:
-            progress.listener.get().on_plan(self.rows)
+        with nullcontext() if has_lock else machine_lock(), Spool.begin(lake, self.run_id, self.rows) as self._spool:
+            self._on_progress(self)
             yield
 
-    def measure(self, device: DeviceInfo, deadline: float = DEADLINE_SECONDS) -> list[Row]:
+    def measure(self, device: DeviceInfo, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> list[Row]:
         jobs = self._jobs[device]
-        for index, outcome in zip(jobs, measure_jobs(device, list(jobs.values()), deadline), strict=True):
+        for index, outcome in zip(jobs, measure_jobs(device, list(jobs.values()), deadline, tell), strict=True):
             outcome["measured_at"] = datetime.now(UTC).isoformat()
             self._spool.record(index, outcome)
             self.rows[index] = self.rows[index] | outcome
-            progress.listener.get().on_row()
+            self.finished_points += 1
+            self._on_progress(self)
         return [self.rows[index] for index in jobs]
 
-    def require_success(self, publications: list[Publication]) -> None:
-        """Raise unless the run is in its lake, has a value, and met no trouble."""
-        faults = [self._shortfall] if self._shortfall else []
+    def results(self) -> list[Row]:
+        """The rows as users see them: each has a status, and each that is not ok has a reason."""
+        rows = [{"status": Status.INTERRUPTED, "reason": "the run ended first"} | row for row in self.rows]
+        return [row | {"reason": None} if row["status"] == Status.OK else row for row in rows]
+
+    def faults(self, publications: list[Publication]) -> list[str]:
+        """What went wrong that no row shows."""
+        faults = [self.inventory.shortfall] if self.inventory.shortfall else []
         if any(publication.error and publication.run_id == self.run_id for publication in publications):
             faults.append("the results are not in the lake yet; they wait in the spool")
-        statuses = Counter(row["status"] for row in self.rows)
-        if troubles := [f"{number} {status}" for status, number in statuses.items() if status in TROUBLE]:
-            faults.append(f"of {len(self.rows)} points: {', '.join(troubles)}")
+        return faults
+
+    def require_success(self, publications: list[Publication]) -> None:
+        """Raise unless the run is in its lake, has a value, and has no failed point."""
+        faults, statuses = self.faults(publications), Counter(row["status"] for row in self.rows)
+        if failures := [f"{number} {status}" for status, number in statuses.items() if status in TROUBLE]:
+            faults.append(f"of {len(self.rows)} points: {', '.join(failures)}")
         if faults:
             raise PeakflowError("; ".join(faults))
         if not statuses[Status.OK]:

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 import psutil
 
 from peakflow.backends.info import DeviceInfo
+from peakflow.display.terminal import notify
 from peakflow.lake.schema import Row, Status
-from peakflow.measure import child, progress
+from peakflow.measure import child
+from peakflow.measure.lock import Tell
 from peakflow.measure.neighbours import wait_until_free
 from peakflow.outcomes import Busy, PointError
 from peakflow.system.isolation import Child, ChildError
@@ -31,7 +33,9 @@ _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG)
 
 
-def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float = DEADLINE_SECONDS) -> Iterator[Row]:
+def measure_jobs(
+    device: DeviceInfo, jobs: Sequence[child.Job], deadline: float = DEADLINE_SECONDS, tell: Tell = notify
+) -> Iterator[Row]:
     """One outcome for each job, in order. The child rests while the caller handles each."""
     waiting, wait_left = deque(jobs), MAX_WAIT_SECONDS
     disturbed: Row | None = None  # the first try of the job that is next
@@ -39,7 +43,7 @@ def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float 
     while waiting:
         with Child(_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment)) as process:
             try:
-                wait_left -= _wait_for_others(process, device, wait_left)
+                wait_left -= _wait_for_others(process, device, wait_left, tell)
                 process.call(child.open_bench, device, seconds=max(deadline, DEADLINE_SECONDS))
                 if has_hung:  # if the device itself is stuck, hundreds of points would each wait for their deadline
                     process.call(child.prove_alive, seconds=DEADLINE_SECONDS)
@@ -64,12 +68,12 @@ def measure_jobs(device: DeviceInfo, jobs: Sequence[child.Job], deadline: float 
                     break
 
 
-def _wait_for_others(process: Child, device: DeviceInfo, wait_left: float) -> float:
+def _wait_for_others(process: Child, device: DeviceInfo, wait_left: float, tell: Tell) -> float:
     """The seconds spent waiting for the GPU."""
     occupant = process.call(wait_until_free, device, LINGER_SECONDS, seconds=DEADLINE_SECONDS)
     start = time.monotonic()
     if occupant and wait_left > 0:
-        progress.listener.get().on_notice(f"device {device.index}: {occupant}; waiting up to {wait_left:.0f} s")
+        tell(f"device {device.index}: {occupant}; waiting up to {wait_left:.0f} s")
         occupant = process.call(wait_until_free, device, wait_left, seconds=wait_left + DEADLINE_SECONDS)
     if occupant:
         raise Busy(f"{occupant}, and a wait of {MAX_WAIT_SECONDS:g} s did not free it")

@@ -13,7 +13,6 @@ from peakflow.benchmarks.framework import own
 from peakflow.benchmarks.framework.axes import Value, spell
 from peakflow.benchmarks.framework.definition import Benchmark
 from peakflow.errors import UsageError, suggest
-from peakflow.once import once
 from peakflow.sweeps.points import Point, Sweep
 from peakflow.system.folders import typed_path
 from peakflow.system.toml_files import as_list, known_keys, parse, read_text
@@ -23,7 +22,6 @@ PACKED = "packed_files"
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
-@once
 def load_sweep(name: str) -> Sweep:
     """A built-in sweep by its name, or a TOML file by its path."""
     return parse_sweep(*read_sweep(name), place=name, folder=typed_path(name).parent)

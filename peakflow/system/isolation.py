@@ -1,4 +1,4 @@
-"""Child processes that die with their parent, so that a driver's crash or hang stays theirs."""
+"""Child processes that die with their parent, so that a driver's crash or hang does not reach the parent."""
 
 import ctypes
 import os
@@ -29,7 +29,7 @@ class ChildTimeout(ChildError):
 
 
 def spawn(module: str, inherited: int, environment: Mapping[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
-    """Run a module that begins with `adopt()`. It dies with the calling thread, and Ctrl-C passes it by."""
+    """Run a module that begins with `adopt()`. It dies with the calling thread, and does not get Ctrl-C."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, str(os.getpid()), str(inherited)],
         env={**environment, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -58,7 +58,7 @@ def kill(process: subprocess.Popen[bytes]) -> None:
         process.wait(_REAP_SECONDS)
 
 
-def last_words(output: IO[bytes]) -> str:
+def last_output(output: IO[bytes]) -> str:
     output.seek(max(0, output.seek(0, os.SEEK_END) - 400))
     return " ".join(output.read().decode(errors="replace").split())
 
@@ -91,7 +91,7 @@ class Child:
         kill(self._process)
         code = self._process.returncode or 0
         how = f"was ended by a signal ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
-        return f"the process {how}: {last_words(self._output)}".removesuffix(": ")
+        return f"the process {how}: {last_output(self._output)}".removesuffix(": ")
 
     def __enter__(self) -> Self:
         return self

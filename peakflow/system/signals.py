@@ -1,17 +1,15 @@
-"""What Ctrl-C, SIGTERM and a lost terminal do to a command."""
+"""What Ctrl-C, SIGTERM and a lost terminal do. Outside `on_stop` they end a command at once."""
 
-import os
 import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from threading import Thread
+from contextlib import ExitStack, contextmanager
+from threading import Event, Thread, get_ident
 
 from peakflow.errors import PeakflowError
 
-GRACE_SECONDS = 3
+REPEAT_SECONDS = 3
 
 
 class Interrupted(PeakflowError):
@@ -20,70 +18,53 @@ class Interrupted(PeakflowError):
         self.exit_status = 128 + number
 
 
-def stop_signals() -> list[signal.Signals]:
-    """One that is ignored, as under nohup, stays so."""
-    return [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
-
-
-def end_at_once_on_ctrl_c() -> None:
-    """As on SIGTERM. Children die with us and files appear whole, so there is nothing to clean up."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 @contextmanager
-def _handling_stops(handler: Callable[[int, object], None]) -> Iterator[None]:
-    before = {number: signal.signal(number, handler) for number in stop_signals()}
-    try:
-        yield
-    finally:
-        for number, earlier in before.items():
-            signal.signal(number, earlier)
+def on_stop(action: Callable[[int], object], handler: Callable[..., None] = lambda *_: None) -> Iterator[None]:
+    """The first stop signal calls `action` with its number. A signal that is ignored, as under nohup, stays so.
 
-
-@contextmanager
-def removing_on_signals(draft: Path) -> Iterator[None]:
-    """A signal removes the draft and ends the command. A thread does it, as a handler would wait for DuckDB's query."""
+    `action` runs in a thread, since Python's `handler` has to wait for native code, such as a DuckDB query.
+    """
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
     reader, writer = socket.socketpair()
     writer.setblocking(False)
 
     def watch() -> None:
-        with reader:
-            if number := reader.recv(1):
-                try:
-                    draft.unlink()
-                finally:
-                    os._exit(128 + number[0])
+        while received := reader.recv(1):
+            if received[0] in numbers:
+                action(received[0])
+                return
 
-    watcher = Thread(target=watch)
+    watcher = Thread(target=watch, daemon=True)
     watcher.start()
     earlier_writer = signal.set_wakeup_fd(writer.fileno())
-    try:
-        with _handling_stops(lambda *_: None):
-            yield
-    finally:
-        signal.set_wakeup_fd(earlier_writer)
-        writer.close()
-        watcher.join()
+    with reader, ExitStack() as stack:
+        for number in numbers:
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+        stack.callback(watcher.join)
+        stack.enter_context(writer)
+        stack.callback(signal.set_wakeup_fd, earlier_writer)
+        yield
 
 
 @contextmanager
-def unwinding_on_signals() -> Iterator[None]:
-    """A signal unwinds the block, so that a flow can publish and report its end. `Interrupted` then comes out."""
-    received: list[int] = []
+def interruptible() -> Iterator[None]:
+    """A stop signal raises in the block, so that a flow can publish and report its end. `Interrupted` comes out."""
+    received, has_ended, main_thread = list[int](), Event(), get_ident()
 
-    def unwind(number: int, _: object) -> None:
-        received.append(number)
-        # The exception may be lost in a finalizer, or the unwinding may wait for a dead server: so keep raising.
-        sys.unraisablehook = lambda _: None
-        signal.signal(signal.SIGALRM, unwind)
-        signal.alarm(GRACE_SECONDS)
+    def interrupt(*_: object) -> None:
+        sys.unraisablehook = lambda _: None  # or Python would print an exception that is lost in a finalizer
         raise KeyboardInterrupt
 
-    with _handling_stops(unwind):
-        try:
+    def repeat(number: int) -> None:
+        """The exception may be lost in a finalizer, or the block may go on to wait for a dead server."""
+        received.append(number)
+        while not has_ended.wait(REPEAT_SECONDS):
+            signal.pthread_kill(main_thread, number)
+
+    try:
+        with on_stop(repeat, interrupt), ExitStack() as stack:
+            stack.callback(has_ended.set)
             yield
-        finally:
-            signal.alarm(0)
-            if received:
-                raise Interrupted(received[0])
+    finally:
+        if received:
+            raise Interrupted(received[0])

@@ -151,8 +151,3 @@ def test_commands_without_a_flow_import_neither_prefect_nor_a_gpu_library(comman
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"prefect", "pyopencl", "pycuda", "cuda.bindings"}
-
-
-def test_importing_a_flow_turns_analytics_off_before_prefect_reads_its_settings():
-    code = "import os, sys, peakflow.flows; print('prefect' in sys.modules, os.environ['DO_NOT_TRACK'])"
-    assert subprocess.check_output([sys.executable, "-c", code], env={}, text=True) == "False 1\n"

@@ -18,7 +18,7 @@ from tests.support.processes import wait_until
 SERVER = "peakflow.cluster.embedded_server"
 
 
-def test_a_killed_first_start_is_mended_and_a_dying_server_costs_no_point(start_run, tmp_path):
+def test_a_killed_first_start_is_repaired_and_a_dying_server_costs_no_point(start_run, tmp_path):
     """One test, since each step needs the database that the one before left, and building it is slow."""
     database, users_database = folders.node_state() / "prefect/prefect.db", tmp_path / "users.db"
     users = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{users_database}"}
@@ -53,8 +53,6 @@ def test_a_killed_first_start_is_mended_and_a_dying_server_costs_no_point(start_
 
 
 def test_a_lost_server_is_reported_in_words():
-    code = (
-        "import httpx, peakflow.cluster.prefect_api as api\nwith api.prefect_api(): raise httpx.ConnectError('refused')"
-    )
+    code = "import httpx, peakflow.cluster.local as api\nwith api.prefect_api(): raise httpx.ConnectError('refused')"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert "PeakflowError: lost the Prefect server" in result.stderr

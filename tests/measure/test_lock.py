@@ -11,13 +11,13 @@ from peakflow.measure.lock import machine_lock
 
 HOLDER = """
 import os, sys
-from peakflow.measure import lock, progress
+from peakflow.measure import lock
+import filelock  # while this user can still read Python's files
 
-progress.Listener.on_notice = lambda self, text: print("waiting", flush=True)
 os.umask(0o077)
 os.setgid(int(sys.argv[1]))
 os.setuid(int(sys.argv[1]))
-with lock.machine_lock(), lock.machine_lock():
+with lock.machine_lock(lambda _: print("waiting", flush=True)):
     print("held", flush=True)
     sys.stdin.read()
 """

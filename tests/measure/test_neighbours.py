@@ -10,7 +10,7 @@ from peakflow.backends.info import Board
 from peakflow.benchmarks.compute import compute
 from peakflow.devices import bus
 from peakflow.devices.telemetry import nvidia
-from peakflow.measure import child, neighbours, progress, supervisor
+from peakflow.measure import child, neighbours, supervisor
 from peakflow.system.isolation import Child
 from tests.support import bench
 
@@ -114,10 +114,8 @@ def test_on_a_real_gpu_anothers_context_makes_it_busy_until_it_leaves(info):
     with Child(dict(info.environment)) as other:
         other.call(child.open_bench, info, seconds=60)
         assert statuses(info, job(), job()) == ["busy", "busy"]
-        leave_when_asked = SimpleNamespace(on_notice=lambda _: other.__exit__())
-        token = progress.listener.set(leave_when_asked)
-        assert statuses(info, job()) == ["ok"]
-        progress.listener.reset(token)
+        (row,) = supervisor.measure_jobs(info, [job()], tell=lambda _: other.__exit__())
+        assert row["status"] == "ok"
 
 
 def test_on_a_real_gpu_a_newcomer_disturbs(info):

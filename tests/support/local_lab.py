@@ -9,7 +9,7 @@ from contextlib import suppress
 import httpx
 import psutil
 
-from peakflow.flows import NO_ANALYTICS
+from peakflow.cluster.settings import NO_ANALYTICS
 from peakflow.lake.location import Lake
 from tests.support.processes import free_port, is_alive, wait_until
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from peakflow.benchmarks import catalogue
 from peakflow.errors import UsageError
-from peakflow.once import remembering
 from peakflow.sweeps.reader import BUILT_IN, MAX_POINTS, load_sweep
 from peakflow.units import format_size, parse_size
 
@@ -36,13 +35,6 @@ def test_lists_are_crossed_and_each_point_comes_once(load, cpu):
         (memory, size, "direct") for memory in ("pageable", "pinned") for size in ("3072", "1500")
     ]
     assert load("\ufeff" + text.replace("\n", "\r\n")) == load(text)
-
-
-def test_a_command_and_its_flow_see_the_same_sweep(load):
-    with remembering():
-        checked = load(H2D)
-        assert load(GEMM) == checked
-    assert load(GEMM) != checked
 
 
 @pytest.mark.parametrize(

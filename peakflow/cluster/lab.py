@@ -1,8 +1,8 @@
 """Reads a lab file, and refuses a wrong one before the server is touched."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -15,13 +15,14 @@ from peakflow.errors import UsageError, suggest
 from peakflow.lake.location import Lake
 from peakflow.sweeps.reader import BUILT_IN, read_sweep, self_contained
 from peakflow.system.folders import typed_path
-from peakflow.system.toml_files import as_list, known_keys, parse, read_text
+from peakflow.system.toml_files import known_keys, parse, read_text
 
 DEADLINE_MINUTES, MAX_DEADLINE_MINUTES = 120, 7 * 24 * 60
 MAX_NODES = 5_000
 NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")
 
 _NODE_KEYS = ["sweep", "schedule", "timezone", "gpus"]
+_LAB_KEYS = ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "notify", "group", "node", "drop"]
 _DROP_KEYS = ["folder", "schedule", "timezone"]
 _RANGE = re.compile(r"(.*)\[([0-9]{1,9})-([0-9]{1,9})\](.*)")
 
@@ -37,7 +38,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Drop:
-    """A folder whose files are imported again and again."""
+    """A folder whose files are imported on a schedule."""
 
     folder: str
     schedule: str | None = "0 * * * *"
@@ -48,94 +49,93 @@ class Drop:
 class Lab:
     lake: Lake
     nodes: list[Node]
-    deadline_minutes: float = DEADLINE_MINUTES
-    sweep_files: dict[str, str] = field(default_factory=dict)  # the text of each sweep that is not built in
-    drop: Drop | None = None
-    notify: str | None = None  # a Prefect notification block
+    deadline_minutes: float
+    sweep_files: dict[str, str]  # the text of each sweep that is not built in
+    drop: Drop | None
+    notify: str | None  # a Prefect notification block
 
 
 def load_lab(file: str) -> Lab:
     document = parse(read_text(Path(file), file, f"there is no lab file {file!r}"), file)
-    top = known_keys(
-        document, ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "notify", "group", "node", "drop"], file
-    )
     reader = _Reader(Path(file).absolute().parent)
+    top = reader.table(document, _LAB_KEYS, file)
     if "lake" not in top:
         raise UsageError(f'{file} needs a lake that all nodes reach, such as lake = "/shared/peakflow"')
-    lake = _checked(reader.lake, top, "lake", file)
-    deadline = _checked(_deadline, top, "deadline_minutes", file) if "deadline_minutes" in top else DEADLINE_MINUTES
-    common = reader.settings(top, file)
-
-    listed = reader.names(top, file) if top.get("nodes", []) != [] else []
-    settings: dict[str, dict[str, Any]] = {name: {} for name in listed}
+    common = {key: top[key] for key in _NODE_KEYS if key in top}
+    settings = dict.fromkeys(top.get("nodes", []), common)
     groups: dict[str, str] = {}
-    for group, table, place in _tables(top, "group", ["nodes", *_NODE_KEYS], file):
-        if "nodes" not in table:
+    for group, table, place in _tables(top, "group", file):
+        shared = reader.table(table, ["nodes", *_NODE_KEYS], place)
+        if not (members := shared.pop("nodes", None)):
             raise UsageError(f'{place} needs its nodes, such as nodes = ["gpu01", "gpu02"]')
-        shared = reader.settings(table, place)
-        for name in reader.names(table, place):
+        for name in members:
             if groups.setdefault(name, group) != group:
                 raise UsageError(f"{place}: {name} is in the group {groups[name]!r} already")
-            settings[name] = shared
+            settings[name] = common | shared
     if not settings:
         raise UsageError(f'{file} needs its nodes, such as nodes = ["gpu01", "gpu02"]')
-    for name, table, place in _tables(top, "node", _NODE_KEYS, file):
+    for name, table, place in _tables(top, "node", file):
         if name not in settings:
             raise UsageError(f"{place}: no list of nodes has {name!r}; {suggest(name, settings)}")
-        settings[name] = settings[name] | reader.settings(table, place)
-    nodes = [Node(name, **common | own) for name, own in settings.items()]
+        settings[name] = settings[name] | reader.table(table, _NODE_KEYS, place)
+    nodes = [Node(name, **own) for name, own in settings.items()]
     drop = reader.drop(top["drop"], common.get("timezone", Drop.timezone), f"{file}: [drop]") if "drop" in top else None
-    notify = _checked(_block, top, "notify", file) if "notify" in top else None
-    return Lab(lake, nodes, deadline, reader.sweep_files, drop, notify)
+    deadline = top.get("deadline_minutes", DEADLINE_MINUTES)
+    return Lab(top["lake"], nodes, deadline, reader.sweep_files, drop, top.get("notify"))
 
 
 class _Reader:
-    """Checks the values that depend on others, or that name files, which are found from the lab file's folder."""
+    """Checks the values of a lab file. Paths start at its folder."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._spellings: dict[str, str] = {}  # of every node so far
-        self._sweep_names: dict[str, str] = {}  # Many nodes may name one file, and checking it is slow.
         self.sweep_files: dict[str, str] = {}
+        sweep = cache(self._read_sweep)  # Many nodes may name one file, and checking it is slow.
+        self._checks: dict[str, Callable[[Any], object]] = {
+            "lake": lambda value: Lake.named(text if "://" in (text := _text(value)) else typed_path(text, folder)),
+            "folder": lambda value: str(typed_path(_text(value), folder)),
+            "sweep": lambda value: sweep(_text(value)),
+            "nodes": self._nodes,
+            "schedule": _schedule,
+            "timezone": _timezone,
+            "gpus": _gpus,
+            "deadline_minutes": _deadline,
+            "notify": _block,
+        }
 
-    def settings(self, table: dict[str, Any], place: str) -> dict[str, Any]:
-        checks = {"sweep": self._sweep, "schedule": _schedule, "timezone": _timezone, "gpus": _gpus}
-        return {key: _checked(check, table, key, place) for key, check in checks.items() if key in table}
+    def table(self, table: dict[str, Any], keys: list[str], place: str) -> dict[str, Any]:
+        """The table with checked values. Tables inside it are left as they are."""
+        values = known_keys(table, keys, place)
+        for key, value in values.items():
+            try:
+                values[key] = self._checks[key](value) if key in self._checks else value
+            except UsageError as error:
+                raise UsageError(f"{place}, {key}: {error}") from None
+        return values
 
-    def names(self, table: dict[str, Any], place: str) -> list[str]:
-        place = f"{place}, nodes"
+    def drop(self, table: object, timezone: str, place: str) -> Drop:
+        if not isinstance(table, dict) or "folder" not in (table := self.table(table, _DROP_KEYS, place)):
+            raise UsageError(f'{place} is a table that needs its folder, such as folder = "/shared/drop"')
+        return Drop(**{"timezone": timezone} | table)
+
+    def _nodes(self, given: object) -> list[str]:
         names: dict[str, str] = {}
-        for entry in as_list(table["nodes"], place):
-            for name in _expanded(entry.strip(), place) if isinstance(entry, str) else [entry]:
+        for item in given if isinstance(given, list) else [given]:
+            for name in _expanded(item.strip()) if isinstance(item, str) else [item]:
                 if not isinstance(name, str) or not NODE_NAME.fullmatch(name):
                     raise UsageError(
-                        f"{place}: {name!r} is no node name. Put each in its own quotes, with only letters, digits, "
+                        f"{name!r} is no node name. Put each in its own quotes, with only letters, digits, "
                         """'.', '_' and '-', or give a range such as "gpu[01-40]\""""
                     )
                 if name.lower() in names:
-                    raise UsageError(f"{place}: {name} is listed twice")
+                    raise UsageError(f"{name} is listed twice")
                 if (first := self._spellings.setdefault(name.lower(), name)) != name:
-                    raise UsageError(f"{place}: {name} is spelt {first} in another list")
+                    raise UsageError(f"{name} is spelt {first} in another list")
                 names[name.lower()] = name
             if len(self._spellings) > MAX_NODES:
-                raise UsageError(f"{place}: a lab may have at most {MAX_NODES:,} nodes")
+                raise UsageError(f"a lab may have at most {MAX_NODES:,} nodes")
         return list(names.values())
-
-    def lake(self, value: object) -> Lake:
-        text = _text(value)
-        return Lake.named(text if "://" in text else typed_path(text, self._folder))
-
-    def drop(self, table: object, timezone: str, place: str) -> Drop:
-        if not isinstance(table, dict) or "folder" not in (table := known_keys(table, _DROP_KEYS, place)):
-            raise UsageError(f'{place} is a table that needs its folder, such as folder = "/shared/drop"')
-        folder = typed_path(_checked(_text, table, "folder", place), self._folder)
-        return Drop(str(folder), **{"timezone": timezone} | self.settings(table, place))
-
-    def _sweep(self, value: object) -> str:
-        given = _text(value)
-        if given not in self._sweep_names:
-            self._sweep_names[given] = self._read_sweep(given)
-        return self._sweep_names[given]
 
     def _read_sweep(self, given: str) -> str:
         name, text = read_sweep(given, self._folder)
@@ -146,33 +146,24 @@ class _Reader:
         return name
 
 
-def _checked(check: Callable[[object], Any], table: dict[str, Any], key: str, place: str) -> Any:
-    try:
-        return check(table[key])
-    except UsageError as error:
-        raise UsageError(f"{place}, {key}: {error}") from None
-
-
-def _tables(top: dict[str, Any], kind: str, keys: list[str], file: str) -> list[tuple[str, dict[str, Any], str]]:
+def _tables(top: dict[str, Any], kind: str, file: str) -> Iterator[tuple[str, dict[str, Any], str]]:
     """The name, content and place of each `[kind.NAME]`."""
     tables = top.get(kind, {})
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise UsageError(f"{file}: start each {kind}'s settings with a line [{kind}.NAME]")
-    found = []
     for name, table in tables.items():
         place = f"{file}: [{kind}.{name}]"
         if inner := next((key for key, value in table.items() if isinstance(value, dict)), None):
             raise UsageError(f'{place}: put a name with dots in quotes, as in [{kind}."{name}.{inner}"]')
-        found.append((name, known_keys(table, keys, place), place))
-    return found
+        yield name, table, place
 
 
-def _expanded(entry: str, place: str) -> list[str]:
-    if not (match := _RANGE.fullmatch(entry)):
-        return [entry]
+def _expanded(item: str) -> list[str]:
+    if not (match := _RANGE.fullmatch(item)):
+        return [item]
     before, first, last, after = match.groups()
     if not 0 <= int(last) - int(first) < MAX_NODES:
-        raise UsageError(f"{place}: the range in {entry!r} must rise, over at most {MAX_NODES:,} nodes")
+        raise UsageError(f"the range in {item!r} must rise, over at most {MAX_NODES:,} nodes")
     return [f"{before}{number:0{len(first)}}{after}" for number in range(int(first), int(last) + 1)]
 
 

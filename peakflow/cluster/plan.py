@@ -1,4 +1,4 @@
-"""The deployments that a lab comes to, as plain data."""
+"""The deployments that a lab needs, as plain data."""
 
 import hashlib
 from collections import defaultdict

@@ -25,18 +25,9 @@ class RetryWhenBusy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        received: list[Message] = []
-        for pause in (*PAUSES, None):
-            if await self._attempt(dict(scope), receive, send, received, is_last=pause is None):
-                break
-            await asyncio.sleep(pause or 0)
-        return None
-
-    async def _attempt(
-        self, scope: Scope, receive: Receive, send: Send, received: list[Message], is_last: bool
-    ) -> bool:
-        """Whether the client got its answer. `received` keeps what the app has read, for the next attempt."""
-        again, is_answered = list(received), True
+        received: list[Message] = []  # what the app has read so far
+        again: list[Message]  # the part of it that this attempt has yet to read
+        will_retry: bool
 
         async def replay() -> Message:
             if again:
@@ -45,18 +36,23 @@ class RetryWhenBusy:
             return received[-1]
 
         async def forward(message: Message) -> None:
-            nonlocal is_answered
-            if message.get("status") == HTTPStatus.SERVICE_UNAVAILABLE and not is_last:
-                is_answered = False
-            if is_answered:
+            nonlocal will_retry
+            if message.get("status") == HTTPStatus.SERVICE_UNAVAILABLE:
+                will_retry = pause is not None
+            if not will_retry:
                 await send(message)
 
-        try:
-            await self._app(scope, replay, forward)
-        except Exception:  # Starlette raises the database's error again once its handler has answered
-            if is_answered:
-                raise
-        return is_answered
+        for pause in (*PAUSES, None):
+            again, will_retry = list(received), False
+            try:
+                await self._app(dict(scope), replay, forward)
+            except Exception:  # Starlette raises the database's error again once its handler has answered
+                if not will_retry:
+                    raise
+            if not will_retry:
+                break
+            await asyncio.sleep(pause or 0)
+        return None
 
 
 if __name__ == "__main__":

@@ -52,7 +52,8 @@ def test_a_piped_sweep_reaches_the_lake_and_the_server_of_the_users_profile(
     assert f"{stuck} stays in the spool" in run.errors
     (table,) = [artifact for artifact in api("artifacts") if first["run_id"] in artifact["description"]]
     assert [cells["value"] for cells in json.loads(table["data"])] == [first["value"], None]
-    assert newest_state(api) == "COMPLETED"
+    (flow_run,) = api("flow_runs", flows={"name": {"any_": ["sweep"]}}, sort="START_TIME_DESC", limit=1)
+    assert (flow_run["state_type"], flow_run["parameters"]["machine"]) == ("COMPLETED", "gpu07")
     assert list(profiles.parent.iterdir()) == [profiles]
 
 
@@ -119,9 +120,9 @@ def test_a_run_without_an_ok_point_fails(api, lake, start_run, tmp_path):
 
 
 def test_a_server_that_does_not_answer_is_named_before_anything_runs(lake, start_run, tmp_path):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/api"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/api"
         run = start_run(write_sweep(tmp_path, "none"), PREFECT_API_URL=url, no_proxy="127.0.0.1")
         assert run.finish() == 1
     assert "Check PREFECT_API_URL" in run.errors

@@ -1,4 +1,4 @@
-"""The lab file, the deployments that it comes to, and a fleet run's outcome. live/ runs them for real."""
+"""The lab file, the deployments that it needs, and a fleet run's outcome. live/ runs them for real."""
 
 import asyncio
 import os
@@ -144,17 +144,17 @@ def test_too_few_gpus_fail_a_run_and_the_cpu_does_not_stand_in(cpu):
 def test_the_outcome_tells_complete_from_partial_from_failed(tmp_path):
     lake = new_lake(tmp_path / "lake")
     good = NodeOutcome("a", "Completed", leave_spool(lake, row(9, machine="a"), row(7, machine="a", device_id="2")))
-    sick_rows = row(5, machine="b"), row("wrong", machine="b", device_id="3")
-    sick = NodeOutcome("b", "Failed", leave_spool(lake, *sick_rows), "1 wrong")
+    failing_rows = row(5, machine="b"), row("wrong", machine="b", device_id="3")
+    failing = NodeOutcome("b", "Failed", leave_spool(lake, *failing_rows), "1 wrong")
     leave_spool(lake, row(machine="c", days_ago=1))
     away = [NodeOutcome(node, "Missed", problem="offline") for node in "cd"]
     publish_spools()
 
-    outcome = assess(lake, [good, sick, *away])
+    outcome = assess(lake, [good, failing, *away])
     reading = {"benchmark": "compute.fp32", "params": "", "backend": "cuda", "unit": "GFLOP/s"}
     assert outcome.table == [reading | {"a: NVIDIA H100": "7.00 to 9.00", "b: NVIDIA H100": "5.00, wrong"}]
     assert outcome.summary()[1:] == ["b gave a partial result: 1 wrong", "c, d gave no result: offline"]
-    states = [assess(lake, nodes).state for nodes in ([good], [good, *away], [sick], away)]
+    states = [assess(lake, nodes).state for nodes in ([good], [good, *away], [failing], away)]
     assert states == ["Completed", "Partial", "Partial", "Failed"]
     unmounted = assess(Lake.named(tmp_path / "unmounted"), [good])
     assert (unmounted.state, "no lake" in unmounted.summary()[-1]) == ("Partial", True)
@@ -164,10 +164,10 @@ def test_a_node_is_complete_only_if_its_run_is_in_the_lake_that_the_head_node_re
     lake, private = new_lake(tmp_path / "lake"), new_lake(tmp_path / "private")
     replaced = NodeOutcome("a", "Completed", leave_spool(lake, row(9, machine="a", days_ago=1)))
     leave_spool(lake, row(8, machine="a"))
-    astray = NodeOutcome("b", "Completed", leave_spool(private, row(machine="b", device_id="2")))
+    elsewhere = NodeOutcome("b", "Completed", leave_spool(private, row(machine="b", device_id="2")))
     publish_spools()
-    assert [assess(lake, nodes).state for nodes in ([replaced], [astray])] == ["Completed", "Failed"]
-    assert assess(lake, [replaced, astray]).summary()[1].startswith("b gave no result: it published, but not to")
+    assert [assess(lake, nodes).state for nodes in ([replaced], [elsewhere])] == ["Completed", "Failed"]
+    assert assess(lake, [replaced, elsewhere]).summary()[1].startswith("b gave no result: it published, but not to")
 
 
 def test_a_password_file_that_others_can_read_is_refused():

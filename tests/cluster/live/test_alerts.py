@@ -29,7 +29,7 @@ def webhook():
         server.shutdown()
 
 
-def test_a_finding_is_told_once_and_again_only_if_the_message_failed(tmp_path, webhook):
+def test_a_finding_is_sent_once_and_again_only_if_the_message_failed(tmp_path, webhook):
     with LocalLab(tmp_path, PREFECT_WORKER_QUERY_SECONDS="1") as lab:
         lab.start_server()
         (tmp_path / "tiny.toml").write_text('[[benchmark]]\nname = "launch.roundtrip"\n')

@@ -125,7 +125,7 @@ def test_deploy_says_what_changed_and_a_second_run_changes_nothing(lab):
     ]
 
 
-def test_deploy_leaves_a_pause_and_tells_of_it(lab):
+def test_deploy_leaves_a_pause_and_names_it(lab):
     (idle,) = lab.api("/deployments/filter", deployments={"name": {"any_": ["offline"]}})
     lab.api(f"/deployments/{idle['id']}/pause_deployment")
     (lab.folder / "other.toml").write_text(f'lake = "{lab.lake.url}"\nnodes = ["offline"]')
@@ -158,7 +158,7 @@ def test_a_scheduled_run_that_is_over_an_hour_late_and_the_older_of_two_are_miss
     assert [lab.ended(run)["state_name"] for run in piled] == ["Missed", "Failed"]
 
 
-def test_a_living_run_that_was_taken_for_dead_goes_on_and_a_stopped_worker_publishes_it(lab):
+def test_a_living_run_that_was_marked_as_crashed_goes_on_and_a_stopped_worker_publishes_it(lab):
     lab.start_worker("stopped")
     fleet = submit(lab, "fleet/lab", "-p", "nodes=stopped")
     wait_for_first_point(lab, "stopped")

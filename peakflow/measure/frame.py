@@ -2,9 +2,10 @@
 
 from numbers import Integral
 
-import pandas as pd  # type: ignore[import-untyped, unused-ignore]
+import pandas as pd
 
 from peakflow.devices.discovery import discover
+from peakflow.display.frames import as_frame
 from peakflow.display.terminal import notify
 from peakflow.errors import IncompleteRun, UsageError
 from peakflow.lake.location import Lake
@@ -31,8 +32,8 @@ def measure_to_frame(
         finally:
             for publication in (publications := publish_spools()):
                 notify(str(publication))
-    frame = pd.DataFrame([row | {"status": str(row["status"])} for row in run.results()], columns=RESULT_COLUMNS)
-    frame = frame.astype(dict.fromkeys(["value", "noise_pct", "hardware_limit"], float))
+    rows = [[row.get(name) for name in RESULT_COLUMNS] for row in run.results()]
+    frame = as_frame(RESULT_COLUMNS, rows, list(map(str, run.inventory.problems))).astype({"hardware_limit": float})
     if faults := run.faults(publications):
         raise IncompleteRun("; ".join(faults), frame)
     return frame

@@ -38,8 +38,7 @@ def prepare(inventory: Inventory, lake: Lake) -> None:
     for problem in inventory.problems:
         notify(str(problem))
     try:
-        if not lake.exists():
-            lake.create()
+        if lake.create():
             notify(f"created the lake {lake.url}")  # it may be a typing mistake, or an unmounted share
     except UsageError:
         raise

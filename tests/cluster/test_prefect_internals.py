@@ -16,9 +16,9 @@ def python(tmp_path):
 
     def run(code, **environment):
         start = "import asyncio, os\nfrom peakflow.cluster.prefect_internals import *\n"
-        command = [sys.executable, "-c", start + dedent(code)]
+        (tmp_path / "script.py").write_text(start + dedent(code))
         environment = os.environ | NO_ANALYTICS | environment
-        return subprocess.check_output(command, env=environment, cwd=tmp_path, text=True).split()
+        return subprocess.check_output([sys.executable, "script.py"], env=environment, cwd=tmp_path, text=True).split()
 
     return run
 

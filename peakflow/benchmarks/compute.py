@@ -5,15 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from peakflow.backends.device import Array, Device
+from peakflow.backends.device import Array
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import Defines
+from peakflow.benchmarks import Device, Trial, Unsupported, benchmark
 from peakflow.benchmarks.framework.axes import WIDTH
-from peakflow.benchmarks.framework.definition import Trial, benchmark
 from peakflow.benchmarks.framework.dtypes import NumberType, dtype_of
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
-from peakflow.outcomes import Unsupported
 
 MAX_TRIPS = 2**16
 _EXACT_BITS = {"fp64": 53, "fp32": 24, "fp16": 11, "bf16": 8, "mixed": 11}  # of whole numbers as operands

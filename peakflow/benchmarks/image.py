@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from peakflow.backends.device import Device
-from peakflow.benchmarks.framework.axes import byte_size, fitting
-from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks import Device, Trial, benchmark, byte_size, repeated
+from peakflow.benchmarks.framework.axes import fitting
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.units import GIB

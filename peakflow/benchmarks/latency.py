@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from peakflow.backends.device import Device
-from peakflow.benchmarks.framework.axes import byte_size, past_the_caches
-from peakflow.benchmarks.framework.definition import Trial, benchmark
-from peakflow.outcomes import WrongResult
+from peakflow.benchmarks import Device, Trial, WrongResult, benchmark, byte_size
+from peakflow.benchmarks.framework.axes import past_the_caches
 from peakflow.units import KIB, MIB
 
 NODE_BYTES, HOPS = 128, 16

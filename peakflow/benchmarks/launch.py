@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from peakflow.backends.device import Device
-from peakflow.benchmarks.framework.definition import Trial, benchmark
-from peakflow.outcomes import WrongResult
+from peakflow.benchmarks import Device, Trial, WrongResult, benchmark
 
 VERSION = "2.116ce975"
 

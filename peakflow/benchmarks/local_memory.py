@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from peakflow.backends.device import Device
+from peakflow.benchmarks import Device, Trial, Unsupported, benchmark
 from peakflow.benchmarks.framework.axes import WIDTH
-from peakflow.benchmarks.framework.definition import Trial, benchmark
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
-from peakflow.outcomes import Unsupported
 
 WINDOWS, STEPS = 8, 16
 

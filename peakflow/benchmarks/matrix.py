@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peakflow.backends.device import Array, Device
-from peakflow.benchmarks.framework.axes import choice
-from peakflow.benchmarks.framework.definition import Trial, benchmark
+from peakflow.backends.device import Array
+from peakflow.benchmarks import Device, Trial, Unsupported, benchmark, choice
 from peakflow.benchmarks.framework.dtypes import NumberType, dtype_of
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
-from peakflow.outcomes import Unsupported
 
 MAX_TRIPS = 2**17
 TILES = 4  # of A, each with its negative

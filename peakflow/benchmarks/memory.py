@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from peakflow.backends.device import Argument, Buffer, Device
+from peakflow.backends.device import Argument, Buffer
 from peakflow.backends.info import DeviceInfo
-from peakflow.benchmarks.framework.axes import WIDTH, byte_size, fitting, past_the_caches
-from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks import Device, Trial, benchmark, byte_size, repeated
+from peakflow.benchmarks.framework.axes import WIDTH, fitting, past_the_caches
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.units import GIB, KIB, MIB

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from peakflow.backends.device import Array, Buffer, Device, Launch
+from peakflow.backends.device import Array, Buffer, Launch
 from peakflow.backends.info import Board
-from peakflow.benchmarks.framework.axes import Params, byte_size, choice, fitting
-from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks import Device, Trial, benchmark, byte_size, choice, repeated
+from peakflow.benchmarks.framework.axes import Params, fitting
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 from peakflow.outcomes import Busy

@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from peakflow.backends.device import Device
-from peakflow.benchmarks.framework.axes import choice, count, fitting
-from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.benchmarks import Device, Trial, benchmark, choice, count, repeated
+from peakflow.benchmarks.framework.axes import fitting
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from peakflow.backends.device import Array, Device
-from peakflow.benchmarks.framework.axes import choice
-from peakflow.benchmarks.framework.definition import Trial, benchmark, repeated
+from peakflow.backends.device import Array
+from peakflow.benchmarks import Device, Trial, benchmark, choice, repeated
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.benchmarks.gemm import roundtrip as trips
 from peakflow.benchmarks.gemm.axes import AXES, resolve

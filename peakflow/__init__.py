@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
     from pandas import DataFrame
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 
 def connect(lake: str | PathLike[str] | None = None) -> DuckDBPyConnection:

@@ -55,16 +55,11 @@ def alert(lake: Lake, found: list[Finding], notify: str | None) -> None:
 
 def _emit(group: Group) -> None:
     names = ("kind", "machine", "device_id", "benchmark", "change_pct", "baseline", "value", "unit", "cause")
+    extent = {"since": group.since.isoformat(), "machines": group.machines, "findings": len(group.findings)}
     emit_event(
         event=f"peakflow.finding.{group.kind}",
         resource={"prefect.resource.id": f"peakflow.finding.{group.id}", "prefect.resource.name": headline(group)},
-        payload={name: getattr(group.worst, name) for name in names}
-        | {
-            "id": group.id,
-            "since": group.since.isoformat(),
-            "machines": group.machines,
-            "findings": len(group.findings),
-        },
+        payload={name: getattr(group.worst, name) for name in names} | {"id": group.id} | extent,
     )
 
 

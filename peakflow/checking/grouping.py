@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from peakflow.checking.findings import Finding, Group, Kind, State, short_id
 from peakflow.display.labels import counted
+from peakflow.display.naming import grouped
 
 _STATES = list(State)
 _SEVERITY = {Kind.MISSING: 0, Kind.FAILURE: 1, Kind.CHANGE: 2, Kind.OUTLIER: 2}
@@ -68,7 +69,4 @@ def other_causes(findings: Iterable[Finding]) -> list[Finding]:
         claim = finding.cause.partition(";")[0].partition(", and ")[0]  # without what the peers show
         return _SEVERITY[finding.kind], "".join(c for c in claim if c.isalpha())
 
-    firsts: dict[tuple[int, str], Finding] = {}
-    for finding in findings:
-        firsts.setdefault(sort(finding), finding)
-    return list(firsts.values())[1:]
+    return [alike[0] for alike in grouped(findings, sort).values()][1:]

@@ -8,6 +8,7 @@ from peakflow.checking.findings import Finding, Kind, State
 from peakflow.checking.history import History, moment
 from peakflow.checking.statistics.cadence import overdue_period
 from peakflow.display.labels import counted
+from peakflow.display.naming import grouped
 from peakflow.lake.schema import Row
 
 _OWN_SOURCE = "peakflow"
@@ -24,9 +25,7 @@ def missing_findings(history: History, now: datetime) -> Iterator[Finding]:
         # A mistyped year must not make every other device late.
         ended = next((day.ended for day in reversed(days) if moment(day.ended) <= now), 0)
         newest[source] = max(newest.get(source, 0), ended)
-    by_machine = defaultdict(list)
-    for device in devices:
-        by_machine[device["machine"]].append(device)
+    by_machine = grouped(devices, lambda device: device["machine"])
     lab_seen_at = max((device["seen_at"] for device in devices), default=now)
     for device in devices:
         for source, began in sorted(starts[device["device_id"]].items()):

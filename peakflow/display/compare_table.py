@@ -193,17 +193,14 @@ class CompareTable:
         reference = "the best" if self._baseline is None else printable(self._baseline)
         notes = [f"Ratios are to {reference}; higher is better."]
         notes += [_AGGREGATES[self._per]] if self._per in _AGGREGATES else []
-        notes += [f"{mark} {meaning}" for flag, (mark, meaning) in _MARKS.items() if self._any(flag)]
+        notes += [" ".join(mark) for flag, mark in _MARKS.items() if any(map(itemgetter(flag), self._rows))]
         if any(row["status"] == Status.UNSUPPORTED for row in self._rows):
             notes.append("- unsupported")
         yield from (_styled(text, _DIM) for note in notes for text in wrap(note, self._width, _INDENT))
 
-    def _any(self, flag: str) -> bool:
-        return any(map(itemgetter(flag), self._rows))
-
     def _problems(self, unfold: bool) -> Iterator[str]:
         """Why values are missing. One cause is one paragraph, however many points it cost."""
-        failed = [row for row in self._rows if row["failed_widths"] or _has_failed(row["status"])]
+        failed = [row for row in self._rows if row["failed_widths"] or row["status"] not in _FINE]
         # An unusable card may have no line above, so it is never cut off here.
         failed.sort(key=lambda row: not self._is_discovery(row))
         causes = list(grouped(failed, _cause).items())
@@ -279,10 +276,6 @@ def _with_unit(title: str, unit: str | None) -> str:
     return f"{title} ({printable(unit)})" if unit else title
 
 
-def _has_failed(status: str) -> bool:
-    return status not in _FINE
-
-
 def _cause(row: Row) -> str:
     if row["failed_widths"]:
         return printable(", ".join(text if "=" in text else f"width {text}" for text in row["failed_widths"]))
@@ -291,7 +284,7 @@ def _cause(row: Row) -> str:
 
 def _red_if_failed(cell: str) -> str:
     word = cell.strip(" *#?")
-    return _styled(cell, _RED) if word in list(Status) and _has_failed(word) else cell
+    return _styled(cell, _RED) if word in list(Status) and word not in _FINE else cell
 
 
 def _styled(text: str, style: int) -> str:

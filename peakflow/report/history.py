@@ -11,7 +11,7 @@ from peakflow.lake.connection import run_query
 from peakflow.lake.schema import Row
 from peakflow.lake.views import quote, sql_text
 from peakflow.report.attention import attention, flagged_series
-from peakflow.report.rows import query_json
+from peakflow.report.html import query_json
 
 # These bound the page's size and the time to build it.
 MOST_VALUES = 450_000

@@ -1,4 +1,4 @@
-"""Puts data, scripts and the chart library into one file."""
+"""Puts data as JSON, scripts and the chart library into one file."""
 
 import base64
 import hashlib
@@ -8,10 +8,22 @@ from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 
-from peakflow.report.rows import Json
+from duckdb import DuckDBPyConnection
+
+from peakflow.lake.views import sql_text
 
 # They share one scope, in this order.
 _SCRIPTS = ("common", "attention", "heat_map", "tables", "charts", "history", "main")
+
+
+class Json(str):
+    """Text that is JSON already. A fleet has a million numbers, which DuckDB writes much faster than Python."""
+
+
+def query_json(connection: DuckDBPyConnection, name: str, **parameters: object) -> Json:
+    """The rows of a file of sql/queries, as a list of objects."""
+    objects = connection.execute(f"select to_json(found) from ({sql_text(f'queries/{name}')}) as found", parameters)
+    return Json("[" + ",".join(text for (text,) in objects.fetchall()) + "]")
 
 
 def render(data: Mapping[str, object]) -> str:

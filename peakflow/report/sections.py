@@ -5,7 +5,7 @@ from duckdb import DuckDBPyConnection
 from peakflow.display.naming import Reading, label_readings, name_entries, reading_of, tool_of
 from peakflow.lake.connection import run_query
 from peakflow.lake.schema import Row
-from peakflow.report.rows import query_json
+from peakflow.report.html import query_json
 
 _PHASES = ("allocate", "upload", "multiply", "download", "release")  # in the order of trips.sql
 

@@ -73,6 +73,20 @@ def test_a_guessed_date_revives_no_dead_card(given):
     assert select("select status from standing") == [("failed",), ("failed",)]
 
 
+def test_a_connection_that_stores_the_present_gives_the_same_answers_also_about_the_past(lake):
+    publish(lake, row(1, days_ago=9), row(2), row(4, machine="b"), row("failed", machine="c"))
+    past = "now() - interval 5 days"
+    expected = {
+        "select value, ratio from comparison() order by 1": [(2, 0.5), (4, 1), (None, None)],
+        f"select value from comparison(as_of := {past})": [(1,)],
+        f"select value from standing_as_of({past})": [(1,)],
+        "select machine from failures": [("c",)],
+    }
+    for store_present in (False, True):
+        with open_snapshot(lake, store_present=store_present) as connection:
+            assert {text: connection.execute(text).fetchall() for text in expected} == expected
+
+
 def test_axes_are_typed_columns(given):
     select = given(
         row(),

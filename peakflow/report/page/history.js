@@ -94,8 +94,8 @@ function drawHistory(section) {
       })),
     });
     about.textContent = words(
-      line.points === 1 && "This was measured once so far; each run adds a point.",
-      line.points > mostPoints && `The newest ${whole.format(mostPoints)} of ${count(line.points, "point")}.`,
+      line.points === 1 && "This was measured once so far; each run adds a value.",
+      line.points > mostPoints && `The newest ${whole.format(mostPoints)} of ${count(line.points, "value")}.`,
       "Times are in UTC. Dashed lines mark the changes that the check found, dotted ones a new driver.",
       data.history.charted < data.history.possible && "Not every reading has its history here: see below.");
   }

@@ -5,7 +5,7 @@ function drawOmitted(section) {
   section.append(el("ul", { className: "note" }, [
     charted < possible && `To stay small, it has the history of ${whole.format(charted)} of the ${whole.format(possible)} latest `
       + `values: headline readings first, and up to ${mostFlagged} series that have findings. The tables have all latest values.`,
-    `A history has its newest ${whole.format(mostPoints)} points at most, and begins anew when the method of measuring changes.`,
+    `A history has its newest ${whole.format(mostPoints)} values at most, and begins anew when the method of measuring changes.`,
     "Widths other than the best, single samples, telemetry and the traces of soaks are not shown.",
     "Imported readings with a nominal size are not plotted against size, nor those with a guessed date against time.",
     "Retracted runs count nowhere. All the rest is in the lake, for “peakflow sql”.",

@@ -1,6 +1,7 @@
 """Errors whose message is written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -8,7 +9,7 @@ _MOST_LISTED = 60
 
 
 class PeakflowError(Exception):
-    """The request was sound, but could not be met."""
+    """The request was correct, but could not be met."""
 
     exit_status = 1
 
@@ -25,6 +26,16 @@ class IncompleteRun(PeakflowError):
     def __init__(self, message: str, frame: Any = None) -> None:
         super().__init__(message)
         self.frame = frame
+
+
+@contextmanager
+def explained(what: str, *others: type[Exception]) -> Iterator[None]:
+    """An OSError inside, or one of the other kinds, becomes a message that starts with `what`."""
+    kinds: tuple[type[Exception], ...] = (OSError, *others)
+    try:
+        yield
+    except kinds as error:
+        raise PeakflowError(f"{what}: {error}") from error
 
 
 def first_line(message: object) -> str:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,20 +32,22 @@ class LocalMemory:
 Argument = Buffer | LocalMemory | np.generic
 Shape = tuple[int, ...]
 
-BUFFER, LOCAL, FLOAT, INTEGER = "a buffer", "LocalMemory(nbytes)", "a float", "an integer"
+
+class Kind(StrEnum):
+    BUFFER, LOCAL, FLOAT, INTEGER = "a buffer", "LocalMemory(nbytes)", "a float", "an integer"
 
 
 class Parameter(NamedTuple):
     """As much as a compiler tells of one."""
 
-    kinds: tuple[str, ...] = ()  # any, if empty
+    kinds: tuple[Kind, ...] = ()  # any, if empty
     nbytes: int | None = None
 
     def takes(self, argument: Argument) -> bool:
         if isinstance(argument, np.generic):
-            kind, nbytes = INTEGER if argument.dtype.kind in "iub" else FLOAT, argument.nbytes
+            kind, nbytes = Kind.INTEGER if argument.dtype.kind in "iub" else Kind.FLOAT, argument.nbytes
         else:
-            kind, nbytes = BUFFER if isinstance(argument, Buffer) else LOCAL, 8
+            kind, nbytes = Kind.BUFFER if isinstance(argument, Buffer) else Kind.LOCAL, 8
         return (not self.kinds or kind in self.kinds) and self.nbytes in (None, nbytes)
 
     def __str__(self) -> str:
@@ -55,7 +58,7 @@ class Parameter(NamedTuple):
 def describe(argument: Argument) -> str:
     if isinstance(argument, np.generic):
         return f"np.{argument.dtype.name}"
-    return BUFFER if isinstance(argument, Buffer) else "local memory"
+    return Kind.BUFFER if isinstance(argument, Buffer) else "local memory"
 
 
 def require_match(kernel: str, parameters: Sequence[Parameter], arguments: Sequence[Argument]) -> None:

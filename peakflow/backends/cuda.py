@@ -136,7 +136,7 @@ class CudaDevice(Device):
     def copy(self, target: Buffer, source: Buffer) -> None:
         cuda.memcpy_dtod_async(target.handle, source.handle, source.nbytes, self.queues[0])
 
-    def _image(self, source: Buffer, columns: int, rows: int) -> Buffer:
+    def image(self, source: Buffer, columns: int, rows: int) -> Buffer:
         if rows > self._context.get_device().get_attribute(cuda.device_attribute.MAXIMUM_TEXTURE2D_HEIGHT):
             raise Unsupported(f"an image of {columns} by {rows} is larger than the device allows")
         layout = cuda.ArrayDescriptor()
@@ -152,7 +152,9 @@ class CudaDevice(Device):
         resource.res.array.hArray = driver.CUarray(array.handle)
         sampling.flags = driver.CU_TRSF_READ_AS_INTEGER
         texture = unwrap(driver.cuTexObjectCreate(resource, sampling, None))
-        return Buffer(int(texture), source.nbytes, lambda: (driver.cuTexObjectDestroy(texture), array.free()))
+        return self._track(
+            Buffer(int(texture), source.nbytes, lambda: (driver.cuTexObjectDestroy(texture), array.free()))
+        )
 
     def _open_peer(self, before_opening: Callable[[str, str], None]) -> Any:
         """The context of the next GPU that this one can reach."""

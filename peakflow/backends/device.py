@@ -199,12 +199,9 @@ class Device(ABC):
     @abstractmethod
     def copy(self, target: Buffer, source: Buffer) -> None: ...
 
+    @abstractmethod
     def image(self, source: Buffer, columns: int, rows: int) -> Buffer:
         """A read-only 2D image of four unsigned 32-bit channels, with the buffer's bytes."""
-        return self._track(self._image(source, columns, rows))
-
-    @abstractmethod
-    def _image(self, source: Buffer, columns: int, rows: int) -> Buffer: ...
 
     def allocate_on_peer(self, nbytes: int, before_opening: Callable[[str, str], None]) -> tuple[Buffer, str]:
         """A buffer on another GPU that this one's kernels and copies can reach, and that GPU's PCI address.

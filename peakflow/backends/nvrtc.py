@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cuda.bindings import nvrtc
 
-from peakflow.backends.arguments import BUFFER, FLOAT, INTEGER, Parameter
+from peakflow.backends.arguments import Kind, Parameter
 from peakflow.backends.source import BUILD_OPTIONS
 from peakflow.outcomes import CompileError, PointError, UnknownKernel
 from peakflow.system.cache import cached
@@ -26,8 +26,8 @@ class Compiled(NamedTuple):
 
 
 def _parameter(letter: str, nbytes: int) -> Parameter:
-    whole = (BUFFER, INTEGER) if nbytes == 8 else (INTEGER,)  # to PTX a pointer is a number
-    return Parameter({"b": (), "f": (FLOAT,)}.get(letter, whole), nbytes)
+    whole = (Kind.BUFFER, Kind.INTEGER) if nbytes == 8 else (Kind.INTEGER,)  # to PTX a pointer is a number
+    return Parameter({"b": (), "f": (Kind.FLOAT,)}.get(letter, whole), nbytes)
 
 
 def unwrap(returned: tuple[Any, ...]) -> Any:

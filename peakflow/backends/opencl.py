@@ -9,19 +9,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from peakflow.backends.arguments import (
-    BUFFER,
-    FLOAT,
-    INTEGER,
-    LOCAL,
-    Argument,
-    Buffer,
-    LocalMemory,
-    Parameter,
-    Shape,
-    describe,
-    padded,
-)
+from peakflow.backends.arguments import Argument, Buffer, Kind, LocalMemory, Parameter, Shape, describe, padded
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import BUILD_OPTIONS, in_file_lines
@@ -38,8 +26,10 @@ _PLACEMENTS = {
 _MAP_FLAGS = {"read": cl.map_flags.READ, "write": cl.map_flags.WRITE_INVALIDATE_REGION}
 _INTEGER_BYTES = {"char": 1, "short": 2, "int": 4, "long": 8, "u32": 4, "u64": 8}
 _SCALARS = {
-    **{sign + name: Parameter((INTEGER,), nbytes) for name, nbytes in _INTEGER_BYTES.items() for sign in ("", "u")},
-    **{name: Parameter((FLOAT,), nbytes) for name, nbytes in {"half": 2, "float": 4, "double": 8}.items()},
+    **{
+        sign + name: Parameter((Kind.INTEGER,), nbytes) for name, nbytes in _INTEGER_BYTES.items() for sign in ("", "u")
+    },
+    **{name: Parameter((Kind.FLOAT,), nbytes) for name, nbytes in {"half": 2, "float": 4, "double": 8}.items()},
 }
 
 
@@ -106,7 +96,7 @@ def _parameter(kernel: Any, position: int) -> Parameter:
     except cl.Error:  # a driver need not tell of a program that came from a cache
         return Parameter()
     if type_name.endswith("*"):
-        return Parameter((LOCAL if space == cl.kernel_arg_address_qualifier.LOCAL else BUFFER,))
+        return Parameter((Kind.LOCAL if space == cl.kernel_arg_address_qualifier.LOCAL else Kind.BUFFER,))
     return _SCALARS.get(type_name, Parameter())
 
 
@@ -275,14 +265,14 @@ class OpenclDevice(Device):
         self.finish()
         return float(profile.start - profile.queued) * 1e-9
 
-    def _image(self, source: Buffer, columns: int, rows: int) -> Buffer:
+    def image(self, source: Buffer, columns: int, rows: int) -> Buffer:
         device = self._context.devices[0]
         if columns > device.image2d_max_width or rows > device.image2d_max_height:
             raise Unsupported(f"an image of {columns} by {rows} is larger than the device allows")
         layout = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
         image = cl.create_image(self._context, cl.mem_flags.READ_ONLY, layout, (columns, rows))
         self._enqueue_copy(0, image, source.handle, offset=0, origin=(0, 0), region=(columns, rows))
-        return Buffer(image, source.nbytes, image.release)
+        return self._track(Buffer(image, source.nbytes, image.release))
 
 
 def _build_log(message: str) -> str:

@@ -16,20 +16,9 @@ from peakflow.outcomes import Unsupported, WrongResult
 
 # What a benchmark is written with; see docs/own-benchmarks.md.
 __all__ = [
-    "Device",
-    "LocalMemory",
-    "Output",
-    "Trial",
-    "Unsupported",
-    "WrongResult",
-    "benchmark",
-    "byte_size",
-    "choice",
-    "count",
-    "repeated",
-    "scalar",
-    "tuning",
-]
+    "Device", "LocalMemory", "Output", "Trial", "Unsupported", "WrongResult", "benchmark", "byte_size", "choice",
+    "count", "repeated", "scalar", "tuning",
+]  # fmt: skip
 
 
 def catalogue() -> dict[str, Benchmark]:

@@ -3,26 +3,14 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from peakflow import __version__
-from peakflow.cli import (
-    benchmarks,
-    check,
-    closing,
-    cluster,
-    compare,
-    devices,
-    import_results,
-    ingest,
-    report,
-    retract,
-    run,
-    sql,
-)
+from peakflow.cli import adding, check, cluster, compare, listing, notes, report, run, sql
 from peakflow.display.terminal import notify, print_lines
 from peakflow.errors import PeakflowError
 
@@ -49,14 +37,10 @@ def _options(
     pass
 
 
-for command in (devices.devices, benchmarks.benchmarks, run.run, ingest.ingest, compare.compare, sql.sql):
-    app.command()(command)
-app.command("import")(import_results.import_results)
-app.command()(report.report)
-for check_command in (check.check, closing.ack, closing.retire, retract.retract):
-    app.command()(check_command)
-for lab_command in (cluster.server, cluster.deploy, cluster.worker):
-    app.command()(lab_command)
+_COMMANDS: list[Callable[..., None]] = [listing.devices, listing.benchmarks, run.run, adding.ingest, compare.compare]
+_COMMANDS += [sql.sql, adding.import_, report.report, check.check, notes.ack, notes.retire, notes.retract]
+for command in (*_COMMANDS, cluster.server, cluster.deploy, cluster.worker):
+    app.command(command.__name__.removesuffix("_"))(command)
 
 
 def main() -> None:

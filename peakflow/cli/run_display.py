@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from peakflow.display.labels import describe_point, printable
+from peakflow.display.naming import grouped
 from peakflow.display.numbers import format_value
 from peakflow.display.tables import Format, wrap
 from peakflow.display.terminal import notify, print_lines, print_rows
@@ -47,36 +48,32 @@ def showing_progress(format: Format) -> Iterator[Callable[[Run], None]]:
 
 
 def print_plan(rows: list[Row], format: Format) -> None:
-    if format != Format.TABLE:
-        return print_rows(PLAN_COLUMNS, ([row.get(name) for name in PLAN_COLUMNS] for row in rows), format)
-    for points in _by_device(rows):
+    for points in _tables(rows, PLAN_COLUMNS, format):
         print_rows(("point", "unit", "timer"), ((_label(p), p.get("unit"), p.get("timer")) for p in points), format)
-    return None
 
 
 def _print_results(rows: list[Row], format: Format) -> None:
-    if format != Format.TABLE:
-        return print_rows(RESULT_COLUMNS, ([row.get(name) for name in RESULT_COLUMNS] for row in rows), format)
-    for points in _by_device(rows):
+    for points in _tables(rows, RESULT_COLUMNS, format):
         if measured := [row for row in points if row["status"] == Status.OK]:
             has_limits = any(row.get("hardware_limit") for row in measured)
             columns = ["point", "value", "unit", "noise", *["of limit"] * has_limits]
             print_rows(columns, (_cells(row)[: len(columns)] for row in measured), format)
-        causes: dict[str, list[Row]] = {}
-        for row in points:
-            if row["status"] != Status.OK:
-                reason = re.sub(r" at 0x[0-9a-f]+>", ">", row["reason"])  # an object's address is no new cause
-                causes.setdefault(f"{row['status']}: {reason}", []).append(row)
-        for cause, affected in causes.items():
+        for cause, affected in grouped((row for row in points if row["status"] != Status.OK), _cause).items():
             names = dict.fromkeys(row["benchmark"] for row in affected)
             what = _label(affected[0]) if len(affected) == 1 else f"{len(affected)} points of {', '.join(names)}"
             lines = [what, *(f"  {printable(line)}" for line in cause.splitlines())]
             print_lines(part for line in lines for part in wrap(line, shutil.get_terminal_size().columns, "    "))
-    return None
 
 
-def _by_device(rows: list[Row]) -> Iterator[list[Row]]:
-    """Each device's rows, after printing its heading."""
+def _cause(row: Row) -> str:
+    return f"{row['status']}: {re.sub(r' at 0x[0-9a-f]+>', '>', row['reason'])}"  # an object's address is no new cause
+
+
+def _tables(rows: list[Row], columns: tuple[str, ...], format: Format) -> Iterator[list[Row]]:
+    """Each device's rows, after printing its heading. Any format but a table is printed here, as one list."""
+    if format != Format.TABLE:
+        print_rows(columns, ([row.get(name) for name in columns] for row in rows), format)
+        return
     for _, group in groupby(rows, lambda row: (row["device_id"], row.get("backend"), row.get("platform"))):
         points = list(group)
         first = points[0]

@@ -3,9 +3,10 @@
 import os
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, explained
 from peakflow.system import folders
 
 URL, PASSWORD = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
@@ -21,24 +22,18 @@ def access_file() -> Path:
 
 def read_access() -> dict[str, str]:
     """Nothing if no server has run here."""
-    path = access_file()
-    try:
+    with explained(f"cannot read {(path := access_file())}", ValueError), suppress(FileNotFoundError):
         if path.stat().st_mode & 0o077:
             raise PeakflowError(f"others can read {path}: delete it to get a new password, or `chmod 600` it")
         return dict(re.findall(rf"^({URL}|{PASSWORD})=(.+)$", path.read_text(), re.MULTILINE))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise PeakflowError(f"cannot read {path}: {error}") from error
+    return {}
 
 
 def write_access(settings: dict[str, str]) -> None:
     """In a form that both a shell and systemd's `EnvironmentFile` read."""
-    try:
+    with explained(f"cannot write {access_file()}"):
         with tempfile.NamedTemporaryFile("w", dir=server_home(), delete=False) as file:  # made with mode 600
             file.writelines(f"{name}={value}\n" for name, value in settings.items())
             file.flush()
             os.fsync(file.fileno())
         Path(file.name).replace(access_file())
-    except OSError as error:
-        raise PeakflowError(f"cannot write {access_file()}: {error}") from error

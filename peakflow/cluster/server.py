@@ -19,7 +19,7 @@ from peakflow.cluster.client import lab_client
 from peakflow.cluster.settings import bypass_proxy
 from peakflow.cluster.worker import work_for_fleet
 from peakflow.display.terminal import notify
-from peakflow.errors import PeakflowError, UsageError
+from peakflow.errors import PeakflowError, UsageError, explained
 from peakflow.system import isolation
 from peakflow.system.locks import lock_file
 from peakflow.system.signals import on_stop
@@ -61,10 +61,8 @@ def _only_server() -> ExitStack:
 def _listen(host: str, port: int) -> socket.socket:
     if not host.strip():  # as from an unset variable. A socket would take it for every interface
         raise UsageError("--host is empty")
-    try:
+    with explained(f"cannot listen on {host}, port {port}; see --host and --port", TypeError, ValueError):
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError, ValueError) as error:
-        raise PeakflowError(f"cannot listen on {host}, port {port}; see --host and --port: {error}") from error
 
 
 def _site(host: str, port: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from peakflow.errors import PeakflowError, UsageError
+from peakflow.errors import UsageError, explained
 from peakflow.system import folders
 
 NO_ANALYTICS = {
@@ -56,10 +56,8 @@ def load_prefect(defaults: Mapping[str, str] = {}, home: Path | None = None) -> 
 
 def make_home(home: Path | None = None) -> Path:
     home = home or folders.node_state() / "prefect"
-    try:
+    with explained(f"cannot keep state in {home}, which XDG_STATE_HOME can move"):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise PeakflowError(f"cannot keep state in {home}, which XDG_STATE_HOME can move: {error}") from error
     return home
 
 

@@ -8,7 +8,7 @@ from peakflow.display.tables import Rows
 
 # By name, so that a column has its type also when it holds no value. All others are text.
 _COLUMNS_OF_TYPE = {
-    "float64": "value ratio noise_pct least most change_pct baseline",
+    "float64": "value ratio noise_pct least most change_pct baseline hardware_limit",
     "int64": "devices failed_devices",
     "bool": "is_reference within_noise other_method is_trouble is_drift",
     "boolean": "is_old machine_is_guess date_is_guess",  # These may be unknown.

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import StrEnum
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 
 from peakflow.display.labels import printable
 
@@ -92,16 +92,9 @@ def _json(columns: Sequence[str], rows: Rows) -> Iterator[str]:
             name += "_"
         keys.append(name)
     objects = (json.dumps(dict(zip(keys, map(_plain, row), strict=True))) for row in rows)
-    previous = next(objects, None)
-    if previous is None:
-        yield "[]"
-        return
-    yield "["
-    for following in objects:
-        yield f"  {previous},"
-        previous = following
-    yield f"  {previous}"
-    yield "]"
+    lines = (f"  {text}{',' * bool(following)}" for text, following in pairwise(chain(objects, [""])))
+    first = next(lines, None)
+    return chain(["[", first], lines, ["]"]) if first else iter(["[]"])
 
 
 def _csv(columns: Sequence[str], rows: Rows) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, explained
 from peakflow.importers.duplicates import IMPORT_MARK, STATED, Duplicates, digest
 from peakflow.lake.engine import open_duckdb, read_file
 from peakflow.lake.location import Lake
@@ -28,11 +28,9 @@ def adding_to(lake: Lake, again: bool = False) -> Iterator["Adder"]:
     """Imports take turns, so that each sees what the one before it added."""
     # An object store has no locks. There, nodes that race with the same files write the same run.
     path = (Path(lake.url) if lake.is_local else folders.node_state()) / "import.lock"
-    try:
+    with explained(f"cannot lock {path}, which keeps two imports from adding the same"):
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = lock_file(path)
-    except OSError as error:
-        raise PeakflowError(f"cannot lock {path}, which keeps two imports from adding the same: {error}") from error
     with lock, open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
         yield Adder(lake, connection, Path(scratch), again)
 

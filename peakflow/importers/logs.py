@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import lru_cache
 
@@ -27,22 +27,14 @@ _PRINTOUTS = (clpeak_text, nvbandwidth_text, cuda_bandwidth_test, ocl_bandwidth_
 NOMINAL_SIZE = "size is nominal: the tool does not state it"
 
 
-def _readers(text: str) -> list[Callable[[str], Log]]:
-    """More than one, if a job's output holds the printouts of several tools."""
-    for document in _DOCUMENTS:
-        if document.recognises(text):
-            return [document.read]
-    return [printout.read for printout in _PRINTOUTS if printout.recognises(text)]
-
-
 def read_log(text: str) -> Log:
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)  # A terminal's colours.
-    found = _readers(text)
+    found = [one for one in _DOCUMENTS if one.recognises(text)][:1] or [x for x in _PRINTOUTS if x.recognises(text)]
     if not found:
         raise Unreadable("it is not the output of clpeak, nvbandwidth or a bandwidthTest, nor a plain table")
     if len(found) > 1:
         raise Unreadable("it holds the output of several tools: give each a file of its own")
-    log = found[0](text)
+    log: Log = found[0].read(text)
     if not log.results:
         raise Unreadable(f"it is from {log.source}, but holds no results")
     return log

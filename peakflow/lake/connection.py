@@ -48,9 +48,8 @@ def open_snapshot(
         snapshot = Snapshot(lake, connection)
         snapshot.warn_if_slow()
         lists = {name: quote_all(snapshot.file_list(name)) for name in FILE_LISTS if history or name != "history"}
-    connection.execute(views.pointing_at({"history": "[error('opened without history')]::varchar[]"} | lists))
-    if store_present:
-        with explaining(lake):
+        connection.execute(views.pointing_at({"history": "[error('opened without history')]::varchar[]"} | lists))
+        if store_present:
             run_query(connection, "store_present")
     return connection
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import explained
 from peakflow.lake.location import File, Lake
 from peakflow.system import folders
 
@@ -23,7 +23,7 @@ def local_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
         return {name: f"{lake.url}/{name}" for name in files}
     folder = folders.cache() / "lakes" / _digest(lake.url)
     copies = {name: folder / f"{_digest((name, *file))}.parquet" for name, file in files.items()}
-    try:
+    with explained(f"cannot keep copies of the lake {lake.url} in {folder}"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if missing := [name for name, copy in copies.items() if not _renew(copy, files[name].size)]:
             with TemporaryDirectory(dir=folder) as drafts:
@@ -31,8 +31,6 @@ def local_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
                 for name in missing:
                     Path(drafts, copies[name].name).replace(copies[name])
             _forget_unused(folder)
-    except OSError as error:
-        raise PeakflowError(f"cannot keep copies of the lake {lake.url} in {folder}: {error}") from error
     return {name: str(copy) for name, copy in copies.items()}
 
 

@@ -6,17 +6,17 @@ import fcntl
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from io import FileIO
 from pathlib import Path
 
-from peakflow.errors import PeakflowError
+from peakflow.errors import PeakflowError, explained
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, Row, Status
 from peakflow.system import folders
 from peakflow.system.durable import rename_durably
 
-_UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended before this point was measured"}
+UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended before this point was measured"}
 
 
 class Spool:
@@ -84,7 +84,7 @@ class Spool:
 
     def rows(self) -> list[Row]:
         """Every planned row, as it would be published now."""
-        return [dict(row) if row.get("status") else row | _UNFINISHED for row in self._rows]
+        return [dict(row) if row.get("status") else row | UNFINISHED for row in self._rows]
 
 
 def spool_paths() -> list[Path]:
@@ -124,9 +124,5 @@ def _parse(lines: list[bytes]) -> Iterator[Row]:
                 raise ValueError(f"line {number} is not JSON") from None
 
 
-@contextmanager
-def _explaining_writes() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PeakflowError(f"cannot write a spool in {_folder()}, which XDG_STATE_HOME can move: {error}") from error
+def _explaining_writes() -> AbstractContextManager[None]:
+    return explained(f"cannot write a spool in {_folder()}, which XDG_STATE_HOME can move")

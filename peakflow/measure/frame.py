@@ -33,7 +33,7 @@ def measure_to_frame(
             for publication in (publications := publish_spools()):
                 notify(str(publication))
     rows = [[row.get(name) for name in RESULT_COLUMNS] for row in run.results()]
-    frame = as_frame(RESULT_COLUMNS, rows, list(map(str, run.inventory.problems))).astype({"hardware_limit": float})
+    frame = as_frame(RESULT_COLUMNS, rows, list(map(str, run.inventory.problems)))
     if faults := run.faults(publications):
         raise IncompleteRun("; ".join(faults), frame)
     return frame

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from peakflow.display.terminal import notify
-from peakflow.errors import PeakflowError
+from peakflow.errors import explained
 from peakflow.system.locks import lock_file
 
 Tell = Callable[[str], None]  # gets a sentence that says what a run waits for
@@ -24,7 +24,5 @@ def lock_path() -> Path:
 
 def machine_lock(tell: Tell = notify) -> AbstractContextManager[Any]:
     """Wait for the machine. Code that holds the lock must not take it again."""
-    try:
+    with explained("cannot take the machine's lock, which PEAKFLOW_LOCK can move"):
         return lock_file(lock_path(), on_wait=lambda: tell("waiting for another peakflow run on this machine"))
-    except OSError as error:
-        raise PeakflowError(f"cannot take the machine's lock, which PEAKFLOW_LOCK can move: {error}") from error

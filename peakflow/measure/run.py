@@ -16,7 +16,7 @@ from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
-from peakflow.lake.spool import Spool
+from peakflow.lake.spool import UNFINISHED, Spool
 from peakflow.measure.child import Job
 from peakflow.measure.lock import Tell, machine_lock
 from peakflow.measure.supervisor import DEADLINE_SECONDS, measure_jobs
@@ -107,8 +107,7 @@ class Run:
 
     def results(self) -> list[Row]:
         """The rows as users see them: each has a status, and each that is not ok has a reason."""
-        rows = [{"status": Status.INTERRUPTED, "reason": "the run ended first"} | row for row in self.rows]
-        return [row | {"reason": None} if row["status"] == Status.OK else row for row in rows]
+        return [row if "status" in row else row | UNFINISHED for row in self.rows]
 
     def faults(self, publications: list[Publication]) -> list[str]:
         """What went wrong that no row shows."""

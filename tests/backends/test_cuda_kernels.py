@@ -43,7 +43,7 @@ class CompileOnly(Device):
     def _allocate(self, nbytes, *_):
         return Buffer(0, nbytes, lambda: None)
 
-    def _image(self, buffer, *_):
+    def image(self, buffer, *_):
         return self._allocate(buffer.nbytes)
 
     def _pin(self, _, nbytes):

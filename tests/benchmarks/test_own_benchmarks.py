@@ -12,7 +12,7 @@ from peakflow.backends import source
 from peakflow.backends.source import kernel_text
 from peakflow.benchmarks import Output, WrongResult, catalogue
 from peakflow.benchmarks.framework import own
-from peakflow.cli.benchmarks import benchmarks
+from peakflow.cli.listing import benchmarks
 from peakflow.cluster.lab import load_lab
 from peakflow.devices.discovery import Inventory
 from peakflow.display.tables import Format

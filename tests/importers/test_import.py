@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peakflow.cli.retract import retract
+from peakflow.cli.notes import retract
 from peakflow.cluster.lab import load_lab
 from peakflow.cluster.plan import Schedule, plan_deployments
 from peakflow.errors import UsageError

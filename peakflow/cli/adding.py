@@ -1,4 +1,4 @@
-"""`peakflow import`."""
+"""`peakflow ingest` and `peakflow import`, which add finished results to a lake."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,21 +9,33 @@ from peakflow.cli.options import LakeOption
 from peakflow.display.terminal import notify
 from peakflow.errors import UsageError
 
+_DATE_HELP = "For files that give none, such as 2027-01-31. Default: a guess, the file's modification time."
 
-def import_results(
+
+def ingest() -> None:
+    """Publish the runs that wait in this node's spool.
+
+    Each goes to the lake that it was meant for.
+    """
+    # The work of the `ingest` flow, without the seconds that starting Prefect would add.
+    from peakflow.lake.publish import publish_spools, require_published
+    from peakflow.measure.lock import machine_lock
+
+    publications = publish_spools(packing=machine_lock)
+    for publication in publications:
+        if not publication.error:
+            notify(str(publication))
+    require_published(publications)
+    if not publications:
+        notify("no finished run is waiting")
+
+
+def import_(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or lakes.", readable=False)],
     machine: Annotated[
-        str | None,
-        typer.Option("--machine", metavar="NAME", help="For files that name none. Default: a guess, the file's name."),
+        str | None, typer.Option(metavar="NAME", help="For files that name none. Default: a guess, the file's name.")
     ] = None,
-    date: Annotated[
-        str | None,
-        typer.Option(
-            "--date",
-            metavar="DATE",
-            help="For files that give none, such as 2027-01-31. Default: a guess, the file's modification time.",
-        ),
-    ] = None,
+    date: Annotated[str | None, typer.Option("--date", metavar="DATE", help=_DATE_HELP)] = None,
     again: Annotated[bool, typer.Option("--again", help="Also add the rows that a retracted import had.")] = False,
     lake: LakeOption = None,
 ) -> None:

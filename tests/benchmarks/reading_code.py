@@ -25,9 +25,9 @@ SHARED_KERNELS = ("dialect.h", "pattern.cl", "hold.cu")
 NEVER_TIMED = (
     "benchmarks/framework/own.py",
     "benchmarks/framework/versions.py",
+    "measure/frame.py",
     "measure/lock.py",
     "measure/neighbours.py",
-    "measure/progress.py",
     "measure/run.py",
 )
 

@@ -32,7 +32,7 @@ def devices(device: DeviceOption = None, format: FormatOption = Format.TABLE) ->
     else:
         print_rows(list(rows[0]) if rows else [], (list(row.values()) for row in rows), format)
     for problem in inventory.problems:
-        notify(str(problem))
+        notify(problem)
     for gpu in inventory.dead:
         notify(f"{gpu.name} at {gpu.pci_address}: {gpu.reason}")
     if inventory.dead:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from peakflow.backends.info import Board, DeviceInfo
 from peakflow.devices import bus
-from peakflow.devices.probes import Probed, Problem, probe
+from peakflow.devices.probes import Probed, probe
 from peakflow.errors import PeakflowError, UsageError, suggest
 
 NO_DEVICE = (
@@ -33,7 +33,7 @@ class Inventory:
     machine: str
     devices: list[DeviceInfo]
     dead: list[DeadGpu]
-    problems: list[Problem]
+    problems: list[str]
     shortfall: str | None = None  # in words, if fewer GPUs work than were expected
 
     def expecting(self, gpus: int) -> "Inventory":
@@ -43,7 +43,7 @@ class Inventory:
     def select(self, patterns: Sequence[str] = ()) -> "Inventory":
         """The devices that match any pattern. With none: every GPU, or the CPU where none works or is expected."""
         if not self.devices and not self.dead:
-            raise PeakflowError("\n".join([NO_DEVICE, *map(str, self.problems)]))
+            raise PeakflowError("\n".join([NO_DEVICE, *self.problems]))
         if not patterns:
             gpus = [device for device in self.devices if not device.is_cpu]
             return replace(self, devices=gpus if gpus or self.shortfall else self.devices)
@@ -118,7 +118,7 @@ def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
     return [replace(device, index=identities.index(device.device_id)) for device in devices]
 
 
-def _why_unusable(gpu: bus.BusGpu, problems: list[Problem]) -> str:
+def _why_unusable(gpu: bus.BusGpu, problems: list[str]) -> str:
     state = f"its kernel driver is {gpu.kernel_driver}" if gpu.kernel_driver else "it has no kernel driver"
     driver = "NVIDIA's driver" if gpu.vendor == "NVIDIA" else "ROCm's OpenCL runtime"
     causes = "".join(f". {problem}" for problem in problems)

@@ -23,24 +23,13 @@ from peakflow.system.isolation import Child, ChildError
 PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wake
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Why a driver or back end is unusable, and how to fix it."""
-
-    subject: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.subject}: {self.message}"
-
-
 @dataclass
 class Probed:
     devices: list[DeviceInfo] = field(default_factory=list)
     fallback_devices: list[DeviceInfo] = field(default_factory=list)  # of the bundled PoCL
     boards: dict[str, Board] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
-    cuda_problems: list[Problem] = field(default_factory=list)  # of no interest without an NVIDIA GPU
+    problems: list[str] = field(default_factory=list)  # why a driver is unusable, and how to fix it
+    cuda_problems: list[str] = field(default_factory=list)  # of no interest without an NVIDIA GPU
 
 
 def installed_drivers() -> list[Path]:
@@ -66,7 +55,7 @@ def probe() -> Probed:
         cuda = pool.submit(_list_cuda)
         opencl = [(driver, pool.submit(_list_opencl, driver)) for driver in installed + bundled]
     if isinstance(answer := boards.result(), str):
-        probed.cuda_problems.append(Problem("NVML", f"{answer}; GPUs have no telemetry until the driver is fixed"))
+        probed.cuda_problems.append(f"NVML: {answer}; GPUs have no telemetry until the driver is fixed")
     else:
         probed.boards = answer
     _split(cuda.result(), "CUDA", probed.devices, probed.cuda_problems)
@@ -126,6 +115,6 @@ def _writable_cache() -> dict[str, str]:
     return {"XDG_CACHE_HOME": temporary}
 
 
-def _split(listing: list[DeviceInfo | str], subject: str, devices: list[DeviceInfo], problems: list[Problem]) -> None:
+def _split(listing: list[DeviceInfo | str], subject: str, devices: list[DeviceInfo], problems: list[str]) -> None:
     devices += [entry for entry in listing if not isinstance(entry, str)]
-    problems += [Problem(subject, entry) for entry in listing if isinstance(entry, str)]
+    problems += [f"{subject}: {entry}" for entry in listing if isinstance(entry, str)]

@@ -8,7 +8,7 @@ import pytest
 from peakflow.backends.info import Board
 from peakflow.devices import bus, probes
 from peakflow.devices.discovery import discover, identify
-from peakflow.devices.probes import Probed, Problem
+from peakflow.devices.probes import Probed
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.system.host import free_memory
 from tests.support import ROOT, bench
@@ -66,7 +66,7 @@ def test_broken_empty_crashing_and_hanging_drivers_cost_only_themselves(tmp_path
 
     inventory = discover()
     assert inventory.select(["cpu"]).devices
-    problems = {Path(problem.subject).stem: problem.message for problem in inventory.problems}
+    problems = {Path(problem.partition(": ")[0]).stem: problem for problem in inventory.problems}
     assert "does not load" in problems["broken"]
     assert "Hollow has no devices" in problems["empty"]
     assert "ended by a signal" in problems["crashing"]
@@ -136,7 +136,7 @@ def test_selection(cpu, gpu):
 
 
 def test_missing_cuda_is_reported_only_beside_an_nvidia_gpu(cpu, gpu):
-    problems = [Problem("CUDA", "install the extra")]
+    problems = ["CUDA: install the extra"]
     assert identify(Probed([cpu], cuda_problems=problems), "node").problems == []
     assert identify(Probed([gpu(0)], cuda_problems=problems), "node").problems == problems
 

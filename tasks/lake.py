@@ -7,6 +7,7 @@ from prefect import get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
+from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
 from peakflow.measure.lock import machine_lock
@@ -32,7 +33,8 @@ def import_folder(folder: str, lake: Lake) -> int:
     outcome = import_paths([Path(folder).expanduser()], lake, tell=tell)
     for line in (*outcome.notes, outcome):
         get_run_logger().info("%s", line)
-    outcome.require_all()
+    if outcome.errors:
+        raise PeakflowError("\n".join(outcome.errors))
     return outcome.rows
 
 

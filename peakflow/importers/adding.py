@@ -10,9 +10,9 @@ import duckdb
 
 from peakflow.errors import PeakflowError, explained
 from peakflow.importers.duplicates import IMPORT_MARK, STATED, Duplicates, digest
-from peakflow.lake.engine import open_duckdb, read_file
+from peakflow.lake.engine import open_duckdb, read_file, write_parquet
 from peakflow.lake.location import Lake
-from peakflow.lake.publish import write_run
+from peakflow.lake.publish import with_series
 from peakflow.lake.views import quote
 from peakflow.system import folders
 from peakflow.system.locks import lock_file
@@ -78,7 +78,8 @@ class Adder:
         name = name or f"runs/{first[:4]}-{first[4:6]}/{run_id}.parquet"
         run_id, path = PurePosixPath(name).stem, self.scratch / "run.parquet"
         rows = f"select * replace ({quote(run_id)} as run_id) from (from lake.no_rows union all by name from staged)"
-        write_run(self.connection, f"(select columns(lambda x: x not in ('position', 'file')) from ({rows}))", path)
+        stored = f"(select columns(lambda x: x not in ('position', 'file')) from ({rows}))"
+        write_parquet(self.connection, with_series(stored), path)
         self.add_file(name, path.read_bytes())
         self.duplicates.remember_staged()
         return Added(count, run_id)

@@ -47,10 +47,6 @@ class Outcome:
         text = f"{counted(self.files, 'file')} read, {counted(self.rows, 'new row')}"
         return f"{text} as the run {self.run_ids[0]}" if len(self.run_ids) == 1 else text
 
-    def require_all(self) -> None:
-        if self.errors:
-            raise PeakflowError("\n".join(self.errors))
-
 
 def require_any(paths: Sequence[Path]) -> None:
     with suppress(OSError):  # A path in a closed folder is named later, with the other files that cannot be read.
@@ -184,12 +180,13 @@ class _Import:
                 self.waiting_rows += len(log.results)
 
     def _table(self, loaded: table.Cells, origin: Origin) -> None:
-        found = table.read(self.adder, loaded, origin)
-        self._count(self.adder.add_rows(found.query, found.has_machine_and_date))
-        self._count_file(origin, "machine" in loaded.names, "measured_at" in loaded.names)
-        if found.ignored:
+        query, ignored = table.read(self.adder, loaded, origin)
+        has_machine, has_date = "machine" in loaded.names, "measured_at" in loaded.names
+        self._count(self.adder.add_rows(query, has_machine and has_date))
+        self._count_file(origin, has_machine, has_date)
+        if ignored:
             self.outcome.notes.append(
-                f"{origin.path}: ignored the columns {', '.join(found.ignored)}; param_NAME would make one an axis"
+                f"{origin.path}: ignored the columns {', '.join(ignored)}; param_NAME would make one an axis"
             )
 
     def _add_logs(self) -> None:

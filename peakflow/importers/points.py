@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from peakflow.benchmarks import catalogue
 from peakflow.benchmarks.framework.axes import spell
-from peakflow.benchmarks.framework.definition import Benchmark
 from peakflow.sweeps.points import Point
 from peakflow.units import GIB, MIB, parse_size
 
@@ -25,6 +24,7 @@ USUAL_SIZES = {
 _NEVER_ASSUMED = {"memory", "size", "library", "precision"}
 _COUNTS = {"size", "m", "n", "k", "lda", "ldb", "ldc"}
 _FRACTIONS = {"alpha", "beta", "size"}  # In another axis, 16,16 may be a pair.
+_ours = cache(catalogue)
 
 
 class Spelling(NamedTuple):
@@ -32,11 +32,6 @@ class Spelling(NamedTuple):
     params: dict[str, str]
     timer: str | None = None
     unit: str | None = None  # in which we measure this benchmark
-
-
-@cache
-def _ours() -> dict[str, Benchmark]:
-    return catalogue()
 
 
 def spelling(name: str, axes: Mapping[str, str]) -> Spelling:

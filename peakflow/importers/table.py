@@ -57,12 +57,6 @@ class Cells(NamedTuple):
     separator: str | None = None
 
 
-class Table(NamedTuple):
-    query: str
-    has_machine_and_date: bool
-    ignored: list[str]
-
-
 def require_size(rows: int, columns: int) -> None:
     if rows > MOST_ROWS:
         raise Unreadable(f"it has more than {MOST_ROWS:,} rows: split it")
@@ -86,8 +80,8 @@ def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str
     """)
 
 
-def read(adder: Adder, cells: Cells, origin: Origin) -> Table:
-    """The connection needs the macros of `cells.install`."""
+def read(adder: Adder, cells: Cells, origin: Origin) -> tuple[str, list[str]]:
+    """The query for its rows, and the columns that it ignores. The connection needs the macros of `cells.install`."""
     connection = adder.connection
     if twice := [name for name, count in Counter(cells.names).items() if name and count > 1]:
         raise Unreadable(f"the column {excerpt(twice[0])} comes twice", cells.header_line)
@@ -109,7 +103,7 @@ def read(adder: Adder, cells: Cells, origin: Origin) -> Table:
         columns=", ".join(f'"{name}"' for name in sorted({*taken, *_USED})),
         **{name: value if isinstance(value, bool) else quote(str(value)) for name, value in vars(origin).items()},
     )
-    return Table(query, taken.keys() >= {"machine", "measured_at"}, ignored)
+    return query, ignored
 
 
 def _unknown_parts(connection: duckdb.DuckDBPyConnection, cells: Cells) -> Iterator[str]:

@@ -61,15 +61,11 @@ def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcon
     return publications
 
 
-def write_run(connection: duckdb.DuckDBPyConnection, source: str, path: Path) -> None:
-    """Write a run's file from a table or table function that has the schema's columns.
+def with_series(source: str) -> str:
+    """The query for a run's file, from a table or table function that has the schema's columns.
 
     Only here are `params` sorted and `series` computed, so that all writers agree on them.
     """
-    write_parquet(connection, with_series(source), path)
-
-
-def with_series(source: str) -> str:
     return f"""
         with sorted as (
             select * replace (map_from_entries(list_sort(map_entries(coalesce(params, map {{}})))) as params)
@@ -111,7 +107,7 @@ def _publish_rows(spool: Spool, rows: list[Row]) -> None:
     lake, name = spool.lake, f"runs/{datetime.fromisoformat(rows[0]['measured_at']):%Y-%m}/{spool.run_id}.parquet"
     with TemporaryDirectory(prefix="peakflow-") as scratch, open_duckdb() as connection:
         ours, stored = Path(scratch, "ours.parquet"), Path(scratch, "stored.parquet")
-        write_run(connection, as_table(rows, Path(scratch, "rows.json"), spool.columns), ours)
+        write_parquet(connection, with_series(as_table(rows, Path(scratch, "rows.json"), spool.columns)), ours)
         # It is there already if a publisher was killed between renaming the file and removing the spool.
         if lake.read(name) is None:
             # The same draft on every try, so that a retry clears what a killed writer left.

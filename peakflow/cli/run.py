@@ -1,17 +1,11 @@
 """`peakflow run`."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from peakflow.cli.options import DeviceOption, FormatOption, LakeOption, OnlyOption
 from peakflow.display.tables import Format
-
-
-class Timer(StrEnum):
-    AUTO = "auto"
-    HOST = "host"
 
 
 def run(
@@ -24,8 +18,8 @@ def run(
     gpus: Annotated[int, typer.Option(metavar="N", min=0, help="Fail if fewer GPUs than this work.")] = 0,
     lake: LakeOption = None,
     timer: Annotated[
-        Timer, typer.Option(help="'host' times all by the host's clock, for drivers whose own is wrong.")
-    ] = Timer.AUTO,
+        Literal["auto", "host"], typer.Option(help="'host' times all by the host's clock, for drivers whose own is wrong.")
+    ] = "auto",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and measure nothing.")] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -48,4 +42,4 @@ def run(
         from peakflow.flows.sweep import sweep_planned  # Slow to import, so it loads while the server starts.
 
         options = {"sweep": sweep, "only": only, "device": device, "machine": machine, "timer": timer, "gpus": gpus}
-        sweep_planned(Run(points, wait(), timer.value, show), target, options | {"lake": target.url})
+        sweep_planned(Run(points, wait(), timer, show), target, options | {"lake": target.url})

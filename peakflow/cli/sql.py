@@ -13,8 +13,7 @@ from peakflow.display.tables import Format
 from peakflow.display.terminal import print_rows
 from peakflow.errors import UsageError, suggest
 
-_PARQUET = ".parquet"
-_SUFFIXES = {".csv": Format.CSV, ".json": Format.JSON, ".md": Format.MARKDOWN, ".txt": Format.TABLE}
+_SUFFIXES = {".csv": Format.CSV, ".json": Format.JSON, ".md": Format.MARKDOWN, ".txt": Format.TABLE, ".parquet": None}
 
 
 def sql(
@@ -71,10 +70,8 @@ def _read_query(query: str | None, file: Path | None) -> str:
 def _format_of(output: Path, format: Format | None) -> Format | None:
     """None stands for Parquet."""
     suffix = output.suffix.lower()
-    if suffix == _PARQUET and format:
+    if suffix == ".parquet" and format:
         raise UsageError(f"--format {format} does not go with a Parquet file")
-    if suffix != _PARQUET and not format and suffix not in _SUFFIXES:
-        raise UsageError(
-            f"give --format, or end --output with a known suffix: {suggest(suffix, [*_SUFFIXES, _PARQUET])}"
-        )
-    return format or _SUFFIXES.get(suffix)
+    if not format and suffix not in _SUFFIXES:
+        raise UsageError(f"give --format, or end --output with a known suffix: {suggest(suffix, _SUFFIXES)}")
+    return format or _SUFFIXES[suffix]

@@ -43,7 +43,9 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
             steps.append((", ".join([f"created {new.title}", *(f"scheduled {s}" for s in new.schedules)]), save))
         elif differences := new.changes_from(present.pop(new.title)[0]):
             steps.append((f"updated {new.title}: {'; '.join(differences)}", save))
-    return steps + [(f"removed {title}", partial(_remove, client, found)) for title, (_, found) in present.items()]
+    # A deployment's waiting runs go with it. Its queue stays, since the records of its past runs refer to it.
+    remove = client.delete_deployment
+    return steps + [(f"removed {title}", partial(remove, found.id)) for title, (_, found) in present.items()]
 
 
 def pauses(client: SyncPrefectClient) -> Iterator[str]:
@@ -124,8 +126,3 @@ def _save(client: SyncPrefectClient, deployment: Deployment, schedules: list[Dep
         schedules=schedules,
         tags=[names.TAG],
     )
-
-
-def _remove(client: SyncPrefectClient, deployment: DeploymentResponse) -> None:
-    """Its waiting runs go with it. Its queue stays, since the records of its past runs refer to it."""
-    client.delete_deployment(deployment.id)

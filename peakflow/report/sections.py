@@ -8,17 +8,18 @@ from peakflow.lake.schema import Row
 from peakflow.report.html import query_json
 
 _PHASES = ("allocate", "upload", "multiply", "download", "release")  # in the order of trips.sql
+_OF_A_READING = ("benchmark", "unit", "higher_is_better", "leads", "headline")
 
 
 def present(connection: DuckDBPyConnection) -> Row:
     """Also creates the tables `entries` and `readings`, which the other queries of the report read."""
     return {
         "entries": _entries(run_query(connection, "report/entries")),
-        "readings": _readings(run_query(connection, "report/readings")),
+        "readings": _labelled(run_query(connection, "report/readings"), *_OF_A_READING),
         "heat_map": query_json(connection, "report/heat_map"),
         "cells": query_json(connection, "report/cells"),
         "curves": {
-            "kinds": _curve_kinds(run_query(connection, "report/curve_points")),
+            "kinds": _labelled(run_query(connection, "report/curve_points"), "benchmark"),
             "own": query_json(connection, "report/entry_curves"),
             "models": query_json(connection, "report/model_curves"),
         },
@@ -42,15 +43,9 @@ def _entries(rows: list[Row]) -> list[Row]:
     ]
 
 
-def _readings(rows: list[Row]) -> list[Row]:
+def _labelled(rows: list[Row], *shown: str) -> list[Row]:
     labels = label_readings(map(reading_of, rows))
-    shown = ("benchmark", "unit", "higher_is_better", "leads", "headline")
     return [{"label": labels[reading_of(row)]} | {key: row[key] for key in shown} for row in rows]
-
-
-def _curve_kinds(rows: list[Row]) -> list[Row]:
-    labels = label_readings(map(reading_of, rows))
-    return [{"benchmark": row["benchmark"], "label": labels[reading_of(row)]} for row in rows]
 
 
 def _products(rows: list[Row]) -> list[str]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import duckdb
 
@@ -16,11 +15,6 @@ from peakflow.lake.publish import with_series
 from peakflow.lake.views import quote
 from peakflow.system import folders
 from peakflow.system.locks import lock_file
-
-
-class Added(NamedTuple):
-    rows: int
-    run_id: str | None = None
 
 
 @contextmanager
@@ -41,15 +35,16 @@ class Adder:
         self.duplicates = Duplicates(lake, connection, scratch, again)
         self.names = self.duplicates.files
         self.run_ids = {PurePosixPath(name).stem for name in self.names if name.startswith("runs/")}
+        self.new_run_ids: list[str] = []  # of the runs that were named here, and not by another lake
 
-    def add_rows(self, query: str, has_machine_and_date: bool) -> Added:
+    def add_rows(self, query: str, has_machine_and_date: bool) -> int:
         (self.duplicates.stage_rows if has_machine_and_date else self.duplicates.stage_logs)(query)
         return self._write_staged()
 
     def add_run(self, path: Path, name: str) -> int:
         """Adds a run of another lake, and returns the number of its rows that this one lacked."""
         if self.duplicates.stage_run(read_file(path), is_import=IMPORT_MARK in name):
-            return self._write_staged(name).rows
+            return self._write_staged(name)
         ((count,),) = self.connection.execute(f"select count(*) from {read_file(path)}").fetchall()
         self.add_file(name, path.read_bytes())
         return int(count)
@@ -65,21 +60,22 @@ class Adder:
         if name.startswith("runs/"):
             self.run_ids.add(PurePosixPath(name).stem)
 
-    def _write_staged(self, name: str | None = None) -> Added:
-        """The same rows always get the same run id."""
+    def _write_staged(self, name: str | None = None) -> int:
+        """Returns the number of rows. The same rows always get the same run id."""
         ((count, first, total),) = self.connection.execute(f"""
             select count(*), strftime(min(measured_at), '%Y%m%dT%H%M%SZ'), sum(hash(import_key, {STATED}))::varchar
             from staged
         """).fetchall()
         if not count:
-            return Added(0)
+            return 0
         while (run_id := f"{first}{IMPORT_MARK}{(total := digest(total))[:8]}") in self.duplicates.replaced:
             pass  # The same rows as a retracted run need another name.
-        name = name or f"runs/{first[:4]}-{first[4:6]}/{run_id}.parquet"
-        run_id, path = PurePosixPath(name).stem, self.scratch / "run.parquet"
+        target = name or f"runs/{first[:4]}-{first[4:6]}/{run_id}.parquet"
+        run_id, path = PurePosixPath(target).stem, self.scratch / "run.parquet"
         rows = f"select * replace ({quote(run_id)} as run_id) from (from lake.no_rows union all by name from staged)"
         stored = f"(select columns(lambda x: x not in ('position', 'file')) from ({rows}))"
         write_parquet(self.connection, with_series(stored), path)
-        self.add_file(name, path.read_bytes())
+        self.add_file(target, path.read_bytes())
         self.duplicates.remember_staged()
-        return Added(count, run_id)
+        self.new_run_ids += [] if name else [run_id]
+        return int(count)

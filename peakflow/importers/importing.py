@@ -15,7 +15,7 @@ from peakflow.display.labels import as_text, counted
 from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError, first_line
 from peakflow.importers import cells, logs, other_lake, table
-from peakflow.importers.adding import Added, Adder, adding_to
+from peakflow.importers.adding import Adder, adding_to
 from peakflow.importers.formats import table_csv, table_parquet
 from peakflow.importers.parsing import Log, Origin, Unreadable
 from peakflow.lake import packs
@@ -96,6 +96,7 @@ class _Import:
         for path in paths:
             self._visit(path)
         self._add_logs()
+        self.outcome.run_ids = self.adder.new_run_ids
         if self.guesses and self.outcome.rows:
             self.outcome.notes.append(
                 f"the machine or date of {counted(self.guesses, 'file')} is a guess,"
@@ -182,7 +183,7 @@ class _Import:
     def _table(self, loaded: table.Cells, origin: Origin) -> None:
         query, ignored = table.read(self.adder, loaded, origin)
         has_machine, has_date = "machine" in loaded.names, "measured_at" in loaded.names
-        self._count(self.adder.add_rows(query, has_machine and has_date))
+        self.outcome.rows += self.adder.add_rows(query, has_machine and has_date)
         self._count_file(origin, has_machine, has_date)
         if ignored:
             self.outcome.notes.append(
@@ -197,13 +198,9 @@ class _Import:
             rows = (row | {"file": file} for file, one in enumerate(waiting) for row in logs.rows(one.log, one.origin))
             source = as_table(rows, self.adder.scratch / "rows.json", COLUMNS | {"file": "integer"})
             query = f"select *, row_number() over () as position from {source}"
-            self._count(self.adder.add_rows(query, has_machine_and_date=False))
+            self.outcome.rows += self.adder.add_rows(query, has_machine_and_date=False)
             for one in waiting:
                 self._count_file(one.origin, bool(one.log.results[0].device.machine), has_date=False)
-
-    def _count(self, added: Added) -> None:
-        self.outcome.rows += added.rows
-        self.outcome.run_ids += [added.run_id] if added.run_id else []
 
     def _count_file(self, origin: Origin, has_machine: bool, has_date: bool) -> None:
         self.outcome.files += 1

@@ -1,28 +1,14 @@
 """The file that `--output` names."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from peakflow.errors import UsageError
 from peakflow.system.signals import on_stop
-
-if TYPE_CHECKING:
-    from peakflow.lake.location import Lake
-
-
-def refuse_lake_file(output: Path, lake: Lake) -> None:
-    from peakflow.lake.shell import INIT_FILE
-
-    own = (Path(lake.url, name).resolve() for name in ("runs", "packs", "notes", INIT_FILE))
-    if lake.is_local and any(map(output.resolve().is_relative_to, own)):
-        raise UsageError(f"--output {output} is among the lake's own files, which only peakflow may write")
 
 
 @contextmanager

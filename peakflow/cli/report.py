@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from peakflow.cli.options import LakeOption
-from peakflow.cli.output_file import refuse_lake_file, replacing
+from peakflow.cli.output_file import replacing
 from peakflow.display.terminal import notify
 
 
@@ -24,7 +24,7 @@ def report(
     from peakflow.report.build import build_page
 
     place = Lake.named(lake)
-    refuse_lake_file(output, place)
+    place.refuse_own_file(output)
     with replacing(output) as draft:
         draft.write_text(build_page(place, full_check), encoding="utf-8", newline="\n")
     notify(f"wrote {output}")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from peakflow.cli.options import LakeOption
-from peakflow.cli.output_file import refuse_lake_file, replacing
+from peakflow.cli.output_file import replacing
 from peakflow.display.tables import Format
 from peakflow.display.terminal import print_rows
 from peakflow.errors import UsageError, suggest
@@ -43,7 +43,7 @@ def sql(
         with open_for(place, text) as connection:
             print_rows(*stream(connection, text), format or Format.TABLE)
     else:
-        refuse_lake_file(output, place)
+        place.refuse_own_file(output)
         format = _format_of(output, format)
         with open_for(place, text) as connection, replacing(output) as draft:
             save(connection, text, format, draft)

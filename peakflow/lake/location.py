@@ -103,6 +103,11 @@ class Lake:
             advice = "`peakflow run` creates it" if self.is_s3 else "is it mounted?"
             raise PeakflowError(f"there is no lake at {self.url} (it has no runs/ folder): {advice}")
 
+    def refuse_own_file(self, output: Path) -> None:
+        own = (Path(self.url, name).resolve() for name in ("runs", "packs", "notes", INIT_FILE))
+        if self.is_local and any(map(output.resolve().is_relative_to, own)):
+            raise UsageError(f"--output {output} is among the lake's own files, which only peakflow may write")
+
     def read(self, name: str) -> bytes | None:
         url = f"{self.url}/{name}"
         with self._explaining("read"), suppress(FileNotFoundError):

@@ -50,12 +50,9 @@ def serve(host: str, port: int) -> None:
 
 
 def _only_server() -> ExitStack:
-    try:
+    with explained("cannot keep the server's state, which XDG_STATE_HOME can move"), suppress(BlockingIOError):
         return lock_file(server_home() / "server.lock", wait=False)
-    except BlockingIOError:
-        raise PeakflowError(f"another `peakflow server` is using {server_home()}") from None
-    except OSError as error:
-        raise PeakflowError(f"cannot keep the server's state, which XDG_STATE_HOME can move: {error}") from error
+    raise PeakflowError(f"another `peakflow server` is using {server_home()}")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -8,7 +8,7 @@ from peakflow.lake.schema import Row
 from peakflow.report.html import query_json
 
 _PHASES = ("allocate", "upload", "multiply", "download", "release")  # in the order of trips.sql
-_OF_A_READING = ("benchmark", "unit", "higher_is_better", "leads", "headline")
+_OF_A_READING = ("benchmark", "unit", "higher_is_better", "headline")
 
 
 def present(connection: DuckDBPyConnection) -> Row:
@@ -37,7 +37,7 @@ def _entries(rows: list[Row]) -> list[Row]:
     return [
         {"place": name.place, "machine": name.machine, "model": name.model, "backend": name.backend}
         | {"tool": tool_of(row)}
-        | {key: row[key] for key in ("card", "device_id", "driver", "seen", "measured")}
+        | {key: row[key] for key in ("device_id", "driver", "seen", "measured")}
         for row in rows
         for name in [names[row["entry"]]]
     ]

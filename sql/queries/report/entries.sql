@@ -13,6 +13,5 @@ select
 from newest
 join best on best.rowid = example;
 
-select * exclude (measured_at), min(e) over (partition by device_id) as card,
-    strftime(measured_at, '%Y-%m-%d') || if(date_is_guess, '?', '') as seen
+select * exclude (measured_at), strftime(measured_at, '%Y-%m-%d') || if(date_is_guess, '?', '') as seen
 from entries order by e

@@ -18,7 +18,8 @@ def run(
     gpus: Annotated[int, typer.Option(metavar="N", min=0, help="Fail if fewer GPUs than this work.")] = 0,
     lake: LakeOption = None,
     timer: Annotated[
-        Literal["auto", "host"], typer.Option(help="'host' times all by the host's clock, for drivers whose own is wrong.")
+        Literal["auto", "host"],
+        typer.Option(help="'host' times all by the host's clock, for drivers whose own is wrong."),
     ] = "auto",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and measure nothing.")] = False,
     format: FormatOption = Format.TABLE,

@@ -1,6 +1,8 @@
 """`peakflow.compare` and `peakflow.check` give what the commands give."""
 
 import json
+import subprocess
+import sys
 from datetime import timedelta, timezone
 
 import pandas as pd
@@ -90,3 +92,7 @@ def test_an_empty_frame_has_its_columns_and_types_and_says_why_it_is_empty(lake,
 def test_wrong_use_names_its_cause(lake, function, options, message):
     with pytest.raises(UsageError, match=message):
         function(lake, **options)
+
+
+def test_the_errors_can_be_named_before_the_first_call():
+    subprocess.run([sys.executable, "-c", "import peakflow; peakflow.errors.IncompleteRun"], check=True)

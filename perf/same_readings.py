@@ -1,7 +1,7 @@
 """Runs a commit and the checkout by turns, and shows which readings moved: `same_readings.py COMMIT [RUN OPTIONS]`.
 
 Options that it does not know go to `peakflow run`, as in `same_readings.py HEAD peak --device cuda`. It exits with 1
-if a reading moved or lost its value under an unchanged method.
+if a reading moved or lost its value under an unchanged method. Other work on the machine can move a CPU's readings.
 """
 
 import argparse
@@ -96,7 +96,9 @@ def main() -> None:
     columns = ["result", "point", "unit", "back end", "device", "before", "after", "change", "spread before", "after"]
     same = sum(result == "same" for result, _ in results.values())
     table(f"{same} of {len(results)} readings are the same, in the same series, as in {options.commit}", columns, shown)
-    print(f"\nA run took {median(seconds[0]):.1f} s before, and takes {median(seconds[1]):.1f} s now.")
+    before, after = ({row["series"] for sides in found.values() for row in sides[side]} for side in (0, 1))
+    print(f"\nOf its {len(before)} series, {len(before & after)} go on. {len(after - before)} are new.")
+    print(f"A run took {median(seconds[0]):.1f} s before, and takes {median(seconds[1]):.1f} s now.")
     sys.exit(any(result in ("moved", "lost") for result, _ in results.values()))
 
 

@@ -54,6 +54,7 @@ COLUMNS = {
     "hardware_limit": "double",
     "launch_shape": "varchar",
     "tuning_axes": "varchar[]",
+    "part": "varchar",
     "phases_us": "map(varchar, double)",
     "trace": "struct(elapsed_s double, value double, clock_mhz double, temperature_c double,"
     " power_w double, throttle_reasons varchar[])[]",

@@ -33,6 +33,7 @@ _MARKS = {
     "failed_widths": ("!", "another configuration failed"),
     "failed_devices": ("#", "some of its devices failed"),
     "date_is_guess": ("?", "its date is a guess"),
+    "is_misdated": ("@", "its date cannot be right: a clock was wrong"),
 }
 # What is needed of each row. The rest is the same for all rows of a reading or of an entry.
 CELL_COLUMNS = ("reading", "entry", "value", "ratio", "noise_pct", "status", "reason", "is_reference", *_MARKS)
@@ -43,7 +44,7 @@ _AGGREGATES = {
     Per.DRIVER: "Each value is the median of the devices' last ones under that driver. Ratios stay within a model and"
     " back end.",
 }
-_APART = itemgetter("is_reference", "is_old", "other_method", "failed_devices", "date_is_guess")
+_APART = itemgetter("is_reference", "is_old", "other_method", "failed_devices", "date_is_guess", "is_misdated")
 _FINE = (Status.OK, Status.UNSUPPORTED)
 _BOLD, _DIM, _RED = 1, 2, 31  # ANSI styles
 _INDENT = "  "
@@ -283,7 +284,7 @@ def _cause(row: Row) -> str:
 
 
 def _red_if_failed(cell: str) -> str:
-    word = cell.strip(" *#?")
+    word = cell.strip(" *#?@")
     return _styled(cell, _RED) if word in list(Status) and word not in _FINE else cell
 
 

@@ -11,7 +11,7 @@ _COLUMNS_OF_TYPE = {
     "float64": "value ratio noise_pct least most change_pct baseline hardware_limit",
     "int64": "devices failed_devices",
     "bool": "is_reference within_noise other_method is_trouble is_drift",
-    "boolean": "is_old machine_is_guess date_is_guess",  # These may be unknown.
+    "boolean": "is_old machine_is_guess date_is_guess is_misdated",  # These may be unknown.
     "datetime64[us, UTC]": "measured_at since",
     "object": "params failed_widths",
 }

@@ -22,7 +22,7 @@ _DEVICE_COLUMNS = (
     "benchmark", "params", "machine", "device", "device_id", "pci_address", "backend", "platform", "source",
     "value", "unit", "ratio", "noise_pct", "width", "status", "reason", "failed_widths", "is_reference",
     "within_noise", "other_method", "is_old", "measured_at", "timer", "method", "driver", "machine_is_guess",
-    "date_is_guess",
+    "date_is_guess", "is_misdated",
 )  # fmt: skip
 _OF_DEVICES_ONLY = ("device_id", "pci_address", "width", "failed_widths")
 _OF_GROUPS_ONLY = ("devices", "failed_devices", "least", "most")

@@ -18,6 +18,8 @@ class Pack:
     name: str
     size: int
     holds: dict[str, int]  # The names and sizes of the files that it was made from.
+    # Only in a file of newest rows: it has every row dated after this Unix time. Release 0.2.1 keeps no such rows.
+    whole_after: int | None = None
 
     def is_current(self, sizes: dict[str, int]) -> bool:
         """Whether the lake still has the pack, and each file that it was made from, with the same size.
@@ -40,7 +42,8 @@ class Index:
         """An index that is missing, damaged or of another format is an empty one. Unknown keys are ignored."""
 
         def pack(one: Row) -> Pack:
-            return Pack(str(one["name"]), int(one["size"]), {run: int(size) for run, size in one["holds"].items()})
+            holds, after = {run: int(size) for run, size in one["holds"].items()}, one.get("whole_after")
+            return Pack(str(one["name"]), int(one["size"]), holds, None if after is None else int(after))
 
         with suppress(PeakflowError, AttributeError, LookupError, OverflowError, TypeError, ValueError):
             stored = json.loads(lake.read(_INDEX) or b"")

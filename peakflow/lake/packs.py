@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -74,7 +75,10 @@ class _Packer:
         index = Index(snapshot.index.packs, snapshot.index.newest)
         if self._is_due():
             self._connection.execute("set memory_limit = '2GiB'; set enable_external_file_cache = false")
-            self._connection.execute(views.foundation() + views.definitions(["latest"]))
+            self._connection.execute(views.foundation() + views.definitions(["latest", "results"]))
+            # By a clock that says 1970, all history is still to come, and would go into the file of newest rows.
+            if self._connection.execute("select lake.is_misdated(now(), 'peakflow')").fetchall() == [(True,)]:
+                raise PeakflowError("this machine's clock is wrong")
             try:
                 index = self._repack(decode=False)
             except duckdb.Error:
@@ -123,10 +127,12 @@ class _Packer:
                 packs.append(added[-1])
         if not packs:
             return Index()
-        recent = self._paths([newest, *added] if newest else packs)
-        lists = {"recent": views.quote_all(recent), "notes": views.quote_all(snapshot.file_list("notes"))}
+        recent = views.quote_all(self._paths([newest, *added] if newest else packs))
+        lists = {"history": recent, "notes": views.quote_all(snapshot.file_list("notes"))}
         self._connection.execute(views.pointing_at(lists))
-        return Index(packs, self._write("newest", "from latest order by benchmark", snapshot.retractions))
+        now = int(time.time())
+        rows = views.sql_text("queries/lake/newest_rows").format(now=now)
+        return Index(packs, replace(self._write("newest", rows, snapshot.retractions), whole_after=now))
 
     def _batches(self) -> Iterator[list[str]]:
         batch: list[str] = []

@@ -2,17 +2,21 @@
 
 import glob
 import logging
+import math
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
 import duckdb
 
 from peakflow.errors import PeakflowError
+from peakflow.lake.engine import fetch
 from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import File, Lake
 from peakflow.lake.mirror import local_paths
 from peakflow.lake.schema import RETRACT
 from peakflow.lake.validation import find_faults
+from peakflow.lake.views import quote_all, read_files
 from peakflow.units import MIB
 
 # Up to this size a reader decodes files that have no checksum. Beyond it, it checks only their footers.
@@ -57,7 +61,23 @@ class Snapshot:
         newest = self.index.newest
         if not newest or not newest.is_current(self._sizes):
             return None
-        return newest if newest.holds == self.retractions and len(self.packs) == len(self.index.packs) else None
+        is_complete = newest.holds == self.retractions and len(self.packs) == len(self.index.packs)
+        return newest if is_complete and not self._may_hide_rows(newest) else None
+
+    def _may_hide_rows(self, newest: Pack) -> bool:
+        """Whether a row from the future has taken the place of older ones, which outrank it.
+
+        Release 0.2.1 packs so, and so does a node whose own clock is ahead.
+        """
+        now, whole_after = time.time(), math.inf if newest.whole_after is None else newest.whole_after
+        if whole_after <= now:
+            return False
+        rows = read_files(quote_all(self.paths([newest.name])))
+        query = f"select 1 from {rows} where measured_at > to_timestamp($now) and epoch(measured_at) <= $end limit 1"
+        try:
+            return bool(fetch(self._connection, query, {"now": now, "end": whole_after}))
+        except duckdb.Error:
+            return True
 
     def file_list(self, name: str) -> list[str]:
         """The paths of one of `views.FILE_LISTS`."""

@@ -53,6 +53,7 @@ select
         false
     ) as within_noise,
     ratio is not null and method is distinct from reference.method as other_method,
-    measured_at < coalesce(as_of::timestamptz, now()) - interval 14 days as is_old
+    lake.is_misdated(measured_at, source) as is_misdated,
+    if(is_misdated, null, measured_at < coalesce(as_of::timestamptz, now()) - interval 14 days) as is_old
 from scored
 left join reference_rows using (compared_with);

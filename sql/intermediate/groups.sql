@@ -49,7 +49,7 @@ select
     count(*) filter (where in_trouble(status)) as failed_devices,
     arg_max(status, (status = 'ok', in_trouble(status), series)) as status,
     arg_max_null(reason, (status = 'ok', in_trouble(status), series)) as reason,
-    coalesce(max(measured_at) filter (where date_is_guess is not true), max(measured_at)) as measured_at,
+    arg_max(measured_at, lake.recency(date_is_guess, measured_at)) as measured_at,
     bool_and(date_is_guess is true) as date_is_guess,
     per = 'machine' and bool_or(machine_is_guess is true) as machine_is_guess,
     null::varchar as device_id

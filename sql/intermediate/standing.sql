@@ -13,17 +13,20 @@ measurements as (
 
 -- A dead card cannot tell its UUID, so it is known by its slot.
 discoveries as (
-    select *, coalesce(machine || ' ' || pci_address, device_id) as slot
+    select
+        *,
+        coalesce(machine || ' ' || pci_address, device_id) as slot,
+        lake.recency(date_is_guess, measured_at) as recency
     from newest
     where benchmark = lake.discovery_benchmark()
-    qualify row_number() over (partition by slot order by measured_at desc, run_id desc) = 1
+    qualify row_number() over (partition by slot order by recency desc, run_id desc) = 1
 ),
 
 cards as (
     select
         device_id,
         coalesce(arg_max(machine || ' ' || pci_address, lake.recency(date_is_guess, measured_at)), device_id) as slot,
-        max(if(date_is_guess, '-infinity', measured_at)) as last_measured_at
+        max(lake.recency(date_is_guess, measured_at)) as recency
     from measurements
     group by device_id
 ),
@@ -31,7 +34,7 @@ cards as (
 deaths as (
     select cards.device_id, discoveries.run_id, discoveries.measured_at, discoveries.status, discoveries.reason
     from cards
-    join discoveries on cards.slot = discoveries.slot and cards.last_measured_at < discoveries.measured_at
+    join discoveries on cards.slot = discoveries.slot and cards.recency < discoveries.recency
     -- What a card did under past drivers stays true.
     where not per_driver
 )
@@ -43,8 +46,8 @@ anti join deaths using (device_id)
 union all by name
 
 select
-    series, machine, machine_is_guess, device, device_id, device_kind, pci_address, backend, platform, source,
-    benchmark, params, tuning_axes, unit, higher_is_better, timer, method,
+    series, machine, machine_is_guess, device, device_id, device_kind, serial, pci_address, backend, platform, source,
+    benchmark, params, tuning_axes, part, unit, higher_is_better, timer, method,
     deaths.run_id,
     deaths.measured_at,
     deaths.status,
@@ -54,8 +57,8 @@ join deaths using (device_id)
 
 union all by name
 
-select discoveries.* exclude (slot)
+select discoveries.* exclude (slot, recency)
 from discoveries
-anti join cards on cards.slot = discoveries.slot and cards.last_measured_at > discoveries.measured_at;
+anti join cards on cards.slot = discoveries.slot and cards.recency > discoveries.recency;
 
 create view standing as from standing_as_of(null);

@@ -25,6 +25,7 @@ from flagged
 where is_retired is not true
     -- A retired card that has died is known only by its slot.
     and not (benchmark = lake.discovery_benchmark() and coalesce(slot in (
-        select slot from flagged group by slot having arg_max(coalesce(is_retired, false), measured_at)
+        select slot from flagged group by slot
+        having arg_max(coalesce(is_retired, false), lake.recency(date_is_guess, measured_at))
             filter (where benchmark <> lake.discovery_benchmark())
     ), false));

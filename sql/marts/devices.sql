@@ -7,7 +7,8 @@ with seen as (
         unnest(arg_max(
             struct_pack(
                 machine, device, device_kind, pci_address, serial, driver, compute_units, memory_bytes, power_limit_w,
-                last_measured_at := measured_at, date_is_guess := date_is_guess is true
+                last_measured_at := measured_at, date_is_guess := date_is_guess is true,
+                is_misdated := lake.is_misdated(measured_at, source)
             ),
             lake.recency(date_is_guess, measured_at, (run_id, series))
         )),

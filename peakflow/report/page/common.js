@@ -7,7 +7,7 @@ const colour = (index) => COLOURS[index % COLOURS.length];
 
 const MARKS = {
   "~": "within the noise of the best", "*": "older than 14 days", "^": "by another tool or method version than the best",
-  "!": "another configuration failed", "?": "the date is a guess",
+  "!": "another configuration failed", "?": "the date is a guess", "@": "the date cannot be right",
 };
 
 function el(tag, properties, ...children) {

@@ -5,7 +5,7 @@ select
     list(round(brief(noise_pct), 2)) as noise, list(try_cast(width as integer)) as width,
     list(concat(
         if(within_noise, '~', ''), if(is_old, '*', ''), if(other_method, '^', ''),
-        if(failed_widths is not null, '!', ''), if(compared.date_is_guess, '?', '')
+        if(failed_widths is not null, '!', ''), if(compared.date_is_guess, '?', ''), if(compared.is_misdated, '@', '')
     )) as marks,
     list([e::varchar, status, short_reason(reason)]) filter (where status <> 'ok') as absent
 from comparison() as compared

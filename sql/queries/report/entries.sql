@@ -9,9 +9,10 @@ select
     row_number() over (order by machine, pci_address, device_id, source <> 'peakflow', source, backend, platform)
         - 1 as e,
     entry, machine, machine_is_guess, device, device_id, pci_address, backend, platform, source, driver, benchmark,
-    measured_at, date_is_guess, measured
+    measured_at, date_is_guess, lake.is_misdated(measured_at, source) as is_misdated, measured
 from newest
 join best on best.rowid = example;
 
-select * exclude (measured_at), strftime(measured_at, '%Y-%m-%d') || if(date_is_guess, '?', '') as seen
+select * exclude (measured_at),
+    concat(strftime(measured_at, '%Y-%m-%d'), if(date_is_guess, '?', ''), if(is_misdated, '@', '')) as seen
 from entries order by e

@@ -10,6 +10,7 @@ from (
 ) as trip
 join entries on same_entry(entries, trip)
 where status <> 'unsupported'
-qualify method is not distinct from arg_max_null(method, trip.measured_at) over (partition by e, product);
+qualify method is not distinct from arg_max_null(method, lake.recency(false, trip.measured_at))
+    over (partition by e, product);
 
 select product from trips group by p, product order by p

@@ -23,7 +23,7 @@ lagging as (
 ),
 -- Any one series shows whether its device has stopped reporting.
 one_per_device as (
-    select unnest(arg_max({'series': series, 'benchmark': benchmark}, (measured_at, series)))
+    select unnest(arg_max({'series': series, 'benchmark': benchmark}, lake.recency(false, measured_at, series)))
     from watching
     group by device_id, source
     having not bool_or(series in (select series from charted))

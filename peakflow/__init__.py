@@ -56,13 +56,14 @@ def compare(
     by: str = "device",
     as_of: str | date | None = None,
     baseline: str | None = None,
+    retired: bool = False,
 ) -> DataFrame:
     """The rows of `peakflow compare --format json`: each device's best latest values, by reading and best first."""
     from peakflow.display.frames import as_frame
     from peakflow.lake.comparing import open_comparison
     from peakflow.lake.location import Lake
 
-    with open_comparison(Lake.named(lake), only, by, as_of, baseline) as comparison:
+    with open_comparison(Lake.named(lake), only, by, as_of, baseline, retired) as comparison:
         return as_frame(*comparison.rows(), comparison.remarks)
 
 

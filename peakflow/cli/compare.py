@@ -22,6 +22,7 @@ def compare(
         typer.Option(metavar="GLOB", help="Take ratios to this machine, device, back end, driver or tool."),
     ] = None,
     unfold: Annotated[bool, typer.Option("--all", help="Give each of many equal devices a line.")] = False,
+    retired: Annotated[bool, typer.Option("--retired", help="Include retired machines and cards.")] = False,
     lake: LakeOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -29,7 +30,7 @@ def compare(
     from peakflow.lake.comparing import open_comparison
     from peakflow.lake.location import Lake
 
-    with open_comparison(Lake.named(lake), only, by, as_of, baseline) as comparison:
+    with open_comparison(Lake.named(lake), only, by, as_of, baseline, retired) as comparison:
         for remark in comparison.remarks:
             notify(remark)
         gc.disable()  # A fleet has so many cells that looking for cycles among them takes longer than the layout.
@@ -38,7 +39,7 @@ def compare(
                 print_rows(*comparison.rows(), format)
             elif format is Format.TABLE:
                 print_lines(comparison.table().lines(unfold))
-            elif not comparison.remarks:
+            elif not comparison.is_empty:
                 print_rows(*comparison.table().flat(), format)
         finally:
             gc.enable()

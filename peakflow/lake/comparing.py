@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from peakflow.display.compare_table import CELL_COLUMNS, CompareTable
 from peakflow.display.dates import parse_moment
-from peakflow.display.labels import as_text
+from peakflow.display.labels import as_text, counted
 from peakflow.display.naming import Per
 from peakflow.display.tables import Rows
 from peakflow.errors import UsageError, suggest
@@ -34,7 +34,8 @@ class Comparison:
     columns: list[str]
     per: Per
     baseline: str | None
-    remarks: list[str]  # why there are no rows
+    is_empty: bool
+    remarks: list[str]  # what was left out, or why there are no rows
 
     def rows(self) -> tuple[list[str], Rows]:
         return stream(self.connection, _query("rows", self.columns))
@@ -48,7 +49,7 @@ class Comparison:
 
 @contextmanager
 def open_comparison(
-    lake: Lake, only: str | Iterable[str] | None, by: str, as_of: str | date | None, baseline: str | None
+    lake: Lake, only: str | Iterable[str] | None, by: str, as_of: str | date | None, baseline: str | None, retired: bool
 ) -> Iterator[Comparison]:
     if str(by).lower() not in list(Per):
         raise UsageError(f"--by {by!r} is not known: {suggest(str(by), (per.value for per in Per))}")
@@ -60,12 +61,25 @@ def open_comparison(
     history = bool(moment) or per is Per.DRIVER
     with open_snapshot(lake, used_by_queries("compare"), history) as connection, explaining(lake):
         compared = _query("compared", [*columns, *(f"null as {name}" for name in absent)])
-        connection.execute(compared, {"baseline": baseline, "per": per.value, "as_of": moment})
-        _refuse_unmatched(connection, patterns, baseline)
+        connection.execute(compared, {"baseline": baseline, "per": per.value, "as_of": moment, "retired": retired})
+        remarks = [] if retired else list(_left_out(connection, moment))
+        try:
+            _refuse_unmatched(connection, patterns, baseline)
+        except UsageError as error:  # The name may be that of a retired machine.
+            raise UsageError("; ".join([str(error), *remarks])) from None
         [readings] = run_query(connection, "compare/readings", only=patterns)
         advice = f"as of {moment}" if moment else "yet. `peakflow run` measures this machine"
-        remarks = [] if readings["Count"] else [f"the lake has no results {advice}"]
-        yield Comparison(connection, columns, per, baseline, remarks)
+        if not readings["Count"] and not remarks:
+            remarks.append(f"the lake has no results {advice}")
+        yield Comparison(connection, columns, per, baseline, not readings["Count"], remarks)
+
+
+def _left_out(connection: DuckDBPyConnection, moment: str | None) -> Iterator[str]:
+    # Counting reads the latest rows again, which a lake with no such note can spare.
+    if fetch(connection, "select 1 from notes where kind = 'retire' limit 1"):
+        [retired] = run_query(connection, "compare/retired", as_of=moment)
+        if retired["devices"]:
+            yield f"left out {counted(retired['devices'], 'retired device')}, which --retired includes"
 
 
 def _query(name: str, columns: Sequence[str]) -> str:

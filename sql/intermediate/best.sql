@@ -25,6 +25,8 @@ methods as (
         reading,
         max(lake.recency(date_is_guess, measured_at, (run_id, method))) as recency,
         arg_max(series, (
+            -- A card that has moved is judged by its present machine.
+            not is_retired,
             status = 'ok',
             coalesce(lake.score(value, higher_is_better), '-infinity'),
             in_trouble(status),

@@ -1,10 +1,16 @@
 -- One row per row of `best`, or of `groups` unless `per` is 'device', set against its reference: the reading's
 -- best value among the entries that match the glob `baseline`, or among all if that is null.
-create macro comparison(baseline := null, per := 'device', as_of := null) as table
+-- Retired machines and cards count only with `retired`.
+create macro comparison(baseline := null, per := 'device', as_of := null, retired := false) as table
 
 with past as not materialized (from best_as_of(as_of)),
 
-per_group as not materialized (from groups(per, as_of := as_of)),
+per_device as not materialized (
+    -- The present is read from `best`, which a connection may have stored as a table.
+    from query_table(if(as_of is null, 'main.best', 'past')) where retired or not is_retired
+),
+
+per_group as not materialized (from groups(per, as_of := as_of, retired := retired)),
 
 scored as materialized (
     select
@@ -23,8 +29,7 @@ scored as materialized (
             else reading
         end as compared_with
     from query_table(case
-        -- The present is read from `best`, which a connection may have stored as a table.
-        when per = 'device' then if(as_of is null, 'main.best', 'past')
+        when per = 'device' then 'per_device'
         when per in ('machine', 'model', 'backend', 'driver') then 'per_group'
         else error('per must be device, machine, model, backend or driver')
     end)

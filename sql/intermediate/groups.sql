@@ -1,6 +1,7 @@
 -- One row per reading and group of cards: their median. `per` is 'machine', 'model', 'backend' or 'driver'.
 -- A group never mixes models, tools or methods. Per machine or model, a card counts with its best back end.
-create macro groups(per, as_of := null) as table
+-- Retired machines and cards count only with `retired`.
+create macro groups(per, as_of := null, retired := false) as table
 
 with members as (
     select
@@ -11,7 +12,7 @@ with members as (
             if(per = 'driver', driver, null) as driver
         )
     from best_as_of(as_of, per_driver := per = 'driver')
-    where if(
+    where (retired or not is_retired) and if(
         per in ('machine', 'model', 'backend', 'driver'),
         benchmark <> lake.discovery_benchmark(),
         error('per must be machine, model, backend or driver')

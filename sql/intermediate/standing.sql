@@ -1,11 +1,19 @@
 -- One row per series as it is now: `latest`, corrected by what discovery has found since.
 -- The rows of a card that has died turn into failures. The discovery row goes once its slot works again.
+-- `is_retired` says whether the row's machine or card was retired at that time.
 create macro standing_as_of(as_of, per_driver := false) as table
 
 with past as not materialized (from latest_as_of(as_of, per_driver := per_driver)),
 
--- The present is read from `latest`, which a connection may have stored as a table.
-newest as materialized (from query_table(if(as_of is null and not per_driver, 'main.latest', 'past'))),
+retired as (
+    select subject from notes_as_of(as_of) where kind = 'retire' and in_force
+),
+
+newest as materialized (
+    select *, ('machine ' || machine in (from retired) or 'device ' || device_id in (from retired)) is true as is_retired
+    -- The present is read from `latest`, which a connection may have stored as a table.
+    from query_table(if(as_of is null and not per_driver, 'main.latest', 'past'))
+),
 
 measurements as (
     select * from newest where benchmark <> lake.discovery_benchmark()
@@ -26,9 +34,14 @@ cards as (
     select
         device_id,
         coalesce(arg_max(machine || ' ' || pci_address, lake.recency(date_is_guess, measured_at)), device_id) as slot,
+        arg_max(is_retired, lake.recency(date_is_guess, measured_at)) as is_retired,
         max(lake.recency(date_is_guess, measured_at)) as recency
     from measurements
     group by device_id
+),
+
+retired_slots as (
+    select slot from cards group by slot having arg_max(is_retired, recency)
 ),
 
 deaths as (
@@ -47,7 +60,7 @@ union all by name
 
 select
     series, machine, machine_is_guess, device, device_id, device_kind, serial, pci_address, backend, platform, source,
-    benchmark, params, tuning_axes, part, unit, higher_is_better, timer, method,
+    benchmark, params, tuning_axes, part, unit, higher_is_better, timer, method, is_retired,
     deaths.run_id,
     deaths.measured_at,
     deaths.status,
@@ -57,7 +70,8 @@ join deaths using (device_id)
 
 union all by name
 
-select discoveries.* exclude (slot, recency)
+-- A retired card that has died is known only by its slot.
+select * exclude (slot, recency) replace (is_retired or (slot in (from retired_slots)) is true as is_retired)
 from discoveries
 anti join cards on cards.slot = discoveries.slot and cards.recency > discoveries.recency;
 

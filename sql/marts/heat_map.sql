@@ -9,7 +9,6 @@ with compared as materialized (
         ratio, other_method,
         in_trouble(status) or failed_widths is not null as has_failed
     from comparison() as card
-    semi join watched using (series)
     where status <> 'unsupported'
 ),
 

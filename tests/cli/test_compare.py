@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import duckdb
 import pytest
@@ -6,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from peakflow import compare as compare_frame
 from peakflow.cli import app
 from peakflow.display.naming import Reading, label_readings
 from peakflow.errors import UsageError
+from peakflow.lake.notes import add_note
 from peakflow.lake.schema import DISCOVERY_BENCHMARK
 from tests.support.lake_rows import new_lake, peakflow, publish, query, row
 
@@ -256,3 +259,40 @@ def test_an_imported_card_is_no_second_card_and_the_usual_instruction_has_no_lab
     text = compare(lake)
     assert text.splitlines()[0].split() == ["gpu01", "gpu01", "#0", "gpu01", "#1"]
     assert "instruction" not in text
+
+
+def test_retired_cards_set_neither_the_reference_nor_a_median(lake):
+    cards = {"gpu01": 100, "gpu02": 80, "sold": 400, "gpu03": 200}
+    publish(lake, *(row(value, machine=machine, days_ago=2) for machine, value in cards.items()))
+    publish(lake, dead(machine="gpu03"))
+    add_note(lake, "retire", "machine sold", None)
+    add_note(lake, "retire", "device GPU-gpu03", None)
+    assert compared(lake, "machine ratio") == [("gpu01", 1), ("gpu02", 0.8)]
+    for by in ("model", "driver"):
+        assert compared(lake, "value devices failed_devices", "--by", by) == [(90, 2, 0)]
+    assert compared(lake, "value devices failed_devices", "--by", "model", "--retired") == [(100, 3, 1)]
+    assert compared(lake, "machine ratio", "--retired", "--only", "compute.*")[:2] == [("sold", 1), ("gpu01", 0.25)]
+    assert "| gpu02 " in compare(lake, "--format", "markdown")
+    remark = "left out 2 retired devices, which --retired includes"
+    assert compare_frame(lake.url).attrs["remarks"] == [remark]
+    assert compare_frame(lake.url, retired=True).attrs["remarks"] == []
+    with pytest.raises(UsageError, match=f"'sold' matches no machine.*{remark}"):
+        compare(lake, "--baseline", "sold")
+
+
+def test_a_card_is_retired_from_its_note_until_that_is_undone(lake):
+    publish(lake, row(days_ago=2))
+    before = datetime.now(UTC)
+    add_note(lake, "retire", "machine gpu01", None)
+    between = datetime.now(UTC)
+    assert compare_frame(lake.url).attrs["remarks"] == ["left out 1 retired device, which --retired includes"]
+    assert len(compare_frame(lake.url, as_of=before)) == 1
+    add_note(lake, "retire", "machine gpu01", None, undo=True)
+    assert [len(compare_frame(lake.url, as_of=moment)) for moment in (between, None)] == [0, 1]
+
+
+def test_a_card_that_has_left_a_retired_machine_is_compared(lake):
+    publish(lake, width(900, 8, machine="old", device_id="card", days_ago=2), width(100, 1, device_id="card"))
+    add_note(lake, "retire", "machine old", None)
+    assert compared(lake, "machine value") == [("gpu01", 100)]
+    assert compare_frame(lake.url).attrs["remarks"] == []

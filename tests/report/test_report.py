@@ -143,3 +143,13 @@ def test_the_flow_links_the_page_from_an_artifact(lake, api):
     subprocess.run([sys.executable, "-c", script, lake.url], check=True)
     [page] = Path(lake.url, "reports").glob("2*.html")
     assert any(page.as_uri() in found["data"] for found in api("artifacts", artifacts={"key": {"any_": ["report"]}}))
+
+
+def test_the_tables_leave_out_retired_machines_as_compare_does(lake):
+    sold = [row(400, machine="sold"), row(machine="sold", benchmark="compute.fp64")]
+    publish(lake, row(100), row(80, machine="gpu02"), *sold)
+    add_note(lake, "retire", "machine sold", None)
+    data = data_of(build_page(lake))
+    assert [entry["machine"] for entry in data["entries"]] == ["gpu01", "gpu02"]
+    assert [reading["benchmark"] for reading in data["readings"]] == ["compute.fp32"]
+    assert [sorted(cells["ratio"]) for cells in data["cells"]] == [[0.8, 1]]

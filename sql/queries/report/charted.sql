@@ -5,7 +5,7 @@ with candidates as (
     select series, e, r, best.benchmark, leads, headline,
         e > min(e) over (partition by best.device_id, r) as is_second
     from best join entries using (entry) join readings using (reading)
-    where status <> 'unsupported'
+    where status <> 'unsupported' and not is_retired
 ),
 blocks as (
     select r, is_second, count(*) as series,

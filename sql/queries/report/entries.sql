@@ -1,8 +1,9 @@
--- The table `entries`: one row per entry, from its newest row. `e` is its index in the page.
+-- The table `entries`: one row per entry that is not retired, from its newest row. `e` is its index in the page.
 create temp table entries as
 with newest as (
     select arg_max(rowid, lake.recency(date_is_guess, measured_at, series)) as example, count(value) as measured
     from best
+    where not is_retired
     group by entry
 )
 select

@@ -155,11 +155,34 @@ def test_driver_changes(given):
     nights = [(1, "570")] * 6 + [(8, "570")] * 5 + [("failed", "580"), (10, "580"), (10, "580"), ("failed", "570")]
     select = given(
         *(row(value, driver=driver, days_ago=30 - night, **TIME) for night, (value, driver) in enumerate(nights)),
-        row(driver="590", method="2"),
     )
     assert select("select driver_after, change_pct, points_before, points_after from driver_changes order by 1") == [
         ("570", None, 2, 0),
         ("580", -25, 5, 2),
+    ]
+
+
+def test_driver_changes_follow_a_point_across_methods(given):
+    histories = {
+        "together": [(100, "570", "1"), (100, "570", "1"), (70, "580", "2"), (70, "580", "2"), (5, "580", "3")],
+        "method first": [(5, "570", "1"), (100, "570", "2"), (90, "580", "2")],
+        "method later": [(100, "570", "1"), (80, "580", "1"), (5, "580", "2")],
+        "method only": [(100, "570", "1"), (5, "570", "2")],
+        "busy between": [(100, "570", "1"), ("busy", "570", "2"), (60, "580", "2")],
+    }
+    select = given(
+        *(
+            row(value, machine=machine, driver=driver, method=method, days_ago=9 - night)
+            for machine, nights in histories.items()
+            for night, (value, driver, method) in enumerate(nights)
+        )
+    )
+    columns = "machine, method_before, method_after, round(change_pct), points_before, points_after"
+    assert select(f"select {columns} from driver_changes order by 1") == [
+        ("busy between", "1", "2", -40, 1, 1),
+        ("method first", "2", "2", -10, 1, 1),
+        ("method later", "1", "1", -20, 1, 1),
+        ("together", "1", "2", -30, 2, 2),
     ]
 
 

@@ -17,7 +17,7 @@ from peakflow.importers.parsing import Origin, Unreadable, excerpt
 from peakflow.importers.points import spelling
 from peakflow.lake.engine import streamed
 from peakflow.lake.publish import as_table
-from peakflow.lake.schema import COLUMNS, Row, Status
+from peakflow.lake.schema import COLUMNS, PARTS, Row, Status
 from peakflow.lake.views import quote, quote_all, sql_text
 
 MOST_ROWS = 2_000_000
@@ -30,6 +30,7 @@ _NEVER_IMPORTED = ("run_id", "series", "import_key")
 _NOTHING = quote_all(["", "na", "n/a", "#n/a", "null", "none", "-"])
 # What R, spreadsheets and databases write for a missing text. Others of `_NOTHING` may be an axis's true value.
 _NO_TEXT = quote_all(["NA", "N/A", "#N/A", "NULL"])
+_CHOICES: dict[str, Collection[str]] = {"status": list(Status), "part": PARTS}
 _NUMERIC = ("double", "integer", "bigint")
 # Columns that table_rows.sql reads, whether the table has them or not.
 _USED = {
@@ -130,7 +131,7 @@ def _type_cells(
     for name, cell in taken.items():
         kind = COLUMNS[name]
         typed[name], advice = _cast(connection, name, cell, mark)
-        if kind != "varchar" or name == "status":
+        if kind != "varchar" or name in _CHOICES:
             faults.append((name, f'"{name}" is null and lower({cell}) not in {_NOTHING}', advice))
     faults += [(name, f"{name} is null", "is empty") for name in ("device", "benchmark")]
     for name, option, is_guess in (
@@ -158,8 +159,8 @@ def _type_cells(
 def _cast(connection: duckdb.DuckDBPyConnection, name: str, cell: str, mark: str) -> tuple[str, str]:
     """A cell as its column's type, or null; and what to say of one that does not fit."""
     kind = COLUMNS[name]
-    if name == "status":
-        return f"if(lower({cell}) in {quote_all(Status)}, lower({cell}), null)", f"is none of {', '.join(Status)}"
+    if words := _CHOICES.get(name):
+        return f"if(lower({cell}) in {quote_all(words)}, lower({cell}), null)", f"is none of {', '.join(words)}"
     if name in ("machine", "device", "benchmark"):
         # A no-break space, or an accent stored apart from its letter, would start a series that looks the same.
         return f"nfc_normalize(replace({cell}, chr(160), ' '))", ""

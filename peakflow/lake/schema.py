@@ -28,6 +28,9 @@ class Status(StrEnum):
 
 TROUBLE = frozenset(Status) - {Status.OK, Status.UNSUPPORTED}
 
+# What a point can load. sql/macros/part_of.sql knows it for the built-in benchmarks.
+PARTS = ("cores", "tensor", "memory", "link", "host")
+
 SERIES_COLUMNS = ("device_id", "backend", "platform", "benchmark", "params", "timer", "source", "method")
 
 COLUMNS = {

@@ -136,6 +136,7 @@ def _point_columns(point: Point, job: Job, device: DeviceInfo) -> Row:
         "timer": job.timer,
         "method": version_on(device, point.benchmark.versions),
         "tuning_axes": [name for name, axis in point.benchmark.axes.items() if axis.is_tuning] or None,
+        "part": point.benchmark.part,
     }
 
 

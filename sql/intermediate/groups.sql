@@ -45,7 +45,8 @@ select
     min(value) as least,
     max(value) as most,
     -- Differences between cards count as noise too. 1.4826 turns a median deviation into a standard deviation.
-    greatest(median(noise_pct), if(count(value) > 1, 148.26 * mad(value) / nullif(median(value), 0), null)) as noise_pct,
+    greatest(median(noise_pct), if(count(value) > 1, 148.26 * mad(value) / nullif(median(value), 0), null))
+        as noise_pct,
     count(value) as devices,
     count(*) filter (where in_trouble(status)) as failed_devices,
     arg_max(status, (status = 'ok', in_trouble(status), series)) as status,

@@ -10,7 +10,9 @@ retired as (
 ),
 
 newest as materialized (
-    select *, ('machine ' || machine in (from retired) or 'device ' || device_id in (from retired)) is true as is_retired
+    select
+        *,
+        ('machine ' || machine in (from retired) or 'device ' || device_id in (from retired)) is true as is_retired
     -- The present is read from `latest`, which a connection may have stored as a table.
     from query_table(if(as_of is null and not per_driver, 'main.latest', 'past'))
 ),

@@ -9,7 +9,8 @@ with with_driver as not materialized (
 
 described as materialized (
     select
-        series, machine, device, device_id, backend, platform, source, benchmark, params, unit, higher_is_better, method,
+        series, machine, device, device_id, backend, platform, source, benchmark, params, unit, higher_is_better,
+        method,
         hash(device_id, backend, platform, source, benchmark, params, timer, unit) as point
     from latest
 ),

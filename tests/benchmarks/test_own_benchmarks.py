@@ -67,6 +67,16 @@ def test_the_example_runs_and_its_best_configuration_is_found(folder, info, tmp_
     ]
 
 
+def test_a_benchmark_may_name_its_part(folder, cpu, tmp_path):
+    lake = new_lake(tmp_path / "lake")
+    edit(folder / "blur.py", "AXES, where", 'AXES, part="memory", where')
+    measured(sweep_of(folder), cpu, lake)
+    assert query(lake, "select status, part from standing") == [("ok", "memory")]
+    edit(folder / "blur.py", '"memory"', '"fan"')
+    with pytest.raises(UsageError, match="the part cannot be 'fan'; choose from cores, tensor, memory, link, host"):
+        sweep_of(folder)
+
+
 def test_a_compile_error_and_a_wrong_result_cost_only_their_points(folder, cpu, tmp_path):
     faults = "#if PER_ITEM == 2\nundeclared_thing;\n#elif PER_ITEM == 3\nif (i == 5) continue;\n#endif\nif (i < size)"
     edit(folder / "blur.cl", "        if (i < size)", faults)

@@ -26,6 +26,7 @@ from peakflow.lake.engine import open_duckdb
 from peakflow.lake.location import Lake
 from peakflow.lake.notes import add_note
 from peakflow.lake.publish import publish_spools
+from peakflow.lake.schema import COLUMNS
 from peakflow.measure.lock import machine_lock
 from tests.support.import_samples import H100, TABLE, clpeak_log
 from tests.support.lake_rows import leave_spool, new_lake, peakflow, publish, query, row
@@ -333,3 +334,21 @@ def test_a_lab_schedules_its_drop_folder(write):
     assert ingest.parameters == {"drop_folder": str(file.parent / "in"), "lake": str(file.parent / "lake")}
     with pytest.raises(UsageError, match="needs its folder"):
         load_lab(str(write("lab.toml", lab)))
+
+
+def test_a_table_may_name_each_rows_part(lake, write):
+    table = "device,benchmark,value,unit,Part\nToy,a,1,us,Memory\nToy,b,2,us,\nToy,c,3,us,N/A\n"
+    assert [import_paths([write("t.csv", table)], lake).rows for _ in range(2)] == [3, 0]
+    assert query(lake, "select part from results order by value") == [("memory",), (None,), (None,)]
+    [error] = import_paths([write("u.csv", table + "Toy,d,4,us,fan\n")], lake).errors
+    assert error.endswith("u.csv: line 5: part 'fan' is none of cores, tensor, memory, link, host")
+
+
+@pytest.mark.parametrize(("columns", "cells"), [("", ""), (",machine,measured_at", ",gpu01,2024-06-02")])
+def test_a_table_whose_part_an_older_release_ignored_is_not_added_again(lake, write, monkeypatch, columns, cells):
+    table = write("t.csv", f"device,benchmark,value,unit,part{columns}\nToy,a,1,us,link{cells}\n")
+    with monkeypatch.context() as patch:
+        patch.delitem(COLUMNS, "part")
+        assert import_paths([table], lake).rows == 1
+    outcome = import_paths([table], lake)
+    assert (outcome.rows, outcome.errors) == (0, [])

@@ -12,6 +12,7 @@ from typing import TypeVar
 from peakflow.backends.device import Launch
 from peakflow.benchmarks.framework.axes import DURATION, Axis, Params, with_parsed_default
 from peakflow.benchmarks.framework.versions import Version, digest, parse_version
+from peakflow.lake.schema import PARTS
 from peakflow.units import RATES, TIMES
 
 
@@ -64,6 +65,7 @@ class Benchmark:
     where: Callable[[Params], bool]
     versions: Mapping[str, str]
     digest: str | None  # of a user's code. It tells two benchmarks of one name apart
+    part: str | None
 
     def fingerprint(self) -> tuple[str | None, str]:
         """Changes with the code, also if a kernel was edited after the benchmark was loaded."""
@@ -99,14 +101,16 @@ def benchmark(
     where: Callable[[Params], bool] = lambda _: True,
     resolve: Callable[[Params], Params] = dict,
     description: str | None = None,
+    part: str | None = None,
 ) -> Callable[[P], P]:
     """Register a function that prepares a `Trial`. Its docstring is the description.
 
     `version` changes only when the same hardware would read differently. A user's benchmark may leave it out, and
     then has a digest of its code. `where` leaves the combinations that it rejects out of a sweep. `resolve` fills in
-    axes that follow from others, and raises ValueError for an impossible combination.
+    axes that follow from others, and raises ValueError for an impossible combination. `part` is what it loads: cores,
+    tensor, memory, link or host.
     """
-    _check_declaration(name, unit, axes, timer)
+    _check_declaration(name, unit, axes, timer, part)
 
     def register(prepare: P) -> P:
         module = file_of(prepare)
@@ -135,6 +139,7 @@ def benchmark(
             where=where,
             versions=parse_version((code or "") if version is None else version),
             digest=code,
+            part=part,
         )
         return prepare
 
@@ -146,13 +151,15 @@ def _python_text(module: Path) -> str:
     return "".join(file.read_text(encoding="utf-8-sig") for file in files)
 
 
-def _check_declaration(name: str, unit: str, axes: Sequence[Axis], timer: object) -> None:
+def _check_declaration(name: str, unit: str, axes: Sequence[Axis], timer: object, part: str | None) -> None:
     if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", name):
         raise ValueError(f"write the name {name!r} in lower-case letters, digits, _ and dots, such as 'lab.blur'")
     if unit not in RATES | TIMES:
         raise ValueError(f"the unit cannot be {unit!r}; choose from {', '.join(RATES | TIMES)}")
     if not callable(timer) and timer not in ("device", "host"):
         raise ValueError(f"the timer cannot be {timer!r}; choose from device, host")
+    if part not in (None, *PARTS):
+        raise ValueError(f"the part cannot be {part!r}; choose from {', '.join(PARTS)}")
     for axis in axes:
         if not re.fullmatch(r"[a-z][a-z0-9_]*", axis.name) or axis.name in ("name", "file", "device", DURATION.name):
             raise ValueError(f"an axis cannot be called {axis.name!r}: use another word, in lower case")

@@ -18,8 +18,6 @@ class Pack:
     name: str
     size: int
     holds: dict[str, int]  # The names and sizes of the files that it was made from.
-    # Only in a file of newest rows: it has every row dated after this Unix time. Release 0.2.1 keeps no such rows.
-    whole_after: int | None = None
 
     def is_current(self, sizes: dict[str, int]) -> bool:
         """Whether the lake still has the pack, and each file that it was made from, with the same size.
@@ -34,6 +32,9 @@ class Index:
     packs: list[Pack] = field(default_factory=list)
     # The newest row of each series in all `packs`. Its `holds` are the retraction notes that were applied to it.
     newest: Pack | None = None
+    # `newest` also has every row dated after this Unix time. Release 0.2.1 keeps no such rows.
+    # It is no field of the pack, since that release would then ignore the whole index.
+    whole_after: int | None = None
     # Files that no index has named since that time. A reader may still be using them.
     unused_since: dict[str, float] = field(default_factory=dict)
 
@@ -42,18 +43,18 @@ class Index:
         """An index that is missing, damaged or of another format is an empty one. Unknown keys are ignored."""
 
         def pack(one: Row) -> Pack:
-            holds, after = {run: int(size) for run, size in one["holds"].items()}, one.get("whole_after")
-            return Pack(str(one["name"]), int(one["size"]), holds, None if after is None else int(after))
+            return Pack(str(one["name"]), int(one["size"]), {run: int(size) for run, size in one["holds"].items()})
 
         with suppress(PeakflowError, AttributeError, LookupError, OverflowError, TypeError, ValueError):
             stored = json.loads(lake.read(_INDEX) or b"")
             if stored[FORMAT_KEY] == FORMAT_VERSION:
                 unused_since = {name: float(since) for name, since in stored["unused_since"].items()}
                 newest = pack(stored["newest"]) if stored["newest"] else None
+                after = stored.get("whole_after")
                 packs = [pack(one) for one in stored["packs"]]
                 runs = [run for one in packs for run in one.holds]
                 if len(runs) == len(set(runs)):  # A run in two packs would count twice.
-                    return cls(packs, newest, unused_since)
+                    return cls(packs, newest, None if after is None else int(after), unused_since)
         return cls()
 
     def write(self, lake: Lake) -> None:

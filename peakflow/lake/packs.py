@@ -72,7 +72,7 @@ class _Packer:
 
     def run(self) -> None:
         snapshot = self._snapshot
-        index = Index(snapshot.index.packs, snapshot.index.newest)
+        index = replace(snapshot.index, unused_since={})
         if self._is_due():
             self._connection.execute("set memory_limit = '2GiB'; set enable_external_file_cache = false")
             self._connection.execute(views.foundation() + views.definitions(["latest", "results"]))
@@ -132,7 +132,7 @@ class _Packer:
         self._connection.execute(views.pointing_at(lists))
         now = int(time.time())
         rows = views.sql_text("queries/lake/newest_rows").format(now=now)
-        return Index(packs, replace(self._write("newest", rows, snapshot.retractions), whole_after=now))
+        return Index(packs, self._write("newest", rows, snapshot.retractions), whole_after=now)
 
     def _batches(self) -> Iterator[list[str]]:
         batch: list[str] = []

@@ -69,7 +69,7 @@ class Snapshot:
 
         Release 0.2.1 packs so, and so does a node whose own clock is ahead.
         """
-        now, whole_after = time.time(), math.inf if newest.whole_after is None else newest.whole_after
+        now, whole_after = time.time(), math.inf if self.index.whole_after is None else self.index.whole_after
         if whole_after <= now:
             return False
         rows = read_files(quote_all(self.paths([newest.name])))

@@ -1,6 +1,5 @@
 """Walks the given files and folders, recognises each file's format by its content, and adds what is new to the lake."""
 
-import errno
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -9,28 +8,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
-
 from peakflow.display.labels import as_text, counted
 from peakflow.display.terminal import notify
-from peakflow.errors import PeakflowError, UsageError, first_line
-from peakflow.importers import cells, logs, other_lake, table
+from peakflow.errors import UsageError
+from peakflow.importers import cells, files, logs, other_lake, table
 from peakflow.importers.adding import Adder, adding_to
-from peakflow.importers.formats import table_csv, table_parquet
+from peakflow.importers.formats import table_csv
 from peakflow.importers.parsing import Log, Origin, Unreadable
 from peakflow.lake import packs
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS
 from peakflow.measure.lock import Tell, machine_lock
-from peakflow.units import GIB, MIB, format_size
+from peakflow.units import MIB, format_size
 
 LARGEST_LOG = 16 * MIB
-LARGEST_TABLE = GIB
 _ROWS_PER_RUN = 100_000  # of logs; it bounds the memory
 
-_FULL = (errno.ENOSPC, errno.EDQUOT)
-_NOT_TEXT = "it is not UTF-8 text: unpack it, or save it as text or CSV in UTF-8"
 # In a folder: hidden files, downloads in progress, backups, spreadsheets' locks, and what describes the folder.
 _IGNORED = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(md|tmp|part|crdownload))", re.S)
 
@@ -110,9 +104,9 @@ class _Import:
         with self._reporting_errors(path):
             if path.is_dir():
                 self._folder(path)
-            elif not path.is_file():
-                raise Unreadable("it is not a regular file" if path.exists() else "there is no such file or folder")
-            elif run := other_lake.single_run(path):
+                return
+            files.require_file(path)
+            if run := other_lake.single_run(path):
                 self._copy(run)
             else:
                 self._file(path)
@@ -122,17 +116,10 @@ class _Import:
     @contextmanager
     def _reporting_errors(self, *paths: Path) -> Iterator[None]:
         try:
-            yield
-        except UnicodeDecodeError:
-            self._fail(_NOT_TEXT, *paths)
-        except OSError as error:
-            # The file at fault may be a scratch file on a full disk.
-            place = f" in {self.adder.scratch.parent}, which TMPDIR can move" if error.errno in _FULL else ""
-            self._fail(f"{error.strerror or error}{place}", *paths)
-        except (MemoryError, duckdb.OutOfMemoryException):
-            self._fail("there is not enough memory for it: split it", *paths)
-        except (PeakflowError, duckdb.Error, UnicodeError) as error:
-            self._fail(first_line(error), *paths)
+            with files.explaining_failure(self.adder.scratch):
+                yield
+        except Unreadable as error:
+            self._fail(str(error), *paths)
 
     def _fail(self, cause: str, *paths: Path) -> None:
         self.outcome.errors += [f"{as_text(path)}: {cause}" for path in paths]
@@ -149,9 +136,9 @@ class _Import:
             if not _IGNORED.fullmatch(path.name):
                 self._visit(path)
 
-    def _copy(self, files: Mapping[str, Path]) -> None:
-        self.outcome.files += len(files)
-        for path, result in other_lake.copy(self.adder, files):
+    def _copy(self, paths: Mapping[str, Path]) -> None:
+        self.outcome.files += len(paths)
+        for path, result in other_lake.copy(self.adder, paths):
             if isinstance(result, str):
                 self.outcome.files -= 1
                 self._fail(result, path)
@@ -159,36 +146,22 @@ class _Import:
                 self.outcome.rows += result
 
     def _file(self, path: Path) -> None:
-        size, origin = path.stat().st_size, Origin.of(path, self.machine, self.date)
-        if not 0 < size <= LARGEST_TABLE:
-            raise Unreadable(f"it is larger than {format_size(LARGEST_TABLE)}: split it" if size else "it is empty")
-        with path.open("rb") as binary:
-            start = binary.read(4)
-        if start == table_parquet.MAGIC:
-            self._table(table_parquet.load(self.adder.connection, path), origin)
-            return
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MIB)
-            if "\0" in text[:100]:
-                raise Unreadable(_NOT_TEXT)
-            # clpeak's own CSV has a device, a value and a unit too.
-            if (header := table_csv.header_of(text)) and "format_version" not in header.names:
-                self._table(table_csv.load(self.adder.connection, file, header), origin)
-            elif size > LARGEST_LOG:
-                raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
-            else:
-                self.waiting.append(_Waiting(path, origin, log := logs.read_log(text + file.read())))
-                self.waiting_rows += len(log.results)
+        origin = Origin.of(path, self.machine, self.date)
+        if loaded := files.load_table(self.adder.connection, path, table_csv.header_of):
+            self._table(loaded, origin)
+        elif path.stat().st_size > LARGEST_LOG:
+            raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
+        else:
+            self.waiting.append(_Waiting(path, origin, log := logs.read_log(path.read_text(files.ENCODING))))
+            self.waiting_rows += len(log.results)
 
     def _table(self, loaded: table.Cells, origin: Origin) -> None:
-        query, ignored = table.read(self.adder, loaded, origin)
+        query, ignored = table.read(self.adder.connection, self.adder.scratch, loaded, origin, self.adder.run_ids)
         has_machine, has_date = "machine" in loaded.names, "measured_at" in loaded.names
         self.outcome.rows += self.adder.add_rows(query, has_machine and has_date)
         self._count_file(origin, has_machine, has_date)
         if ignored:
-            self.outcome.notes.append(
-                f"{origin.path}: ignored the columns {', '.join(ignored)}; param_NAME would make one an axis"
-            )
+            self.outcome.notes.append(f"{origin.path}: {table.ignoring(ignored)}")
 
     def _add_logs(self) -> None:
         waiting, self.waiting, self.waiting_rows = self.waiting, [], 0

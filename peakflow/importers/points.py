@@ -53,6 +53,15 @@ def spelling(name: str, axes: Mapping[str, str]) -> Spelling:
     return Spelling(benchmark.name, params | {axis: spell(x) for axis, x in parsed.items()}, None, benchmark.unit)
 
 
+def stated_spelling(name: str, axes: Mapping[str, str]) -> Spelling:
+    """With no defaults, for a pattern in which an axis that is left out may have any value."""
+    benchmark = _ours().get(name.lower())
+    if benchmark and "size" in axes and benchmark.axes.keys() >= {"m", "n", "k"}:  # The lake has only the sides.
+        axes = dict.fromkeys("mnk", axes["size"]) | {axis: text for axis, text in axes.items() if axis != "size"}
+    point = spelling(name, axes)
+    return point._replace(params={axis: point.params.get(axis, text) for axis, text in axes.items()})
+
+
 def _plain(axis: str, text: str) -> str:
     """A number without what spreadsheets and data frames add to it."""
     if text.isdecimal() or text.isalpha():

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +11,9 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
 from peakflow.importers import cells as spellings
-from peakflow.importers.adding import Adder
 from peakflow.importers.foreign_units import conversion, more_is_better
 from peakflow.importers.parsing import Origin, Unreadable, excerpt
-from peakflow.importers.points import spelling
+from peakflow.importers.points import Spelling, spelling
 from peakflow.lake.engine import streamed
 from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS, PARTS, Row, Status
@@ -25,7 +24,7 @@ MOST_COLUMNS = 200
 
 _REQUIRED = ("device", "benchmark", "value", "unit")
 TYPICAL_COLUMNS = {*_REQUIRED, "machine", "measured_at"}
-_AXIS = "param_"
+AXIS = "param_"
 _NEVER_IMPORTED = ("run_id", "series", "import_key")
 _NOTHING = quote_all(["", "na", "n/a", "#n/a", "null", "none", "-"])
 # What R, spreadsheets and databases write for a missing text. Others of `_NOTHING` may be an axis's true value.
@@ -47,6 +46,9 @@ _POINT_COLUMNS = {
     "factor": "double",
     "more_is_better": "boolean",
 }
+
+
+Spell = Callable[[str, Mapping[str, str]], Spelling]
 
 
 class Cells(NamedTuple):
@@ -81,9 +83,18 @@ def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str
     """)
 
 
-def read(adder: Adder, cells: Cells, origin: Origin) -> tuple[str, list[str]]:
-    """The query for its rows, and the columns that it ignores. The connection needs the macros of `cells.install`."""
-    connection = adder.connection
+def read(
+    connection: duckdb.DuckDBPyConnection,
+    scratch: Path,
+    cells: Cells,
+    origin: Origin,
+    run_ids: Collection[str] = (),
+    spell: Spell = spelling,
+) -> tuple[str, list[str]]:
+    """The query for its rows, and the columns that it ignores. The connection needs the macros of `cells.install`.
+
+    Rows of the runs `run_ids` are left out.
+    """
     if twice := [name for name, count in Counter(cells.names).items() if name and count > 1]:
         raise Unreadable(f"the column {excerpt(twice[0])} comes twice", cells.header_line)
     if absent := [name for name in _REQUIRED if name not in cells.names]:
@@ -92,19 +103,23 @@ def read(adder: Adder, cells: Cells, origin: Origin) -> tuple[str, list[str]]:
     if not connection.execute("select 1 from cells limit 1").fetchall():
         raise Unreadable("the table has no rows")
     if "run_id" in given:  # An export of this lake.
-        connection.execute(f"delete from cells where {given['run_id']} in (select unnest({quote_all(adder.run_ids)}))")
+        connection.execute(f"delete from cells where {given['run_id']} in (select unnest({quote_all(run_ids)}))")
     taken = {name: cell for name, cell in given.items() if name in COLUMNS and name not in _NEVER_IMPORTED}
-    axes = {name.removeprefix(_AXIS): cell for name, cell in given.items() if name.startswith(_AXIS) and name != _AXIS}
+    axes = {name.removeprefix(AXIS): cell for name, cell in given.items() if name.startswith(AXIS) and name != AXIS}
     ignored = [name for name, cell in given.items() if name and name not in COLUMNS and cell not in axes.values()]
     ignored += _unknown_parts(connection, cells)
     _type_cells(connection, cells, taken, axes, origin)
-    same_point = _spell_points(connection, cells, axes, adder.scratch)
+    same_point = _spell_points(connection, cells, axes, scratch, spell)
     query = sql_text("queries/import/table_rows").format(
         same_point=same_point,
         columns=", ".join(f'"{name}"' for name in sorted({*taken, *_USED})),
         **{name: value if isinstance(value, bool) else quote(str(value)) for name, value in vars(origin).items()},
     )
     return query, ignored
+
+
+def ignoring(columns: Sequence[str]) -> str:
+    return f"ignored the columns {', '.join(columns)}; {AXIS}NAME would make one an axis"
 
 
 def _unknown_parts(connection: duckdb.DuckDBPyConnection, cells: Cells) -> Iterator[str]:
@@ -190,7 +205,9 @@ def _text(cell: str) -> str:
     return f"if({cell} in {_NO_TEXT}, null, {cell})"
 
 
-def _spell_points(connection: duckdb.DuckDBPyConnection, cells: Cells, axes: dict[str, str], scratch: Path) -> str:
+def _spell_points(
+    connection: duckdb.DuckDBPyConnection, cells: Cells, axes: dict[str, str], scratch: Path, spell: Spell
+) -> str:
     """Make the table `points` of each distinct benchmark, unit and axes, and return how it joins `typed`."""
     keys = ["benchmark", "unit", "higher_is_better", "params::varchar", *axes.values()]
     connection.execute(f"""
@@ -199,16 +216,16 @@ def _spell_points(connection: duckdb.DuckDBPyConnection, cells: Cells, axes: dic
             bool_or(value is not null) as has_value
         from typed group by all
     """)
-    points = (_point(kind, axes, cells) for kind in streamed(connection, "from kinds order by first"))
+    points = (_point(kind, axes, cells, spell) for kind in streamed(connection, "from kinds order by first"))
     spelled = as_table(points, scratch / "points.json", _POINT_COLUMNS)
     connection.execute(f"create or replace table points as from kinds join {spelled} using (first); drop table kinds")
     return " and ".join(f"{key} is not distinct from k{index}" for index, key in enumerate(keys))
 
 
-def _point(kind: Sequence[Any], axes: Collection[str], cells: Cells) -> Row:
+def _point(kind: Sequence[Any], axes: Collection[str], cells: Cells, spell: Spell) -> Row:
     first, name, unit, better, params, *texts, has_value = kind
     stated = _parse_params(params, first, cells) | {x: text for x, text in zip(axes, texts, strict=True) if text}
-    point = spelling(name, stated)
+    point = spell(name, stated)
     ours, factor = unit, 1.0
     if converted := conversion(unit or "", point.unit):
         ours, factor = converted

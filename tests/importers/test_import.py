@@ -20,7 +20,7 @@ from peakflow.cli.notes import retract
 from peakflow.cluster.lab import load_lab
 from peakflow.cluster.plan import Schedule, plan_deployments
 from peakflow.errors import UsageError
-from peakflow.importers import cells, importing
+from peakflow.importers import cells, files, importing
 from peakflow.importers.importing import import_paths
 from peakflow.lake.engine import open_duckdb
 from peakflow.lake.location import Lake
@@ -143,7 +143,7 @@ def test_a_table_without_machine_or_date_is_treated_as_a_log(write, lake):
 
 def test_a_table_that_cannot_be_read_adds_nothing(write, lake, monkeypatch):
     monkeypatch.setattr(importing, "LARGEST_LOG", 1000)
-    monkeypatch.setattr(importing, "LARGEST_TABLE", 2000)
+    monkeypatch.setattr(files, "LARGEST_TABLE", 2000)
     cases = {
         "line 5: value 'fast' is not a number": TABLE + "\na,b,2024-01-01,c,fast,ms\n",
         "line 2: value '2,438' is not a number, or could be two": TABLE.replace("2438.5", '"2,438"').replace("1.", ""),

@@ -19,7 +19,9 @@ _BATCH = 500  # small, so that Python's garbage collector seldom runs
 
 def header_of(text: str) -> Header | None:
     """Three known columns will do, so that a table which lacks one is told which."""
-    return find_header(text, TYPICAL_COLUMNS, at_least=3)
+    header = find_header(text, TYPICAL_COLUMNS, at_least=3)
+    # clpeak's own CSV has a device, a value and a unit too.
+    return header if header and "format_version" not in header.names else None
 
 
 def load(connection: duckdb.DuckDBPyConnection, file: TextIO, header: Header) -> Cells:

@@ -19,10 +19,14 @@ __version__ = "0.3.0"
 
 def connect(lake: str | PathLike[str] | None = None) -> DuckDBPyConnection:
     """Open a DuckDB connection that has the views over a lake (default: `PEAKFLOW_LAKE`, else the user's)."""
+    from peakflow.checking.view import add_findings
     from peakflow.lake.connection import open_views
     from peakflow.lake.location import Lake
 
-    return open_views(Lake.named(lake))
+    place = Lake.named(lake)
+    connection = open_views(place)
+    add_findings(connection, place)
+    return connection
 
 
 def run(

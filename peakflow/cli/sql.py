@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,11 @@ from peakflow.cli.output_file import replacing
 from peakflow.display.tables import Format
 from peakflow.display.terminal import print_rows
 from peakflow.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from peakflow.lake.location import Lake
 
 _SUFFIXES = {".csv": Format.CSV, ".json": Format.JSON, ".md": Format.MARKDOWN, ".txt": Format.TABLE, ".parquet": None}
 
@@ -32,7 +37,7 @@ def sql(
 ) -> None:
     """Run a DuckDB query over the lake's views. Of several statements, the last gives the rows.
 
-    'show tables' lists the views. Start with results, latest, best, runs, devices and failures.
+    'show tables' lists the views. Start with results, latest, best, runs, devices, failures and findings.
     """
     from peakflow.lake.engine import stream
     from peakflow.lake.location import Lake
@@ -40,13 +45,19 @@ def sql(
 
     text, place = _read_query(query, file), Lake.named(lake)
     if output is None or output == Path("-"):
-        with open_for(place, text) as connection:
+        with open_for(place, text, _add_findings) as connection:
             print_rows(*stream(connection, text), format or Format.TABLE)
     else:
         place.refuse_own_file(output)
         format = _format_of(output, format)
-        with open_for(place, text) as connection, replacing(output) as draft:
+        with open_for(place, text, _add_findings) as connection, replacing(output) as draft:
             save(connection, text, format, draft)
+
+
+def _add_findings(connection: "DuckDBPyConnection", lake: "Lake") -> None:
+    from peakflow.checking.view import add_findings  # Late, so that other queries need not load the check.
+
+    add_findings(connection, lake)
 
 
 def _read_query(query: str | None, file: Path | None) -> str:

@@ -1,7 +1,7 @@
 """Runs a user's own SQL over the views."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,13 +14,18 @@ from peakflow.errors import UsageError
 from peakflow.lake.connection import open_snapshot
 from peakflow.lake.engine import stream
 from peakflow.lake.location import Lake
-from peakflow.lake.views import VIEWS, needed_by
+from peakflow.lake.views import FINDINGS, VIEWS, needed_by
 
 
 @contextmanager
-def open_for(lake: Lake, text: str) -> Iterator[duckdb.DuckDBPyConnection]:
+def open_for(
+    lake: Lake, text: str, add_findings: Callable[[duckdb.DuckDBPyConnection, Lake], None]
+) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with the views that the query needs. An error of DuckDB's is the query's fault."""
-    with open_snapshot(lake, needed_by(text)) as connection:
+    needed = needed_by(text)
+    with open_snapshot(lake, needed - {FINDINGS}) as connection:
+        if FINDINGS in needed:
+            add_findings(connection, lake)
         try:
             if not connection.extract_statements(text):
                 raise UsageError("the query is empty")
@@ -47,7 +52,7 @@ def _with_our_hint(message: str) -> str:
     name = found[2].lower()
     if name.removesuffix("_as_of") in VIEWS:
         hint = f"It is a macro: write {name}(...)"
-    elif nearest := get_close_matches(name, VIEWS, n=1):
+    elif nearest := get_close_matches(name, [*VIEWS, FINDINGS], n=1):
         hint = f'Did you mean "{nearest[0]}"?'
     else:
         hint = "'show tables' lists the views"

@@ -12,6 +12,9 @@ SQL_FOLDER = Path(__file__).parent.parent / "sql"
 LAYERS = ("macros", "staging", "intermediate", "marts")
 VIEWS = {path.stem: path for layer in LAYERS for path in sorted((SQL_FOLDER / layer).glob("*.sql"))}
 
+# The one view that is not in sql/. checking/view.py makes it.
+FINDINGS = "findings"
+
 # The lists of files that the views read: every row once; at least the newest row of each series; the notes.
 FILE_LISTS = ("history", "recent", "notes")
 
@@ -90,7 +93,8 @@ def used_by_queries(area: str) -> set[str]:
 def needed_by(query: str) -> set[str]:
     """The views that a user's query names, or all if it may list them or compute their names."""
     looks_around = re.search(r"(?i)\b(show|describe|pragma|query|export|copy|duckdb_|information_|pg_|sqlite_)", query)
-    return set(VIEWS) if looks_around else _view_names(re.findall(r"\w+", query.lower()))
+    words = re.findall(r"\w+", query.lower())
+    return {*VIEWS, FINDINGS} if looks_around else _view_names(words) | {FINDINGS}.intersection(words)
 
 
 def _view_names(words: Iterable[str]) -> set[str]:

@@ -43,10 +43,10 @@ def _check_and_report(lake: Lake, notify: str | None) -> list[str]:
     """Return what did not finish. The report is published even if the alert cannot be sent."""
     check = check_lake(lake, return_state=True)
     # Unless they are quoted, Prefect searches the findings for futures, which takes seconds when there are many.
-    findings: Any = quote(check.result()) if check.is_completed() else None
+    result: Any = quote(check.result()) if check.is_completed() else None
     steps = {
-        "check": check if findings is None else alert(lake, findings, notify, return_state=True),
-        "report": publish_report(lake, findings, return_state=True),
+        "check": check if result is None else alert(lake, result, notify, return_state=True),
+        "report": publish_report(lake, result, return_state=True),
     }
     return [
         f"the {name} did not finish: {state.result(raise_on_failure=False)}"

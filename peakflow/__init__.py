@@ -72,12 +72,24 @@ def compare(
 
 
 def check(
-    lake: str | PathLike[str] | None = None, *, since: str | date | None = None, machine: str | None = None
+    lake: str | PathLike[str] | None = None,
+    *,
+    since: str | date | None = None,
+    machine: str | None = None,
+    expect: str | PathLike[str] | None = None,
+    least_effect: float | None = None,
 ) -> DataFrame:
     """The findings of `peakflow check --format json`. The frame's `attrs["remarks"]` say how much could be checked."""
+    from pathlib import Path
+
     from peakflow.checking.result import run_check
     from peakflow.display.frames import as_frame
+    from peakflow.importers.expectations import read_expectations
     from peakflow.lake.location import Lake
 
-    result = run_check(Lake.named(lake), since, machine)
-    return as_frame(*result.rows(), result.remarks)
+    result = run_check(
+        Lake.named(lake), since, machine, least_effect, read_expectations(Path(expect)) if expect else ()
+    )
+    frame = as_frame(*result.rows(), result.remarks)
+    frame.attrs["is_complete"] = result.is_complete
+    return frame

@@ -17,15 +17,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from checking_series import NIGHTS, flipping, hits, nightly, score, with_steps
+from checking_series import flipping, hits, nightly, score, with_steps
 from running import usage
 
-from peakflow.checking.statistics.changes import LEAST_RUNS, find_changes
-from peakflow.checking.statistics.noise import STEADY, profile_of
-from peakflow.checking.statistics.peers import RECENT_RUNS, find_lags, levels_of
+from peakflow.checking.parts import part_named
+from peakflow.checking.statistics.changes import find_changes
+from peakflow.checking.statistics.noise import STEADY
 
 PEAKFLOW = [sys.executable, "-m", "peakflow"]
-NODES, READINGS = 50, 300
 
 
 class Detectors:
@@ -33,11 +32,11 @@ class Detectors:
         self._peers = [peers_python, str(Path(__file__).with_name("checking_peers.py"))]
         find_changes(np.repeat([[0.0, 1.0]], 9, axis=1))  # Imports are not timed, for any of the three.
 
-    def __call__(self, series, temper=STEADY):
+    def __call__(self, series, profile=STEADY):
         """For each detector, the changes of each series of times and the CPU seconds taken."""
         began = time.process_time()
         blocks = [series] if isinstance(series, np.ndarray) else [one[None] for one in series]
-        found = [[c.index for c in own] for block in blocks for own in find_changes(-np.log(block), temper)]
+        found = [[c.index for c in own] for block in blocks for own in find_changes(-np.log(block), profile)]
         ours = {"peakflow": (found, time.process_time() - began)}
         text = json.dumps([one.tolist() for one in series])
         return ours | json.loads(
@@ -60,7 +59,7 @@ def made_up(detect: Detectors, random: np.random.Generator, count: int) -> None:
     times[:, -3:] *= 1.05
     show("5% steps seen after 3 nights", detect(times), lambda f, _: f"{hits(f, [117] * len(f)) / len(f):.3f}")
     for stay in (1.4, 4):
-        answers = detect(flipping(random, 60, 0.3, stay), profile_of("transfer"))
+        answers = detect(flipping(random, 60, 0.3, stay), part_named("link").profile)
         show(f"changes a year, flipping with stays of {stay}", answers, lambda f, _: f"{sum(map(len, f)) / len(f):.2f}")
 
 
@@ -75,27 +74,6 @@ def longhorn(detect: Detectors, random: np.random.Generator, path: Path) -> None
     with TemporaryDirectory() as scratch:
         for command in (["import", path], ["check"]):
             subprocess.run([*PEAKFLOW, *command, "--lake", Path(scratch, "lake")], check=False)
-
-
-def replay(random: np.random.Generator) -> None:
-    """Every night of a year, with no grouping: each series that is newly found worse counts as one notification."""
-    scores = (
-        -np.log(nightly(random, NODES * READINGS, 0.01)) + np.repeat(random.normal(0, 0.005, NODES), READINGS)[:, None]
-    )
-    last_alarm, alarms = {}, 0
-    for night in range(LEAST_RUNS, NIGHTS + 1):
-        changes = [own for block in np.split(scores[:, :night], 30) for own in find_changes(block)]
-        began = {row: own[-1].index for row, own in enumerate(changes) if own and own[-1].after < own[-1].before}
-        recent = scores[:, max(0, night - RECENT_RUNS) : night]
-        usual, good = (level.reshape(NODES, READINGS) for level in levels_of(recent))
-        for reading in range(READINGS):
-            for node in find_lags(usual[:, reading], good[:, reading], np.full(NODES, recent.shape[1])).lagging:
-                began.setdefault(node * READINGS + reading, 0)
-        for row, start in began.items():
-            if start >= last_alarm.get(row, 0):
-                last_alarm[row] = night
-                alarms += 1
-    print(f"clean fleet of {len(scores):,} series: {alarms} false notifications, {7 * alarms / NIGHTS:.2f} a week")
 
 
 def timed(lake: str) -> None:
@@ -116,10 +94,9 @@ def main() -> None:
     print(f"seed {settings.seed}", flush=True)
     for lake in settings.lake:
         timed(lake)
-    detect, randoms = Detectors(settings.peers_python), np.random.default_rng(settings.seed).spawn(3)
+    detect, randoms = Detectors(settings.peers_python), np.random.default_rng(settings.seed).spawn(2)
     longhorn(detect, randoms[0], settings.longhorn)
     made_up(detect, randoms[1], settings.series)
-    replay(randoms[2])
 
 
 if __name__ == "__main__":

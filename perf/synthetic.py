@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from real_spreads import Variation, part_of
 
 from peakflow.backends.info import DeviceInfo
 from peakflow.lake import packs, views
@@ -33,6 +34,7 @@ GPU = DeviceInfo(
     local_memory_bytes=49_152, max_group_size=1024, simd_bytes=0, shares_host_memory=False, features=frozenset(),
 )  # fmt: skip
 _PLATFORMS = {"cuda": "CUDA", "opencl": "NVIDIA CUDA"}
+_HEALTHY_SHARE = {"cores": 0.985, "tensor": 0.88, "memory": 0.92, "link": 0.82, "host": 0.3}  # of the limit
 _TYPICAL = {"compute": 60_000.0, "matrix": 900_000.0, "gemm": 40_000.0, "memory": 3000.0}
 
 
@@ -45,6 +47,7 @@ class Step:
     machine: str = "*"
     device_id: str = "*"
     benchmark: str = "*"
+    part: str = "*"
     until: int | None = None
     sets: Mapping[str, Any] = field(default_factory=dict)  # Such as a new `driver`, `clock_mhz` or `status`.
 
@@ -55,8 +58,7 @@ class Fleet:
     nights: int = 365
     gpus: int = 1  # in a node
     points: int | None = None  # of a GPU in a run, over both back ends; by default the whole sweep
-    noise_pct: float = 1.0  # from night to night
-    spread_pct: float = 0.5  # from card to card
+    share_of_nights: float = 1.0  # on which a node runs, chosen at random
     seed: int = 0
     last_night: date = field(default_factory=lambda: datetime.now(UTC).date() - timedelta(days=1))
     steps: Sequence[Step] = ()
@@ -92,18 +94,18 @@ def runs_of(fleet: Fleet, node: int) -> Iterator[pa.Table]:
     random = np.random.default_rng([fleet.seed, node])
     plan = _plan_of(fleet, node)
     size = len(plan)
-    level = plan["value"].to_numpy() * np.repeat(
-        random.normal(1, fleet.spread_pct / 100, fleet.gpus), size // fleet.gpus
-    )
+    variation = Variation(plan, random)
     direction = np.where(plan["higher_is_better"].to_numpy(), 1, -1)
     # As on real GPUs, the device's timer settles at once and the host's needs more samples.
     counts = np.where(plan["timer"].to_numpy() == "device", 5, 15)
     offsets = np.concatenate([[0], counts.cumsum()])
     reach = [(step, _matches(plan, step)) for step in fleet.steps]
     for night in range(fleet.nights):
+        if random.random() >= fleet.share_of_nights:
+            continue
         start = fleet.start(night)
         steps = [(step, rows) for step, rows in reach if step.night <= night < (step.until or fleet.nights)]
-        value = level * random.lognormal(0, fleet.noise_pct / 100, size)
+        value = plan["value"].to_numpy() * np.exp(direction * variation.run())
         for step, rows in steps:
             value = value * np.where(rows, 1 + direction * step.change_pct / 100, 1)
         samples = np.repeat(value, counts) * random.normal(1, 0.001, offsets[-1])
@@ -148,7 +150,8 @@ def _sweep() -> list[Row]:
             benchmark, params = point.benchmark, point.spelled()
             is_rate = benchmark.unit.endswith("/s")
             limit = _TYPICAL.get(benchmark.name.partition(".")[0], 55.0)
-            share = 0.6 + 0.3 * zlib.crc32(repr((benchmark.name, params)).encode()) / 2**32
+            share = _HEALTHY_SHARE[part := part_of(benchmark.name, params)]
+            share *= 1 - 0.03 * zlib.crc32(repr((benchmark.name, params)).encode()) / 2**32
             rows.append({
                 "device": GPU.name, "backend": backend, "platform": platform, "driver": GPU.driver,
                 "benchmark": benchmark.name, "params": params, "value": limit * share, "unit": benchmark.unit,
@@ -158,12 +161,13 @@ def _sweep() -> list[Row]:
                 "pcie_generation": 5, "pcie_width": 16, "other_processes": 0, "device_kind": GPU.kind,
                 "compute_units": GPU.compute_units, "memory_bytes": GPU.memory_bytes, "power_limit_w": 700.0,
                 "ecc": True, "mig": False, "host_cpu": "Intel(R) Xeon(R) Platinum 8480+", "host_kernel": "6.8.0",
+                "part": part,
             })  # fmt: skip
     return rows
 
 
 def _matches(plan: pa.Table, step: Step) -> Any:
-    rows = plan.select(["machine", "device_id", "benchmark"]).to_pylist()
+    rows = plan.select(["machine", "device_id", "benchmark", "part"]).to_pylist()
     return np.array([all(fnmatchcase(text, getattr(step, name)) for name, text in row.items()) for row in rows])
 
 
@@ -177,6 +181,7 @@ def _with(table: pa.Table, **columns: Any) -> pa.Table:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lake", type=Path)
+    parser.add_argument("--share-of-nights", type=float, default=Fleet.share_of_nights)
     for name in ("nodes", "nights", "gpus", "points", "seed"):
         parser.add_argument(f"--{name}", type=int, default=getattr(Fleet, name))
     settings = vars(parser.parse_args())

@@ -11,12 +11,12 @@ from prefect.blocks.core import Block
 from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 
-from peakflow import checking
-from peakflow.checking.alerts import unsent_alerts
-from peakflow.checking.findings import Finding, Group
-from peakflow.checking.notes import ANNOUNCED, NOTIFIED, FindingNotes, note_findings
+from peakflow.checking.findings import Group
+from peakflow.checking.notes import ANNOUNCED, NOTIFIED, FindingNotes, note_findings, unsent_alerts
+from peakflow.checking.result import CheckResult, run_check
 from peakflow.checking.wording import details, headline
 from peakflow.display.labels import counted
+from peakflow.display.tables import as_markdown
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.location import Lake
@@ -25,36 +25,43 @@ _MOST_IN_A_MESSAGE = 10
 
 
 @task(name="check", cache_policy=NO_CACHE)
-def check_lake(lake: Lake) -> list[Finding]:
-    with open_snapshot(lake, checking.VIEWS) as connection, explaining(lake):
-        return checking.find(connection)
+def check_lake(lake: Lake) -> CheckResult:
+    return run_check(lake)
 
 
 @task(name="alert", cache_policy=NO_CACHE)
-def alert(lake: Lake, found: list[Finding], notify: str | None) -> None:
+def alert(lake: Lake, result: CheckResult, notify: str | None) -> None:
     """Leave an artifact, emit an event for each new group, and send those in one message through the block."""
-    groups = [group for group in checking.group(found) if group.is_trouble]
+    groups = [group for group in result.groups if group.is_trouble]
     with open_snapshot(lake, ["notes"], history=False) as connection, explaining(lake):
         announced, notified = FindingNotes(connection, ANNOUNCED), FindingNotes(connection, NOTIFIED)
     table = [{"id": group.id, "finding": headline(group), "details": " | ".join(details(group))} for group in groups]
-    create_table_artifact(table, key="check", description=f"Trouble: {len(groups)}" if groups else "No trouble found")
+    verdict = f"Trouble: {len(groups)}" if groups else "No trouble found"
+    create_table_artifact(table, key="check", description="\n\n".join([verdict, *map(as_markdown, result.remarks)]))
 
     # Events and messages are noted separately, after sending, so a failed message is sent again without its events.
-    new, findings = unsent_alerts(groups, announced)
-    for group in new:
-        _emit(group)
-    if findings:
-        note_findings(lake, ANNOUNCED, findings)
-    if notify:
-        new, findings = unsent_alerts(groups, notified)
-        if new:
-            _send(notify, new)
-        if findings:
-            note_findings(lake, NOTIFIED, findings)
+    if new := unsent_alerts(groups, announced):
+        for group in new:
+            _emit(group)
+        note_findings(lake, ANNOUNCED, (finding for group in new for finding in group.findings))
+    if notify and (new := unsent_alerts(groups, notified)):
+        _send(notify, new)
+        note_findings(lake, NOTIFIED, (finding for group in new for finding in group.findings))
 
 
 def _emit(group: Group) -> None:
-    names = ("kind", "machine", "device_id", "benchmark", "change_pct", "baseline", "value", "unit", "cause")
+    names: tuple[str, ...] = (
+        "kind",
+        "machine",
+        "device_id",
+        "benchmark",
+        "change_pct",
+        "baseline",
+        "value",
+        "unit",
+        "cause",
+    )
+    names += ("part", "serial", "summary", "action")
     extent = {"since": group.since.isoformat(), "machines": group.machines, "findings": len(group.findings)}
     emit_event(
         event=f"peakflow.finding.{group.kind}",

@@ -4,14 +4,14 @@ from prefect import get_run_logger, task
 from prefect.artifacts import create_link_artifact
 from prefect.cache_policies import NO_CACHE
 
-from peakflow.checking import Finding
+from peakflow.checking.result import CheckResult
 from peakflow.lake.location import Lake
 from peakflow.report.publish import LATEST, publish_page
 
 
 @task(name="publish report", cache_policy=NO_CACHE)
-def publish_report(lake: Lake, findings: list[Finding] | None = None) -> str:
-    url = publish_page(lake, findings)
+def publish_report(lake: Lake, check: CheckResult | None = None) -> str:
+    url = publish_page(lake, [finding for group in check.groups for finding in group.findings] if check else None)
     get_run_logger().info("the report is at %s", url)
     # A browser follows neither file: nor s3: links from a web page, so the address is also there to copy.
     where = f"This report, and the newest:\n\n    {url}\n    {lake.url}/{LATEST}"

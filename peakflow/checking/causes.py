@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import log
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
+from peakflow.checking.findings import UNKNOWN_CAUSE
 from peakflow.lake.schema import Row
 
 _SOFTWARE = {
@@ -18,10 +19,26 @@ _SOFTWARE = {
     "blas_version": "the BLAS library",
     "host_kernel": "the host's kernel",
     "source_version": "the measuring tool",
+    "method": "the method",
 }
 _SETTINGS = {"ecc": "ECC", "mig": "MIG"}
 _HOT_DEGREES = 8
 _FAMILIES = {"compute", "matrix", "memory", "transfer", "launch", "vector_add", "gemm"}
+_COOLING = "check the card's fans, airflow and heat sink"
+_POWER = "check the card's power limit, its cables and the power supply"
+_CLOCKS = "look for locked clocks with `nvidia-smi -q -d CLOCK,PERFORMANCE`"
+_RESEAT = "reseat the card, and check its slot and riser"
+
+
+class Cause(NamedTuple):
+    text: str
+    action: str = ""  # what to do about it
+
+
+def in_words(causes: list[Cause], otherwise: str) -> Row:
+    """The fields of a finding. The causes come from the vague to the definite, so the last action is the best."""
+    action = next((cause.action for cause in reversed(causes) if cause.action), otherwise)
+    return {"cause": "; ".join(cause.text for cause in causes) or UNKNOWN_CAUSE, "action": action}
 
 
 @dataclass(frozen=True)
@@ -35,23 +52,25 @@ class VersionChange:
     def __str__(self) -> str:
         return f"{_SOFTWARE[self.column]} changed from {self.old} to {self.new}"
 
-    def against_peers(self) -> str:
-        return f"{_SOFTWARE[self.column]} is {self.new}, against {self.old} on its peers"
+    @property
+    def action(self) -> str:
+        return f"measure one node with {_SOFTWARE[self.column]} {self.old}; if it is fast again, roll back"
+
+    def against_peers(self) -> Cause:
+        return Cause(f"{_SOFTWARE[self.column]} is {self.new}, against {self.old} on its peers", self.action)
 
 
 def version_changes(before: Row, after: Row) -> list[VersionChange]:
     return [VersionChange(name, *pair) for name in _SOFTWARE if (pair := _replaced(before, after, name))]
 
 
-def move(before: Row, after: Row) -> str | None:
-    if machines := _replaced(before, after, "machine"):
-        return "the card moved from {} to {}".format(*machines)
-    if slots := _replaced(before, after, "pci_address"):
-        return "the card moved from slot {} to {}".format(*slots)
-    return None
+def slots(before: Row, after: Row) -> list[tuple[str, str | None]]:
+    """The machine and PCI address before and after, if each is one and they differ."""
+    old, new = (set(zip(context["machine"], context["pci_address"], strict=True)) for context in (before, after))
+    return [*old, *new] if len(old) == len(new) == 1 and old != new and (None, None) not in old | new else []
 
 
-def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool = False) -> Iterator[str]:
+def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool = False) -> Iterator[Cause]:
     """What the GPU's state shows. `step` is the difference in score, which a cause must match in direction."""
 
     def differs(what: str, old: float, new: float, unit: str, down: str = "fell", up: str = "rose") -> str:
@@ -70,36 +89,45 @@ def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool =
     pair = explains("pcie_width", 0.5)
     # Whether another tool's benchmark uses the link is not known, so it must have moved about as far as the link.
     if pair and (on_link or (family not in _FAMILIES and step / log(pair[1] / pair[0]) >= 0.5)):
-        yield differs("the PCIe link", *pair, "x{:g}", "narrowed", "widened")
+        yield Cause(differs("the PCIe link", *pair, "x{:g}", "narrowed", "widened"), _RESEAT)
     if on_link and (pair := explains("pcie_generation", 0.1)):
-        yield differs("the PCIe link", *pair, "generation {:g}")
+        yield Cause(differs("the PCIe link", *pair, "generation {:g}"), _RESEAT)
     if family != "transfer" or not on_link:
         clock = explains("clock_mhz", 0.5)
         if clock:
-            yield differs("the clock", *clock, "{:,.0f} MHz")
+            yield Cause(differs("the clock", *clock, "{:,.0f} MHz"), _CLOCKS)
         if pair := explains("memory_clock_mhz", 0.5):
-            yield differs("the memory clock", *pair, "{:,.0f} MHz")
+            yield Cause(differs("the memory clock", *pair, "{:,.0f} MHz"), _CLOCKS)
         if pair := explains("power_limit_w", 0.5):
-            yield differs("the power limit", *pair, "{:,.0f} W")
-        if step < 0 and (reasons := _new_throttles(usual, now)):
-            yield f"the card is throttled ({', '.join(reasons)})"
+            yield Cause(differs("the power limit", *pair, "{:,.0f} W"), _POWER)
+        if step < 0 and (known := _known(usual, "throttle_reasons")):
+            yield from throttling(now, set().union(*known))
         old, new = _known(usual, "temperature_c"), _known(now, "temperature_c")
         if clock and step < 0 and old and new and median(new) - median(old) >= _HOT_DEGREES:
-            yield differs("the temperature", median(old), median(new), "{:.0f} °C")
+            yield Cause(differs("the temperature", median(old), median(new), "{:.0f} °C"), _COOLING)
     for name, label in _SETTINGS.items():
         if setting := _replaced(usual, now, name):
             state = "on" if setting[1] else "off"
-            yield f"{label} is {state}, unlike on its peers" if of_peers else f"{label} was turned {state}"
+            text = f"{label} is {state}, unlike on its peers" if of_peers else f"{label} was turned {state}"
+            yield Cause(text, f"set {label} as it should be, or accept the finding")
     if step < 0 and all(now["other_processes"]) and set(usual["other_processes"]) == {0}:
-        yield "other processes use the GPU"
+        yield Cause("other processes use the GPU", "measure again when the card is free")
 
 
-def telemetry(usual: Row, now: Row) -> str:
-    """Clock, temperature and power side by side, for a person to judge if no cause is found."""
+def throttling(now: Row, usual_reasons: set[str]) -> Iterator[Cause]:
+    if reasons := sorted(set.intersection(*(set(one or []) for one in now["throttle_reasons"])) - usual_reasons):
+        words = ", ".join(reasons)
+        action = _COOLING if "thermal" in words else _POWER if "power" in words or "slowdown" in words else _CLOCKS
+        yield Cause(f"the card is throttled ({words})", action)
+
+
+def telemetry(usual: Row | None, now: Row) -> str:
+    """Clock, temperature and power, beside the usual ones, for a person to judge if no cause is found."""
     pairs = (
-        f"{median(new):,.0f} {unit} against {median(old):,.0f}"
+        f"{median(new):,.0f} {unit}"
+        + (f" against {median(old):,.0f}" if usual and (old := _known(usual, name)) else "")
         for name, unit in (("clock_mhz", "MHz"), ("temperature_c", "°C"), ("power_w", "W"))
-        if (old := _known(usual, name)) and (new := _known(now, name))
+        if (new := _known(now, name))
     )
     return ", ".join(pairs)
 
@@ -118,10 +146,3 @@ def _apart(old: list[float], new: list[float]) -> bool:
 def _replaced(before: Row, after: Row, name: str) -> tuple[Any, Any] | None:
     old, new = list(set(before[name])), list(set(after[name]))
     return (old[0], new[0]) if len(old) == len(new) == 1 and old != new and None not in (*old, *new) else None
-
-
-def _new_throttles(usual: Row, now: Row) -> list[str]:
-    if not (known := _known(usual, "throttle_reasons")):
-        return []
-    always = set.intersection(*(set(reasons or []) for reasons in now["throttle_reasons"]))
-    return sorted(always.difference(*known))

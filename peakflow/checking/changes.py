@@ -1,68 +1,61 @@
-"""Turns the changes of each series into findings, with what came with them."""
+"""The steps that are no trouble: gains, losses that are over, and those that the verdicts do not bear out."""
 
-from math import exp, expm1
+from collections.abc import Iterator, Sequence
 
 from peakflow.checking import causes
 from peakflow.checking.events import Event
-from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State, measures
-from peakflow.checking.history import History, moment, naming
-from peakflow.checking.peer_evidence import PeerEvidence
-from peakflow.checking.statistics.changes import LEAST_RUNS
+from peakflow.checking.explaining import Explainer
+from peakflow.checking.findings import Finding, Kind, State, measures
+from peakflow.checking.history import DAY, moment
+from peakflow.checking.present import Present
+from peakflow.checking.statistics.losses import Shape
+from peakflow.checking.verdicts import Verdict
+from peakflow.checking.wording import slower
 from peakflow.display.labels import counted
-from peakflow.lake.schema import Row
+from peakflow.display.naming import grouped
+
+_NEW_METHOD = "it may be the method's doing; compare the card with a peer under the same method"
 
 
-def change_findings(history: History, events: list[Event]) -> list[Finding]:
-    rows = history.rows([event.position for event in events])
-    contexts = history.contexts([span for event in events for span in (event.before, event.after)])
-    peers = PeerEvidence(history, events, rows)
-    return [_finding(history, peers, *parts) for parts in zip(events, rows, contexts[::2], contexts[1::2], strict=True)]
+def change_findings(present: Present, verdicts: Sequence[Verdict], explainer: Explainer) -> Iterator[Finding]:
+    history, levels = present.history, present.levels
+    parts, benchmarks, series = map(history.column, ("card_part", "benchmark", "series"))
+    is_dropped = history.column("is_dropped")
+    slow = {at for verdict in verdicts if verdict.shape > Shape.UNCONFIRMED for at in verdict.members.tolist()}
 
+    def state_of(event: Event) -> State:
+        if not event.fell:
+            return State.IMPROVED
+        if levels[event.position] > event.change.before + event.step / 2:
+            return State.RECOVERED
+        return State.PAST if is_dropped[event.position] else State.UNCONFIRMED
 
-def _finding(history: History, peers: PeerEvidence, event: Event, row: Row, before: Row, after: Row) -> Finding:
-    change, days = event.change, history.days_of(row)
-    step = change.after - change.before
-    reasons, shared = [], None
-    if not change.is_drift:  # Whatever was upgraded at one moment of a drift did not cause it.
-        for upgrade in causes.version_changes(before, after):
-            remark, blamed = peers.on_driver(event, row, upgrade) if upgrade.column == "driver" else ("", True)
-            reasons.append(f"{upgrade}{remark}")
-            shared = shared or (str(upgrade) if blamed else None)
-        reasons += filter(None, [causes.move(before, after)])
-    physical = list(causes.hardware(before, after, row["benchmark"], step))
-    reasons += physical
-    if not shared and not physical and not change.is_drift and (others := peers.changed_that_day(event, row)):
-        shared = f"{moment(event.at):%Y-%m-%d}"
-        reasons = reasons or [f"{UNKNOWN_CAUSE}, but {counted(others, 'other machine')} changed that day too"]
-    state = event.state
-    if state in (State.OPEN, State.UNCONFIRMED) and (row["is_replaced"] or row["is_dropped"]):
-        state = State.PAST
-    if state is State.OPEN and len(then := list(set(after["machine"]))) == 1 and then[0] not in (None, row["machine"]):
-        elsewhere = [day for day in days if day.machine == row["machine"] and event.at < day.began <= event.last_at]
-        if len(elsewhere) >= LEAST_RUNS:
-            reasons.append(f"the fault followed the card from {then[0]} to {row['machine']}")
-    evidence = [
-        f"{'a drift over' if change.is_drift else 'a step that held for'} {counted(change.runs, 'run')}",
-        f"noise {100 * change.noise:.1f}%",
-    ]
-    last_old, first_new = moment(event.before.last).date(), moment(event.after.first).date()
-    if not change.is_drift and change.earliest < change.latest and last_old < first_new:
-        evidence.append(f"it began after {last_old}, by {first_new}")
-    if event.present != change.after:
-        net = row["sign"] * expm1(row["sign"] * (event.present - change.before))
-        evidence.append(f"after later changes it stands at {net:+.1%}")
-    if not reasons:
-        evidence += filter(None, [causes.telemetry(before, after)])
-    return Finding(
-        kind=Kind.CHANGE,
-        **naming(row),
-        **measures(exp(row["sign"] * change.before), exp(row["sign"] * change.after), row["sign"]),
-        since=moment(event.at),
-        seen_at=moment(event.last_at),
-        cause="; ".join(reasons) or UNKNOWN_CAUSE,
-        shared_cause=shared,
-        evidence=", ".join(evidence),
-        runs=change.runs,
-        is_drift=change.is_drift,
-        state=state,
-    )
+    events = [*(event for at in sorted(present.events) for event in present.events[at]), *present.method_falls]
+    events = [event for event in events if event.position not in slow and present.is_judged[event.position]]
+    occasions = grouped(events, lambda event: (parts[event.position], state_of(event), event.at // DAY)).values()
+    typical = [sorted(alike, key=lambda event: (event.step, event.position))[len(alike) // 2] for alike in occasions]
+    contexts = history.contexts(span for event in typical for span in (event.before, event.after))
+    for event, alike, row in zip(typical, occasions, history.rows([event.position for event in typical]), strict=True):
+        explanation = explainer.step(event, row, contexts[event.before], contexts[event.after])
+        figures = measures(event.change.before, event.change.after, row["sign"])
+        state, is_wide = state_of(event), len({benchmarks[one.position] for one in alike}) > 1
+        claim = slower(row, is_wide, figures["change_pct"], is_over=state is State.RECOVERED)
+        action = "" if state is not State.UNCONFIRMED else "measure again"
+        is_methods = contexts[event.before]["method"][0] != contexts[event.after]["method"][0]
+        yield Finding(
+            kind=Kind.CHANGE,
+            **history.naming(row),
+            **figures,
+            claim=claim + (" for a time" if state is State.RECOVERED else " than before"),
+            all_series=tuple(sorted({series[one.position] for one in alike})),
+            since=moment(event.at),
+            seen_at=moment(present.last[event.position]),
+            cause=causes.in_words(explanation.causes, "")["cause"],
+            action=_NEW_METHOD if action and is_methods else action,
+            shared_cause=explanation.shared,
+            evidence=", ".join(filter(None, [counted(event.change.runs, "run"), *explanation.evidence])),
+            runs=event.change.runs,
+            is_drift=event.change.is_drift,
+            is_whole_part=is_wide,
+            state=state,
+        )

@@ -1,10 +1,12 @@
 """Accepts findings, and retires machines and cards. Each function returns a message that says what it did."""
 
+from collections.abc import Sequence
+
 from duckdb import DuckDBPyConnection
 
-from peakflow.checking.grouping import group
+from peakflow.checking.expectation import Expectation
 from peakflow.checking.notes import ACK, RETIRE, note_findings
-from peakflow.checking.search import VIEWS, find
+from peakflow.checking.result import run_check
 from peakflow.checking.wording import headline
 from peakflow.display.labels import counted
 from peakflow.errors import UsageError, suggest
@@ -13,15 +15,17 @@ from peakflow.lake.location import Lake
 from peakflow.lake.notes import add_note
 
 
-def accept(lake: Lake, id: str, why: str | None) -> str:
+def accept(
+    lake: Lake, id: str, why: str | None, least_effect_pct: float | None, expectations: Sequence[Expectation]
+) -> str:
     if not (why and why.strip()):
         raise UsageError("say why the finding is accepted: --why TEXT")
-    with open_snapshot(lake, VIEWS) as connection, explaining(lake):
-        found = next((one for one in group(find(connection)) if one.id == id), None)
+    groups = run_check(lake, least_effect_pct=least_effect_pct, expectations=expectations).groups
+    found = next((one for one in groups if one.id == id), None)
     if not found:
         raise UsageError(f"no finding has the id {id!r} now: `peakflow check` lists them")
     if not found.is_trouble:
-        return f"{headline(found)} is no trouble, so there is nothing to accept"
+        return f"there is nothing to accept, since this is no trouble: {headline(found)}"
     new_id, count = note_findings(lake, ACK, found.findings, why), counted(len(found.findings), "finding")
     return f"accepted {headline(found)} ({count}); `peakflow ack {new_id} --undo` opens it again"
 

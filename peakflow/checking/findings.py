@@ -5,49 +5,63 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from math import exp
 from typing import Any
 
 UNKNOWN_CAUSE = "unknown"
 
 
 class Kind(StrEnum):
-    """Most severe first."""
-
     MISSING = "missing"
     FAILURE = "failure"
     CHANGE = "change"
     OUTLIER = "outlier"
+    BELOW_LIMIT = "below_limit"
+    ERRATIC = "erratic"
+
+    @property
+    def family(self) -> str:
+        """The kinds of a loss differ only in how it shows, so one fault may pass from one to another."""
+        return self.value if self in (Kind.MISSING, Kind.FAILURE) else "slow"
 
 
 class State(StrEnum):
     OPEN = "open"
     ACKNOWLEDGED = "acknowledged"
-    UNCONFIRMED = "unconfirmed"  # It rests on one night, or on one imported log whose date is a guess.
+    UNCONFIRMED = "unconfirmed"  # It rests on too little, or may be the method's doing.
     IMPROVED = "improved"
     RECOVERED = "recovered"  # It got worse, and has since come back.
     PAST = "past"  # Nobody measures the series any more.
-    UNMEASURED = "unmeasured"  # Others used the GPU, so its speed is not known.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One thing about one device and series. What concerns a whole device has no series and no benchmark."""
+    """One thing about one device: a slow part or benchmark, a point that fails, or its silence.
+
+    A loss gives the figures of one typical series. What concerns the whole device has no series and no benchmark.
+    """
 
     kind: Kind
     machine: str
     device: str
     device_id: str
+    place: str  # such as "gpu09 card 3"
+    claim: str  # such as "memory is 9% slower than 47 peers"
     pci_address: str | None = None
+    serial: str | None = None
+    part: str | None = None
     backend: str | None = None
     benchmark: str | None = None
     params: Mapping[str, str] = field(default_factory=dict)
     series: str | None = None
+    all_series: tuple[str, ...] = ()  # of a loss
     since: datetime
     change_pct: float | None = None  # Negative is worse, for rates and times alike.
     baseline: float | None = None
     value: float | None = None
     unit: str | None = None
     cause: str = UNKNOWN_CAUSE
+    action: str = ""
     evidence: str = ""
     is_drift: bool = False
     state: State = State.OPEN
@@ -56,15 +70,24 @@ class Finding:
     shared_cause: str | None = None  # Findings of several machines that have the same one form one group.
     runs: int | None = None  # that show it
     seen_at: datetime  # when a run last showed it
-    last_ok_at: datetime | None = None  # For a failure, when the point last worked.
+    worsened_at: datetime | None = None  # the last fall, if there were several
+    is_misdated: bool = False
+    is_whole_part: bool = False
+    status: str | None = None  # of a failure
+    # When a failing point had another status, since it last worked. It tells what an older note was about.
+    otherwise_at: tuple[datetime, ...] = field(default=(), compare=False)
 
     @property
     def is_trouble(self) -> bool:
         return self.state is State.OPEN
 
     @property
-    def key(self) -> str:
-        return f"{self.kind} {self.series or self.device_id}"
+    def summary(self) -> str:
+        return f"{self.place}: {self.claim}"
+
+    @property
+    def readings(self) -> int:
+        return len(self.all_series) or int(self.series is not None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +95,8 @@ class Group:
     """What people see as one problem: a faulty card, a faulty node, or one cause across the fleet."""
 
     id: str  # for `peakflow ack`
-    where: str  # such as "gpu09 (8 GPUs)" or "12 machines"
-    what: str  # such as "transfer.h2d pinned 256MiB and 11 more"
+    where: str  # such as "gpu09 card 3", "gpu09 (8 cards)" or "12 machines (96 cards)"
+    what: str  # such as "memory and 1 more"
     since: datetime
     findings: tuple[Finding, ...]  # worst first
 
@@ -111,8 +134,8 @@ def short_id(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
-def measures(baseline: float, value: float, sign: int) -> dict[str, Any]:
+def measures(usual_score: float, score: float, sign: int) -> dict[str, Any]:
     """`sign` is 1 for a rate and -1 for a time."""
     # To nine digits, which undoes the rounding of the logarithm.
-    baseline, value = float(f"{baseline:.9g}"), float(f"{value:.9g}")
+    baseline, value = (float(f"{exp(sign * one):.9g}") for one in (usual_score, score))
     return {"baseline": baseline, "value": value, "change_pct": round(100 * sign * (value / baseline - 1), 2)}

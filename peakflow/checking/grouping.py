@@ -3,26 +3,32 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from peakflow.checking.findings import Finding, Group, Kind, State, short_id
+from peakflow.checking.findings import Finding, Group, State, short_id
 from peakflow.display.labels import counted
-from peakflow.display.naming import grouped
 
 _STATES = list(State)
-_SEVERITY = {Kind.MISSING: 0, Kind.FAILURE: 1, Kind.CHANGE: 2, Kind.OUTLIER: 2}
+_FAMILIES = ("missing", "failure", "slow")  # worst first
 _NAMED = 3
 
 
 def group(findings: Iterable[Finding]) -> list[Group]:
-    """One group for each cause that machines share, and one per machine for the rest. Trouble first, worst first."""
+    """One group for each cause that machines share, and one for each fault of a machine. Trouble first, worst first.
+
+    `peakflow ack` accepts a whole group, so cards share one only if the same is wrong with them.
+    """
     ordered = sorted(findings, key=_rank)
-    machines_with = defaultdict(set)
+    machines_with, faults = defaultdict(set), defaultdict(set)
     for finding in ordered:
         machines_with[finding.state, finding.shared_cause].add(finding.machine)
+        faults[finding.state, finding.device_id, finding.kind.family].add(finding.part or "")
     members = defaultdict(list)
     for finding in ordered:
-        is_shared = finding.shared_cause and len(machines_with[finding.state, finding.shared_cause]) > 1
-        subject = ("cause", finding.shared_cause) if is_shared else ("machine", finding.machine)
-        members[finding.ack_id or short_id(finding.state.value, *subject)].append(finding)
+        family = finding.kind.family
+        if finding.shared_cause and len(machines_with[finding.state, finding.shared_cause]) > 1:
+            subject: object = finding.shared_cause
+        else:
+            subject = finding.machine, sorted(faults[finding.state, finding.device_id, family]) * (family == "slow")
+        members[finding.ack_id or short_id(finding.state.value, family, finding.status, subject)].append(finding)
     return [_group(id, own) for id, own in members.items()]
 
 
@@ -41,32 +47,19 @@ def _group(id: str, findings: list[Finding]) -> Group:
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
-    size = abs(finding.change_pct or 0)
-    return _STATES.index(finding.state), _SEVERITY[finding.kind], -size, finding.machine, finding.since, finding.key
+    severity = _STATES.index(finding.state), _FAMILIES.index(finding.kind.family), -abs(finding.change_pct or 0)
+    return *severity, finding.machine, finding.since, finding.place, finding.series or ""
 
 
 def _where(findings: list[Finding]) -> str:
     machines = sorted({finding.machine for finding in findings})
-    devices = len({finding.device_id for finding in findings})
-    if len(machines) > 1:
-        names = ", ".join(machines) if len(machines) <= _NAMED else counted(len(machines), "machine")
-        return f"{names} ({counted(devices, 'device')})"
-    first = findings[0]
-    return f"{machines[0]} ({counted(devices, 'device') if devices > 1 else first.pci_address or first.device_id})"
+    if (cards := len({finding.device_id for finding in findings})) == 1:
+        return findings[0].place
+    names = ", ".join(machines) if len(machines) <= _NAMED else counted(len(machines), "machine")
+    return f"{names} ({counted(cards, 'card')})"
 
 
 def _what(findings: list[Finding]) -> str:
-    """The worst finding's benchmark, and how many more there are."""
-    first = findings[0]
-    more = sum(finding.benchmark is not None for finding in findings[1:])
-    return (first.benchmark or first.device) + (f" and {more:,} more" if more else "")
-
-
-def other_causes(findings: Iterable[Finding]) -> list[Finding]:
-    """The worst finding of each further cause in a group, so that one fault cannot hide behind another."""
-
-    def sort(finding: Finding) -> tuple[int, str]:
-        claim = finding.cause.partition(";")[0].partition(", and ")[0]  # without what the peers show
-        return _SEVERITY[finding.kind], "".join(c for c in claim if c.isalpha())
-
-    return [alike[0] for alike in grouped(findings, sort).values()][1:]
+    """The worst finding's part or benchmark, and how many others there are."""
+    names = list(dict.fromkeys((one.part if one.is_whole_part else one.benchmark) or one.device for one in findings))
+    return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")

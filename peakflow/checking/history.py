@@ -1,9 +1,11 @@
-"""Reads what the detectors need, in few passes over the lake and in bounded memory."""
+"""Reads what the check needs, in few passes over the lake and in bounded memory."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,19 +13,21 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from peakflow.checking.statistics.noise import Floats, Indices, NoiseProfile, profile_of
-from peakflow.lake.schema import Row
+from peakflow.checking.parts import Part, part_named
+from peakflow.checking.statistics.noise import Floats, Indices
+from peakflow.display.naming import grouped
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, Row
 from peakflow.lake.views import sql_text
 
 DAY = 86_400_000_000  # in microseconds
 
-_SERIES_PER_PASS = 40_000
+_SERIES_PER_PASS = 25_000
 _VALUES_PER_BLOCK = 200_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Day(NamedTuple):
-    """What one tool and back end saw of a device on one day. Times are microseconds, as in a `Block`."""
+    """What one tool and back end measured of a device on one day. Times are microseconds, as in a `Block`."""
 
     began: int
     ended: int
@@ -39,11 +43,12 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Series of one noise profile and one length, each a row in the order of time."""
+    """Histories of one part and one length, each a row. They go through the methods, and in each through time."""
 
-    profile: NoiseProfile
+    part: Part
     positions: Indices
     times: NDArray[np.int64]
+    methods: NDArray[np.uint16]
     scores: Floats
 
 
@@ -52,19 +57,26 @@ def moment(microseconds: int) -> datetime:
 
 
 class History:
-    """A series is known by its position in the temporary table `checked`."""
+    """A series is known by its position in the temporary table `checked`. It inherits the past of older methods."""
 
-    def __init__(self, connection: DuckDBPyConnection, now: datetime, timeline: str) -> None:
+    def __init__(self, connection: DuckDBPyConnection, timeline: str) -> None:
         self._connection = connection
         self.timeline = timeline
-        connection.execute(sql_text("queries/check/checked"), {"now": now.timestamp()})
+        connection.execute(sql_text("queries/check/checked"))
         self._table = connection.sql("from checked order by position").to_arrow_table().combine_chunks()
-        self.was_read = np.zeros(len(self._table), bool)  # whether a series has come in a block
-        self.began = np.zeros(len(self._table), np.int64)  # Each series' first value, once `blocks` has passed it.
+        names = self._table["part"].combine_chunks().dictionary_encode()
+        self.parts, self.part_numbers = list(map(part_named, names.dictionary.to_pylist())), names.indices.to_numpy()
+        self._columns: dict[str, NDArray[Any]] = {}
+        self.devices: list[Row] = self.query("devices").to_pylist()
         self.days: dict[tuple[str, str, str | None], list[Day]] = defaultdict(list)
+        self.reports: dict[tuple[str, str], list[Day]] = defaultdict(list)  # with the days on which it was busy
         days = connection.execute(sql_text("queries/check/days"), {"timeline": timeline, "day": DAY})
-        for device_id, source, backend, *day in days.fetchall():
-            self.days[device_id, source, backend].append(Day(*day))
+        self.has_wrong_rows = False
+        for device_id, source, backend, is_evidence, is_wrong, *day in days.fetchall():
+            self.has_wrong_rows |= is_wrong
+            self.reports[device_id, source].append(Day(*day))
+            if is_evidence:
+                self.days[device_id, source, backend].append(Day(*day))
 
     def query(self, name: str, **parameters: object) -> pa.Table:
         return self._connection.sql(sql_text(f"queries/check/{name}"), params=parameters).to_arrow_table()
@@ -73,8 +85,15 @@ class History:
         return len(self._table)
 
     def column(self, name: str) -> NDArray[Any]:
-        values: NDArray[Any] = self._table[name].to_numpy()
-        return values
+        if name not in self._columns:
+            self._columns[name] = self._table[name].to_numpy()
+        return self._columns[name]
+
+    def of_parts(self, name: str) -> Floats:
+        """For each series, this figure of its part."""
+        figures = [getattr(part.profile if hasattr(part.profile, name) else part, name) for part in self.parts]
+        of_series: Floats = np.array(figures, float)[self.part_numbers]
+        return of_series
 
     def rows(self, positions: Sequence[int]) -> list[Row]:
         return list(self._table.take(pa.array(positions, pa.int64())).to_pylist())
@@ -82,63 +101,83 @@ class History:
     def days_of(self, row: Row) -> list[Day]:
         return self.days.get((row["device_id"], row["source"], row["backend"]), [])
 
-    def blocks(self) -> Iterator[Block]:
-        benchmarks = self.column("benchmark")
-        names, kinds, counts = np.unique(benchmarks.astype(str), return_inverse=True, return_counts=True)
-        profiles = np.array([profile_of(name) for name in names])[kinds]
+    def naming(self, row: Row) -> Row:
+        """What a finding repeats of a row of `checked`."""
+        names = ("machine", "device", "device_id", "pci_address", "serial", "backend", "benchmark", "part", "series")
+        named = {name: row[name] for name in (*names, "unit", "is_misdated") if name in row}
+        if row.get("benchmark") == DISCOVERY_BENCHMARK:
+            named["part"] = None
+        return named | {
+            "params": dict(row.get("params") or {}),
+            "place": self._places[row["machine"], row["device_id"]],
+        }
+
+    @cached_property
+    def _places(self) -> dict[tuple[str, str], str]:
+        return {(row["machine"], row["device_id"]): row["place"] for row in self.query("places").to_pylist()}
+
+    def blocks(self, only: Sequence[int] | None = None) -> Iterator[Block]:
+        """The histories of all series that have one, or of those at these positions."""
+        benchmarks = self.column("benchmark")[slice(None) if only is None else list(only)]
+        names, counts = np.unique(benchmarks.astype(str), return_counts=True)
         passes = counts.cumsum() // _SERIES_PER_PASS
-        for turn in np.unique(passes):
+
+        def read(turn: int) -> pa.Table:
             # Packs are sorted by benchmark, so a range of them is cheap to read.
             first, last = names[passes == turn][[0, -1]].tolist()
-            table = self.query("scores", timeline=self.timeline, first=first, last=last).combine_chunks()
-            if not len(table):
-                continue
-            positions, times, scores = table["position"].to_numpy(), table["times"].chunk(0), table["scores"].chunk(0)
-            self.was_read[positions] = True
-            offsets = times.offsets.to_numpy()
-            all_times, all_scores = times.values.to_numpy(), scores.values.to_numpy()
-            alike = defaultdict(list)
-            for row, key in enumerate(zip(profiles[positions], np.diff(offsets).tolist(), strict=True)):
-                alike[key].append(row)
-            for (profile, length), rows in alike.items():
-                height = max(1, _VALUES_PER_BLOCK // length)
-                for start in range(0, len(rows), height):
-                    some = rows[start : start + height]
-                    cells = offsets[some][:, None] + np.arange(length)
-                    cells = np.take_along_axis(cells, np.lexsort((all_scores[cells], all_times[cells])), axis=1)
-                    self.began[positions[some]] = all_times[cells[:, 0]]
-                    yield from _merge_equal_times(Block(profile, positions[some], all_times[cells], all_scores[cells]))
+            return self.query("scores", timeline=self.timeline, first=first, last=last, only=only).combine_chunks()
 
-    def contexts(self, spans: Sequence[Span]) -> list[Row]:
-        """For each stretch of a series, the values of each column that could explain it."""
-        if not spans:
-            return []
+        # DuckDB reads the next pass while the caller works on this one, so the caller must not query meanwhile.
+        with ThreadPoolExecutor(1) as reader:
+            ahead: list[Future[pa.Table]] = []
+            for turn in np.unique(passes):
+                ahead.append(reader.submit(read, turn))
+                if len(ahead) > 1:
+                    yield from self._blocks_of(ahead.pop(0).result())
+            yield from self._blocks_of(ahead.pop().result()) if ahead else ()
+
+    def _blocks_of(self, table: pa.Table) -> Iterator[Block]:
+        if not len(table):
+            return
+        positions, offsets = table["position"].to_numpy(), table["times"].chunk(0).offsets.to_numpy()
+        times, methods, scores = (table[name].chunk(0).values.to_numpy() for name in ("times", "methods", "scores"))
+        keys = list(zip(self.part_numbers[positions].tolist(), np.diff(offsets).tolist(), strict=True))
+        for (part, length), rows in grouped(range(len(keys)), keys.__getitem__).items():
+            height = max(1, _VALUES_PER_BLOCK // length)
+            for start in range(0, len(rows), height):
+                some = rows[start : start + height]
+                cells = offsets[some][:, None] + np.arange(length)
+                cells = np.take_along_axis(cells, np.lexsort((times[cells], methods[cells])), axis=1)
+                block = Block(self.parts[part], positions[some], times[cells], methods[cells], scores[cells])
+                yield from _merge_equal_times(block)
+
+    def contexts(self, wanted: Iterable[Span]) -> dict[Span, Row]:
+        """For each stretch of a history, the values of each column that could explain it."""
+        if not (spans := list(dict.fromkeys(wanted))):
+            return {}
         positions, firsts, lasts = (np.array(column) for column in zip(*spans, strict=True))
-        series = self._table["series"].take(positions)
-        table = pa.table({"span": np.arange(len(spans)), "series": series, "first": firsts, "last": lasts})
-        benchmarks = sorted(set(self.column("benchmark")[positions]))
+        table = pa.table({"span": np.arange(len(spans)), "head": positions, "first": firsts, "last": lasts})
         self._connection.register("spans", table)
         try:
-            found = self.query("context", benchmarks=benchmarks)
+            found = self.query("context", benchmarks=sorted(set(self.column("benchmark")[positions])))
         finally:
             self._connection.unregister("spans")
-        by_span = {row.pop("span"): row for row in found.to_pylist()}
-        return [by_span.get(span) or {name: [None] for name in found.column_names[1:]} for span in range(len(spans))]
+        known = {spans[row.pop("span")]: row for row in found.to_pylist()}
+        return {span: known.get(span) or {name: [None] for name in found.column_names[1:]} for span in spans}
 
 
 def _merge_equal_times(block: Block) -> Iterator[Block]:
     """Values of one time, as in a table with bare dates, have no order. So they count once, with their median."""
-    is_tied = (np.diff(block.times) == 0).any(axis=1)
-    if not is_tied.all():
-        yield Block(block.profile, block.positions[~is_tied], block.times[~is_tied], block.scores[~is_tied])
-    for row in np.flatnonzero(is_tied):
-        times, firsts, counts = np.unique(block.times[row], return_index=True, return_counts=True)
-        scores = block.scores[row]  # They ascend within a time.
+    is_new = (np.diff(block.times, prepend=-1) != 0) | (np.diff(block.methods, prepend=block.methods[:, :1]) != 0)
+    is_new[:, 0] = True
+    is_plain = is_new.all(axis=1)
+    if is_plain.any():
+        columns = (block.positions, block.times, block.methods, block.scores)
+        yield Block(block.part, *(column[is_plain] for column in columns))
+    for row in np.flatnonzero(~is_plain):
+        firsts = np.flatnonzero(is_new[row])
+        counts = np.diff(firsts, append=is_new.shape[1])
+        scores = block.scores[row, np.lexsort((block.scores[row], is_new[row].cumsum()))]
         medians = (scores[firsts + counts // 2] + scores[firsts + (counts - 1) // 2]) / 2
-        yield Block(block.profile, block.positions[[row]], times[None], medians[None])
-
-
-def naming(row: Row) -> Row:
-    """The part of a row of `checked` that a finding repeats."""
-    names = ("machine", "device", "device_id", "pci_address", "backend", "benchmark", "series", "unit")
-    return {name: row[name] for name in names} | {"params": dict(row["params"] or {})}
+        times, methods = block.times[row, firsts], block.methods[row, firsts]
+        yield Block(block.part, block.positions[[row]], times[None], methods[None], medians[None])

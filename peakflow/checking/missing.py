@@ -1,13 +1,12 @@
 """Finds the devices that reported regularly and have stopped."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from peakflow.checking.causes import Cause
 from peakflow.checking.findings import Finding, Kind, State
 from peakflow.checking.history import History, moment
-from peakflow.checking.statistics.cadence import overdue_period
-from peakflow.display.labels import counted
+from peakflow.checking.statistics.cadence import Cadence
 from peakflow.display.naming import grouped
 from peakflow.lake.schema import Row
 
@@ -17,36 +16,39 @@ _ONE_RUN = timedelta(hours=12)
 
 
 def missing_findings(history: History, now: datetime) -> Iterator[Finding]:
-    devices = history.query("devices").to_pylist()
-    starts: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    newest: dict[str, int] = {}
-    for (device_id, source, _), days in history.days.items():
-        starts[device_id][source] += [day.began for day in days]
-        # A mistyped year must not make every other device late.
-        ended = next((day.ended for day in reversed(days) if moment(day.ended) <= now), 0)
-        newest[source] = max(newest.get(source, 0), ended)
-    by_machine = grouped(devices, lambda device: device["machine"])
-    lab_seen_at = max((device["seen_at"] for device in devices), default=now)
-    for device in devices:
-        for source, began in sorted(starts[device["device_id"]].items()):
-            reports = _reports(began)
-            # Imports have no schedule, so a device is late only compared with newer rows of the same tool.
-            is_own = source == _OWN_SOURCE
-            present, least = (now, _LEAST_REPORTS) if is_own else (moment(newest[source]), _LEAST_IMPORTED_REPORTS)
-            period = overdue_period(reports, present, least)
-            if period and not device["is_slot"] and present - device["seen_at"] > 1.5 * period:
-                cause, shared = _cause(device, by_machine[device["machine"]], lab_seen_at, period)
-                hours = round(period / timedelta(hours=1))
-                yield Finding(
-                    kind=Kind.MISSING,
-                    **{name: device[name] for name in ("machine", "device", "device_id", "pci_address", "seen_at")},
-                    since=device["seen_at"],
-                    cause=cause,
-                    shared_cause=shared,
-                    evidence=f"{counted(len(reports), 'report')}, about one in {hours} hours, then none",
-                    state=State.PAST if device["is_archived"] else State.OPEN,
-                )
-                break
+    devices = {row["device_id"]: row for row in history.devices if row["seen_at"]}
+    cadences, newest = {}, dict[str, datetime]()
+    for (device_id, source), days in sorted(history.reports.items()):
+        newest[source] = max(newest.get(source, moment(0)), min(now, moment(days[-1].ended)))
+        reports = _reports([day.began for day in days])
+        if device_id in devices and len(reports) >= (
+            _LEAST_REPORTS if source == _OWN_SOURCE else _LEAST_IMPORTED_REPORTS
+        ):
+            cadences[device_id, source] = Cadence.of(reports)
+    lab_on_time = sum(one.on_time for one in cadences.values()) / max(1, sum(one.gaps for one in cadences.values()))
+    by_machine = grouped(devices.values(), lambda device: device["machine"])
+    lab_seen_at = max((device["seen_at"] for device in devices.values()), default=now)
+    late = {}
+    for (device_id, source), cadence in cadences.items():
+        # Imports have no schedule, so a device is late only compared with newer rows of the same tool.
+        silence = (now if source == _OWN_SOURCE else newest[source]) - devices[device_id]["seen_at"]
+        if not devices[device_id]["is_slot"] and cadence.is_overdue(silence, lab_on_time):
+            late[device_id] = cadence.period
+    for device_id, period in late.items():
+        device = devices[device_id]
+        cause, shared = _cause(device, by_machine[device["machine"]], lab_seen_at, period)
+        yield Finding(
+            kind=Kind.MISSING,
+            **history.naming(device),
+            claim="it has stopped reporting",
+            since=device["seen_at"],
+            seen_at=device["seen_at"],
+            cause=cause.text,
+            action=cause.action,
+            shared_cause=shared,
+            evidence=f"about one report in {round(period / timedelta(hours=1))} hours, then none",
+            state=State.PAST if device["is_archived"] else State.OPEN,
+        )
 
 
 def _reports(began: list[int]) -> list[datetime]:
@@ -58,13 +60,18 @@ def _reports(began: list[int]) -> list[datetime]:
     return reports
 
 
-def _cause(device: Row, neighbours: list[Row], lab_seen_at: datetime, period: timedelta) -> tuple[str, str | None]:
+def _cause(device: Row, neighbours: list[Row], lab_seen_at: datetime, period: timedelta) -> tuple[Cause, str | None]:
+    if device["has_misdated"]:
+        return Cause("it has runs whose dates cannot be right", "set the machine's clock"), None
     due = device["seen_at"] + period / 2
     later = [other for other in neighbours if other["seen_at"] > due]
     if device["pci_address"] and any(other["pci_address"] == device["pci_address"] for other in later):
-        return "another card is in its slot", None
+        return Cause("another card is in its slot", "if it was replaced, `peakflow retire` it"), None
     if later:
-        return "the machine still reports, but without this device", None
+        return Cause("the machine still reports, but without this device", "see whether `lspci` lists it"), None
     if lab_seen_at > due:
-        return "the machine has stopped reporting", None
-    return ("no machine has reported since",) * 2
+        return Cause(
+            "the machine has stopped reporting", "see whether it is up, and `peakflow retire` it if it is gone"
+        ), None
+    cause = Cause("no machine has reported since", "check the schedule, the server and the lake")
+    return cause, cause.text

@@ -7,7 +7,8 @@ from datetime import datetime
 
 from duckdb import DuckDBPyConnection
 
-from peakflow.checking.findings import Finding, Kind, State, short_id
+from peakflow.checking.findings import Finding, Group, Kind, State, short_id
+from peakflow.checking.grouping import narrowed
 from peakflow.lake.location import Lake
 from peakflow.lake.notes import add_note
 
@@ -23,12 +24,25 @@ class FindingNote:
     change_pct: float
 
     def covers(self, finding: Finding) -> bool:
-        """By time, since the date of a change may shift as more nights come."""
-        began = finding.last_ok_at or finding.since
-        is_later = began >= self.until if finding.kind is Kind.FAILURE and finding.last_ok_at else began > self.until
-        # An outlier's date moves with any change of level, also one for the better.
-        is_later = is_later and finding.kind is not Kind.OUTLIER
-        return not is_later and (finding.change_pct or 0) > self.change_pct - WORSE_PCT
+        """By time, since the date of a loss may shift as more runs come."""
+        if self.until in finding.otherwise_at:  # It was about a busy point, say, and this is a wrong answer.
+            return False
+        is_same = (finding.worsened_at or finding.since) <= self.until
+        return is_same and (finding.change_pct or 0) > self.change_pct - WORSE_PCT
+
+
+def _keys(finding: Finding) -> list[str]:
+    """The key that names a finding, then those that include it: a slow part includes its benchmarks."""
+    run = " misdated" * finding.is_misdated
+    if finding.kind.family != "slow":
+        return [f"{finding.kind} {finding.series or finding.device_id}{run}"]
+    part = f"{finding.device_id}{run} {finding.part}"
+    subjects = [part] if finding.is_whole_part else [f"{part} {finding.benchmark}", part]
+    # A card that is slow in all runs is worse than one that is slow in some.
+    shapes = ["erratic", "slow"] if finding.kind is Kind.ERRATIC else ["slow"]
+    # Notes of 0.2 name each series.
+    of_series = [f"{kind} {series}" for series in finding.all_series for kind in (Kind.CHANGE, Kind.OUTLIER)]
+    return [f"{shape} {subject}" for shape in shapes for subject in subjects] + of_series * (not finding.is_misdated)
 
 
 class FindingNotes:
@@ -41,16 +55,21 @@ class FindingNotes:
                 self._notes[key].append(FindingNote(subject, why, datetime.fromisoformat(until), float(change_pct)))
 
     def on(self, finding: Finding) -> FindingNote | None:
-        return next((note for note in self._notes.get(finding.key, ()) if note.covers(finding)), None)
+        return next((note for key in _keys(finding) for note in self._notes.get(key, ()) if note.covers(finding)), None)
 
 
 def note_findings(lake: Lake, kind: str, findings: Iterable[Finding], why: str | None = None) -> str:
-    """Returns the note's subject. Of several changes in a series, the worst is recorded."""
+    """Returns the note's subject. Of findings with one key, as from two tools, the worst is recorded."""
     worst_last = sorted(findings, key=lambda finding: -(finding.change_pct or 0))
-    details = {finding.key: f"{finding.seen_at.isoformat()} {finding.change_pct or 0:.2f}" for finding in worst_last}
+    details = {_keys(one)[0]: f"{one.seen_at.isoformat()} {one.change_pct or 0:.2f}" for one in worst_last}
     subject = short_id(sorted(details.items()))
     add_note(lake, kind, subject, why, details=details)
     return subject
+
+
+def unsent_alerts(groups: Iterable[Group], sent: FindingNotes) -> list[Group]:
+    """The trouble that no alert has named yet. Each group holds only what is new in it."""
+    return narrowed(groups, lambda finding: finding.is_trouble and not sent.on(finding))
 
 
 def acknowledged(finding: Finding, acks: FindingNotes) -> Finding:

@@ -2,14 +2,15 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 import numpy as np
 
 from peakflow.checking.causes import VersionChange
 from peakflow.checking.events import Event
-from peakflow.checking.history import DAY, History, moment
+from peakflow.checking.history import DAY, moment
+from peakflow.checking.present import Present
 from peakflow.checking.statistics.changes import LEAST_RUNS
 from peakflow.display.labels import counted
 from peakflow.lake.schema import Row
@@ -19,25 +20,31 @@ _began = attrgetter("began")
 
 
 class PeerEvidence:
-    def __init__(self, history: History, events: list[Event], rows: list[Row]) -> None:
-        self._history = history
-        self._peers = history.column("peers")
+    def __init__(self, present: Present) -> None:
+        self._present, self._history = present, present.history
+        self._peers, self._machine = self._history.column("peers"), self._history.column("machine")
         self._members: dict[int, list[Row]] = {}
         self._tallies: dict[tuple[object, ...], Counter[tuple[str | None, bool]]] = {}
         self._upgrades: dict[tuple[int, VersionChange], tuple[int, int] | None] = {}
-        self._events = defaultdict(list)
-        self._machines = defaultdict(set)
-        for event, row in zip(events, rows, strict=True):
-            self._events[event.position].append(event)
-            self._machines[self._occasion(event, row)].add(row["machine"])
+        self._events: dict[int, list[Event]] = defaultdict(list)
+        self._machines: dict[tuple[int, int, bool], set[str]] = defaultdict(set)
+        for position, events in present.events.items():
+            for event in events:
+                self.add(event, [position])
 
-    def changed_that_day(self, event: Event, row: Row) -> int:
-        machines = len(self._machines[self._occasion(event, row)])
+    def add(self, event: Event, positions: Iterable[int]) -> None:
+        """Note that these series moved together, which a step in each of them may be too small or too new to show."""
+        for position in positions:
+            self._events[position].append(event)
+            self._machines[self._peers[position], event.at // DAY, event.fell].add(self._machine[position])
+
+    def changed_that_day(self, event: Event) -> int:
+        machines = len(self._machines[self._occasion(event)])
         return machines - 1 if machines >= _LEAST_TOGETHER else 0
 
     def on_driver(self, event: Event, row: Row, upgrade: VersionChange) -> tuple[str, bool]:
         """What the peers show about a driver change, and whether it remains a likely cause."""
-        key = (upgrade, *self._occasion(event, row))
+        key = (upgrade, *self._occasion(event))
         if key not in self._tallies:
             self._tallies[key] = Counter(self._observations(event, row, upgrade))
         tally = self._tallies[key]
@@ -52,13 +59,11 @@ class PeerEvidence:
         """For each peer that kept the old driver then, or took the same upgrade at any time: whether it moved too."""
         if row["peers"] not in self._members:
             # A peer whose history was not read has no changes, which does not say that it stood still.
-            is_comparable = (self._peers == row["peers"]) & self._history.was_read
+            is_comparable = (self._peers == row["peers"]) & self._present.is_judged
             self._members[row["peers"]] = self._history.rows(np.flatnonzero(is_comparable).tolist())
         first, last = event.before.first, event.after.last
         for peer in self._members[row["peers"]]:
             days = self._history.days_of(peer)
-            if peer["status"] != "ok":
-                continue
             if period := self._upgrade(peer, upgrade):
                 yield upgrade.new, self._moved(peer, event, *period)
             # Half a day of slack, since nodes do not run at the same minute.
@@ -78,7 +83,7 @@ class PeerEvidence:
             for at in range(LEAST_RUNS, len(days) - LEAST_RUNS + 1):
                 if (days[at - 1].driver, days[at].driver) == (upgrade.old, upgrade.new):
                     first, last = days[at - LEAST_RUNS], days[at + LEAST_RUNS - 1]
-                    is_covered = self._history.began[peer["position"]] <= first.ended
+                    is_covered = self._present.first[peer["position"]] <= first.ended
                     if is_covered and peer["measured_at"] >= moment(last.began) and last.driver == upgrade.new:
                         self._upgrades[key] = first.began, last.ended
                         break
@@ -88,6 +93,5 @@ class PeerEvidence:
         others = self._events.get(peer["position"], [])
         return any(first <= other.at <= last and other.fell == event.fell for other in others)
 
-    @staticmethod
-    def _occasion(event: Event, row: Row) -> tuple[int, int, bool]:
-        return row["peers"], event.at // DAY, event.fell
+    def _occasion(self, event: Event) -> tuple[int, int, bool]:
+        return self._peers[event.position], event.at // DAY, event.fell

@@ -22,7 +22,7 @@ def add_findings(connection: DuckDBPyConnection, lake: Lake) -> None:
     connection.create_function(
         "peakflow_findings", as_json, [connection.sqltype("bigint")], connection.sqltype("varchar")
     )
-    columns, _ = CheckResult([], []).rows()
+    columns, _ = CheckResult([], [], is_complete=True).rows()
     types = json.dumps([{column: type_of(column).sql for column in columns}])
     connection.execute(f"""
         create view {FINDINGS} as

@@ -1,37 +1,42 @@
-"""A group of findings as text, for the terminal, artifacts and messages alike. Nothing here is escaped."""
+"""Findings as text, for the terminal, artifacts and messages alike. Nothing here is escaped."""
 
 from collections.abc import Iterator
-from statistics import median
 
 from peakflow.checking.findings import Finding, Group, State
-from peakflow.checking.grouping import other_causes
-from peakflow.display.labels import describe_point
+from peakflow.checking.parts import part_named
+from peakflow.display.labels import counted, describe_point
+from peakflow.display.naming import grouped
 from peakflow.display.numbers import format_value
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, Row
 
 _MOST_NAMED = 12
-_MOST_OTHERS = 3
+_MOST_OTHERS = 5
+
+
+def subject_of(row: Row, is_wide: bool, is_over: bool = False) -> str:
+    """Such as `the cores are`. One benchmark alone does not show that its part is at fault, so it goes by its name."""
+    subject = part_named(row["part"]).subject if is_wide else row["benchmark"]
+    verbs = ("are", "were") if is_wide and subject.endswith("cores") else ("is", "was")
+    return f"{subject} {verbs[is_over]}"
+
+
+def slower(row: Row, is_wide: bool, change_pct: float, is_over: bool = False) -> str:
+    """Such as `memory is 9% slower`."""
+    size = f"{abs(change_pct):.0f}" if abs(change_pct) >= 2 else f"{abs(change_pct):.1f}"
+    return f"{subject_of(row, is_wide, is_over)} {size}% {'slower' if change_pct < 0 else 'faster'}"
 
 
 def figures(finding: Finding) -> str:
-    """Such as `-12.0%: 48.4 GB/s against 55.0`."""
+    """Such as `48.4 GB/s against 55.0`."""
     if finding.baseline is None:
         return ""
     if finding.value is None:
         return f"was {format_value(finding.baseline)} {finding.unit}"
-    value, baseline = format_value(finding.value), format_value(finding.baseline)
-    return f"{finding.change_pct:+.1f}%: {value} {finding.unit} against {baseline}"
+    return f"{format_value(finding.value)} {finding.unit} against {format_value(finding.baseline)}"
 
 
 def headline(group: Group) -> str:
-    state = "" if group.state is State.OPEN else f" ({group.state})"
-    return f"{group.where}: {_kind(group.worst)} since {group.since:%Y-%m-%d}{state}"
-
-
-def details(group: Group) -> list[str]:
-    what = (point_of(group.worst) or "") + group.what.removeprefix(group.worst.benchmark or "")
-    if summary := extent(group):
-        what = f"{summary}; the {'best' if group.state is State.IMPROVED else 'worst'} is {point_of(group.worst)}"
-    return [", ".join(filter(None, [what, figures(group.worst)])), *explanation(group)]
+    return f"{group.where}: {group.worst.claim}" + ("" if group.state is State.OPEN else f" ({group.state})")
 
 
 def point_of(finding: Finding) -> str | None:
@@ -39,32 +44,56 @@ def point_of(finding: Finding) -> str | None:
     return finding.benchmark and describe_point(finding.benchmark, finding.params) + backend
 
 
-def extent(group: Group) -> str | None:
-    """Such as `216 series are about 20% slower`, which is their median."""
-    series = len({finding.series for finding in group.findings})
-    if series == 1 or group.change_pct is None:
-        return None
-    size = median(finding.change_pct for finding in group.findings if finding.change_pct is not None)
-    return f"{series:,} series are about {abs(size):.0f}% {'slower' if size < 0 else 'faster'}"
+def details(group: Group) -> list[str]:
+    worst = group.worst
+    since = (
+        f"since: {group.since:%Y-%m-%d}"
+        + ", a date that cannot be right; `peakflow retract` removes the run" * worst.is_misdated
+    )
+    return [since, *explanation(group)]
 
 
 def explanation(group: Group) -> list[str]:
-    worst, machines, texts = group.worst, group.machines, []
-    if len(machines) > 1:
-        others = [machine for machine in machines if machine != worst.machine]
-        rest = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
-        own_date = "" if worst.since.date() == group.since.date() else f", since {worst.since:%Y-%m-%d}"
-        texts.append(f"shown for {worst.machine}{own_date}; also on {', '.join(others[:_MOST_NAMED])}{rest}")
-    elif len({finding.device_id for finding in group.findings}) > 1:
-        texts.append(f"shown for {_card(worst)}")
-    texts += [f"cause: {worst.cause}", f"evidence: {worst.evidence}"]
-    for other in other_causes(group.findings)[:_MOST_OTHERS]:
-        what = ", ".join(filter(None, [other.benchmark, figures(other)])) or other.device
-        texts.append(f"also {_kind(other)} on {other.machine} {_card(other)}: {what}; cause: {other.cause}")
+    worst = group.worst
+    cards = list(dict.fromkeys(finding.place for finding in group.findings))
+    card = [worst.place] * (len(cards) > 1) + [worst.device, worst.pci_address or ""]
+    point = point_of(worst) if worst.benchmark != DISCOVERY_BENCHMARK else None
+    readings = sum(
+        one.readings for one in group.findings if (one.device_id, one.claim) == (worst.device_id, worst.claim)
+    )
+    example = " ".join(filter(None, [f"{counted(readings, 'reading')}, such as" * (readings > 1), point]))
+    lines = {
+        "cause": worst.cause,
+        "next": worst.action,
+        "card": ", ".join(filter(None, [*card, worst.serial and f"serial {worst.serial}"])),
+        "evidence": "; ".join(filter(None, [", ".join(filter(None, [example, figures(worst)])), worst.evidence])),
+        "also on": some(cards[1:] if len(group.machines) == 1 else [m for m in group.machines if m != worst.machine]),
+    }
+    texts = [f"{label}: {text}" for label, text in lines.items() if text] + _others(group)
     return texts + ([f"acknowledged: {worst.why}"] if worst.why else [])
 
 
-def overview(groups: list[Group], shown: list[Group]) -> Iterator[str]:
+def _others(group: Group) -> list[str]:
+    """A line for each further fault or cause in a group, so that none hides behind the worst."""
+
+    def sort(finding: Finding) -> str:
+        what = finding.status or (finding.part if finding.is_whole_part else finding.benchmark) or ""
+        return what + "".join(filter(str.isalpha, finding.cause.partition(";")[0].partition(", and ")[0]))
+
+    worst, *others = (alike[0] for alike in grouped(group.findings, sort).values())
+    texts = [
+        f"also: {one.claim if one.place == worst.place else one.summary}"
+        + f"; cause: {one.cause}" * (one.cause != worst.cause)
+        for one in others[:_MOST_OTHERS]
+    ]
+    return texts + [f"also: {len(others) - len(texts):,} more, which --format csv lists"] * (len(others) > len(texts))
+
+
+def some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+
+
+def overview(groups: list[Group], shown: list[Group], is_complete: bool) -> Iterator[str]:
     """The text of `peakflow check`."""
     for group in shown:
         yield f"{group.id}  {headline(group)}"
@@ -72,15 +101,9 @@ def overview(groups: list[Group], shown: list[Group]) -> Iterator[str]:
         yield ""
     if trouble := sum(group.is_trouble for group in groups):
         summary = f"Trouble: {trouble:,}. `peakflow ack ID --why TEXT` accepts one."
+    elif is_complete:
+        summary = "No trouble found." + " The findings above are not trouble." * bool(shown)
     else:
-        summary = "No trouble found." + " The findings above need no action." * bool(shown)
+        summary = "Could not tell: not everything was measured."
     hidden = len(groups) - len(shown)
     yield summary + f" --all lists {hidden:,} more that are not trouble." * bool(hidden)
-
-
-def _kind(finding: Finding) -> str:
-    return "drift" if finding.is_drift else finding.kind
-
-
-def _card(finding: Finding) -> str:
-    return finding.pci_address or finding.device_id

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from peakflow.cli.options import LakeOption
+from peakflow.cli.options import ExpectOption, LakeOption, LeastEffectOption
 from peakflow.display.terminal import notify
 from peakflow.errors import UsageError
 
@@ -13,13 +13,19 @@ def ack(
     finding: Annotated[str, typer.Argument(metavar="FINDING", help="The id that `peakflow check` shows.")],
     why: Annotated[str | None, typer.Option(metavar="TEXT", help="Why it needs no more attention.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Open an accepted finding again.")] = False,
+    expect: ExpectOption = None,
+    least_effect: LeastEffectOption = None,
     lake: LakeOption = None,
 ) -> None:
-    """Accept a finding, so that it no longer counts as trouble."""
+    """Accept a finding, so that it no longer counts as trouble. Give the options that the check had."""
     from peakflow.checking.closing import accept, reopen
+    from peakflow.importers.expectations import read_expectations
     from peakflow.lake.location import Lake
 
-    notify((reopen if undo else accept)(Lake.named(lake), finding, why))
+    if undo:
+        notify(reopen(Lake.named(lake), finding, why))
+    else:
+        notify(accept(Lake.named(lake), finding, why, least_effect, read_expectations(expect) if expect else ()))
 
 
 def retire(

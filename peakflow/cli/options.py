@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,4 +27,8 @@ DeviceOption = Annotated[
         metavar="GLOB",
         help="Only these devices: by name, platform, back end, gpu or cpu, index, UUID or PCI address. Repeatable.",
     ),
+]
+ExpectOption = Annotated[Path | None, typer.Option(metavar="TABLE", help="A vendor's least figures, to check too.")]
+LeastEffectOption = Annotated[
+    float | None, typer.Option(metavar="PERCENT", help="Find losses this small against a series' own past.")
 ]

@@ -121,11 +121,14 @@ def _is_numeric(rows: list[list[str]], column: int) -> bool:
     return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
 
 
+def as_markdown(text: str) -> str:
+    # An underscore inside a word is no emphasis, and most column names have one.
+    return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
 def _markdown(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     def line(cells: Iterable[str]) -> str:
-        # An underscore inside a word is no emphasis, and most column names have one.
-        escaped = (re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", cell) for cell in cells)
-        return "| " + " | ".join(escaped).replace("\n", "<br>") + " |"
+        return "| " + " | ".join(map(as_markdown, cells)).replace("\n", "<br>") + " |"
 
     first, rest = _cells(rows)
     yield line(map(printable, columns))

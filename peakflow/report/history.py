@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from peakflow import checking
 from peakflow.checking import Finding
-from peakflow.checking.statistics.peers import LEAST_LAG
+from peakflow.checking.parts import Part
 from peakflow.lake.connection import run_query
 from peakflow.lake.schema import Row
 from peakflow.lake.views import quote, sql_text
@@ -32,7 +32,7 @@ def over_time(
     is_partial = findings is None and not full_check and rows > MOST_ROWS_CHECKED
     searched = series
     if is_partial:
-        searched = run_query(connection, "report/searched", least_lag=LEAST_LAG)[0]["Count"]
+        searched = run_query(connection, "report/searched", least_lag=Part.least_lag)[0]["Count"]
         _store_timeline(connection, "searched")
     if findings is None:
         findings = checking.find(connection, timeline="short_timeline" if is_partial else "timeline")

@@ -6,51 +6,20 @@ import sys
 from datetime import timedelta
 
 import pytest
-from typer.testing import CliRunner
 
-from peakflow import checking
-from peakflow.checking.alerts import unsent_alerts
-from peakflow.checking.notes import ACK, NOTIFIED, FindingNotes, note_findings
+from peakflow.checking.notes import ACK, note_findings
 from peakflow.checking.wording import details
-from peakflow.cli import app
 from peakflow.cluster.lab import load_lab
 from peakflow.errors import UsageError
-from peakflow.lake.connection import open_snapshot
-from tests.support.lake_rows import NOW, new_lake, publish, row
+from peakflow.lake.notes import add_note
+from tests.support.checks import alerts, groups_of, history, nights, run, stepped, trouble
+from tests.support.lake_rows import NOW, publish, query, row
 
-HEALTHY = {"driver": "580", "clock_mhz": 1980.0, "pcie_width": 16, "throttle_reasons": []}
 HOSTILE = "o'brien|<b>\x1b[2J"
-
-
-@pytest.fixture
-def lake(tmp_path):
-    return new_lake(tmp_path / "lake")
-
-
-def nights(machine, first=19, last=0, value=100.0, **fields):
-    return [row(value, machine=machine, days_ago=day, **HEALTHY | fields) for day in range(first, last - 1, -1)]
-
-
-def stepped(machine, value, both=None, **after):
-    """Changed five nights ago."""
-    both = both or {}
-    return nights(machine, last=6, **both) + nights(machine, 5, value=value, **both | after)
-
-
-def groups_of(lake):
-    with open_snapshot(lake, checking.VIEWS) as connection:
-        return checking.group(checking.find(connection))
 
 
 def by_machine(lake):
     return {" ".join(group.machines): group for group in groups_of(lake)}
-
-
-def run(lake, *arguments):
-    result = CliRunner().invoke(app, [*arguments, "--lake", lake.url])
-    if result.exception and not isinstance(result.exception, SystemExit):
-        raise result.exception
-    return result
 
 
 def test_each_fault_gets_the_cause_that_its_rows_show_and_no_other(lake):
@@ -68,7 +37,7 @@ def test_each_fault_gets_the_cause_that_its_rows_show_and_no_other(lake):
         *nights("repaired", 6, benchmark="c"),
         *nights("old", last=12, benchmark="d", device_id="card"),
         *nights("old", 11, 5, 90.0, benchmark="d", device_id="card"),
-        *nights("new", 4, 0, 90.0, benchmark="d", device_id="card"),
+        *nights("new", 4, 0, 90.0, benchmark="d", device_id="card", pci_address="0000:05:00.0"),
     )
     groups = groups_of(lake)
     assert [(*group.machines, group.change_pct, group.cause) for group in groups if group.is_trouble] == [
@@ -80,7 +49,13 @@ def test_each_fault_gets_the_cause_that_its_rows_show_and_no_other(lake):
     ]
     assert groups[0].since == NOW - timedelta(days=5)
     rest = {(*group.machines, group.state) for group in groups if not group.is_trouble}
-    assert rest == {("better", "improved"), ("repaired", "improved"), ("repaired", "recovered")}
+    assert rest == {
+        ("better", "improved"),
+        ("repaired", "improved"),
+        ("repaired", "recovered"),
+        ("method", "unconfirmed"),
+    }
+    assert groups[1].worst.action == "check the card's fans, airflow and heat sink"
     assert groups == groups_of(lake)
 
 
@@ -108,13 +83,13 @@ def test_a_staged_upgrade_dates_from_its_first_node_and_is_cleared_by_nodes_that
     cleared = [*upgraded("x", 4, 95.0, device="Other"), *upgraded("y", 14, 100.0, device="Other")]
     publish(lake, *staged, *cleared, *upgraded("z", 10, 100.0, device="Other"))
     shared, alone = groups_of(lake)
-    assert shared.since == NOW - timedelta(days=14) and not any(text.startswith("also") for text in details(shared))
+    assert shared.since == NOW - timedelta(days=14) and not any(text.startswith("also:") for text in details(shared))
     assert alone.cause.endswith("but 2 peers with the same upgrade did not move")
 
 
-def test_one_bad_night_of_several_runs_and_an_old_log_are_no_trouble(lake):
+def test_one_bad_run_and_an_old_log_are_no_trouble(lake):
     fleet = [one for name in "abcd" for one in nights(name, last=1)]
-    tonight = [row(70.0, machine="a", days_ago=hour / 24) for hour in range(3)]
+    tonight = nights("a", 0, value=70.0)
     logs = [one for name in "xy" for one in nights(name, 0, source="table")]
     publish(lake, *fleet, *tonight, *logs, *nights("old", 400, 400, 70.0, source="table"))
     assert [(*group.machines, group.state) for group in groups_of(lake)] == [("a", "unconfirmed"), ("old", "past")]
@@ -152,12 +127,11 @@ def test_failures_and_silence(lake):
         "broken": ("failure", True, "timeout: because timeout"),
         "lost": ("failure", True, "unsupported: because unsupported; the driver changed from 580 to 590"),
         "dead": ("failure", True, "failed: because failed"),
-        "shared": ("failure", False, "busy: because busy"),
     }
     assert [(NOW - groups[name].since).days for name in ("broken", "dead", "silent")] == [5, 3, 4]
     for name in ("silent", "half/0000:05:00.0", "GPU-dead"):
         run(lake, "retire", name)
-    assert set(by_machine(lake)) == {"broken", "lost", "shared"}
+    assert set(by_machine(lake)) == {"broken", "lost"}
     run(lake, "retire", "silent", "--undo")
     assert "silent" in by_machine(lake)
 
@@ -172,7 +146,7 @@ def test_an_acceptance_test_needs_one_value_and_says_when_it_has_no_peers(lake):
     assert found["cause"] == "the clock is 1,600 MHz, against 1,980 MHz on its peers"
     assert run(lake, "check", "--machine", "a").exit_code == 0
     remarks = run(lake, "check", "--machine", "odd").stderr
-    assert "no acceptance test" in remarks and "a change takes 6 runs" in remarks
+    assert "no slowdown could show yet" in remarks
     assert "\x1b" not in run(lake, "check").stdout
     assert r"o'brien\|\<b\>" in run(lake, "check", "--format", "markdown").stdout
 
@@ -190,31 +164,68 @@ def test_an_ack_holds_as_nights_pass_but_not_for_the_next_fall(lake):
     publish(lake, *nights("a", 11, 6, 90.0))
     (group,) = groups_of(lake)
     assert (group.state, group.worst.why, run(lake, "check").exit_code) == ("acknowledged", HOSTILE, 0)
-    publish(lake, *nights("a", 5, 0, 87.0))
-    assert [group.state for group in groups_of(lake)] == ["open", "acknowledged"]
     run(lake, "ack", group.id, "--undo")
-    assert [len(group.findings) for group in groups_of(lake)] == [2]
+    assert run(lake, "check").exit_code == 1
+    run(lake, "ack", groups_of(lake)[0].id, "--why", "known")
+    publish(lake, *nights("a", 5, 0, 87.0))
+    assert [group.state for group in groups_of(lake)] == ["open"]
+    assert groups_of(lake)[0].since == NOW - timedelta(days=20)
 
 
-def test_a_fault_is_sent_once_though_its_series_show_it_on_different_nights(lake):
-    def tell():
-        with open_snapshot(lake, ["notes"]) as connection:
-            new, findings = unsent_alerts(groups_of(lake), FindingNotes(connection, NOTIFIED))
-        note_findings(lake, NOTIFIED, findings)
-        return [(group.kind, group.what) for group in new]
+def test_an_alert_or_an_ack_covers_what_it_named_and_nothing_else(lake):
+    def night(day, fp32, int32, read):
+        points = {"compute.fp32": fp32, "compute.int32": int32, "memory.read": read}
+        return [one for name, value in points.items() for one in nights("a", day, day, value, benchmark=name)]
 
-    publish(lake, *stepped("a", 90.0), *nights("a", last=4, benchmark="late"), *nights("a", last=1, benchmark="frail"))
-    assert tell() == [("change", "compute.fp32")]
-    publish(lake, *nights("a", 3, value=89.0, benchmark="late"))
-    assert tell() == []
-    publish(lake, *nights("a", 0, value="wrong", benchmark="frail"))
-    assert (tell(), tell()) == ([("failure", "frail")], [])
+    publish(lake, *(one for day in range(20, 6, -1) for one in night(day, *[90.0 if day < 10 else 100.0] * 2, 100.0)))
+    publish(lake, *nights("a", 6, value="busy", benchmark="launch.dispatch"))
+    assert (alerts(lake), alerts(lake)) == (["a: the cores are 10% slower than before"], [])
+    run(lake, "ack", groups_of(lake)[0].id, "--why", "known")
+    publish(lake, *night(6, 90.0, 90.0, 91.0), *night(5, 90.0, 90.0, 91.0))
+    assert alerts(lake) == ["a: memory.read is 9% slower than before"]
+    publish(lake, *night(4, 90.0, "timeout", 91.0))
+    assert alerts(lake) == ["a: compute.int32 hangs"]
+    for group in groups_of(lake):
+        run(lake, "ack", group.id, "--why", "known")
+    publish(lake, *night(3, 90.0, "timeout", 91.0))
+    assert (alerts(lake), trouble(lake)) == ([], {})
+    publish(lake, *night(2, 90.0, "wrong", 91.0))
+    assert (alerts(lake), list(trouble(lake))) == (["a: compute.int32 gives a wrong answer"], ["a"])
+
+
+def test_a_loss_that_comes_back_alerts_again_and_an_erratic_one_only_once(lake):
+    values = {
+        "back": [100.0] * 9 + [70.0] * 30 + [100.0] * 6 + [70.0] * 5,
+        "erratic": [100.0] * 2 + [100.0, 100.0, 70.0] * 16,
+    }
+    sent = []
+    for first, last in ((0, 15), (15, 35), (35, 45), (45, 50)):
+        publish(
+            lake,
+            *(one for name, own in values.items() for one in history(name, own[first:last], 50 - last, device=name)),
+        )
+        publish(lake, *(one for name in values for one in nights(name, 0, value="busy", device=name)))
+        sent += [text.partition(":")[0] for text in alerts(lake)]
+    assert sorted(sent) == ["back", "back", "erratic"]
+
+
+@pytest.mark.parametrize(
+    ("values", "state"),
+    [(["busy", "wrong"], "open"), (["wrong", "busy"], "open"), (["wrong", "wrong"], "acknowledged")],
+)
+def test_a_released_ack_of_a_busy_point_does_not_cover_a_wrong_answer(lake, values, state):
+    publish(lake, *history("a", [100.0, "wrong", *values]))
+    [(series,)] = query(lake, "select series from latest")
+    acknowledged_at = NOW - timedelta(days=int(values[1] != "busy"))
+    add_note(lake, ACK, "12345678", "known", details={f"failure {series}": f"{acknowledged_at.isoformat()} 0.00"})
+    assert [group.state for group in groups_of(lake)] == [state]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["check", "--since", "yesterday"], "is no date"),
+        (["check", "--least-effect", "0"], "from 0.1 to 5"),
         (["check", "--machine", "gpu1"], "has no results"),
         (["ack", "12345678"], "--why"),
         (["ack", "12345678", "--why", "known"], "no finding has the id"),
@@ -235,7 +246,7 @@ def test_an_imported_date_in_the_future_makes_nobody_late_or_old(lake):
 def test_a_silent_lab_is_one_group(lake):
     publish(lake, *(one for name in "abcd" for one in nights(name, last=3)))
     (group,) = groups_of(lake)
-    assert (group.where, group.cause) == ("4 machines (4 devices)", "no machine has reported since")
+    assert (group.where, group.cause) == ("4 machines (4 cards)", "no machine has reported since")
 
 
 def test_a_lab_file_names_a_block_and_never_repeats_an_address(tmp_path):
@@ -263,10 +274,9 @@ def test_values_that_share_a_time_are_one_run_and_no_slope(lake):
     assert (group.machines, group.change_pct, group.worst.runs, len(group.findings)) == (["fell"], -30, 3, 1)
 
 
-def test_a_group_says_how_many_series_are_slower_and_which_is_the_worst(lake):
-    losses = {"x": 80.0, "y": 70.0, "z": 81.0}
+def test_a_group_names_each_fault_of_its_card(lake):
+    losses = {"x": 80.0, "y": 70.0}
     publish(lake, *(one for name, value in losses.items() for one in stepped("a", value, {"benchmark": name})))
-    assert details(groups_of(lake)[0])[:2] == [
-        "3 series are about 20% slower; the worst is y width=4 (cuda), -30.0%: 70.0 GFLOP/s against 100",
-        "cause: unknown",
-    ]
+    (group,) = groups_of(lake)
+    assert details(group)[-2].startswith("evidence: y width=4 (cuda), 70.0 GFLOP/s against 100; 6 runs, a step")
+    assert details(group)[-1] == "also: x is 20% slower than before"

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from peakflow.checking.statistics.cadence import overdue_period
+from peakflow.checking.parts import part_named
+from peakflow.checking.statistics.cadence import Cadence
 from peakflow.checking.statistics.changes import find_changes
-from peakflow.checking.statistics.noise import profile_of, without_spikes
-from peakflow.checking.statistics.peers import find_lags, levels_of
+from peakflow.checking.statistics.noise import noise_between_dips, without_spikes
+from peakflow.checking.statistics.peers import healthy_level
 
 seeds = st.integers(0, 2**32)
 quick = settings(max_examples=30)
@@ -65,9 +66,9 @@ def test_clock_steps_of_a_steady_gpu_are_too_small_to_matter():
 def test_a_series_that_flips_must_stay_down_to_have_changed():
     scores = noise(0) - 0.5 * (np.arange(120) % 7 < 2)
     scores[-4:] = -0.5
-    assert changes_of(scores, profile_of("transfer.h2d")) == []
+    assert changes_of(scores, part_named("link").profile) == []
     scores[-30:] = -0.5
-    assert [change.index for change in changes_of(scores, profile_of("transfer.h2d"))] == [90]
+    assert [change.index for change in changes_of(scores, part_named("link").profile)] == [90]
 
 
 def test_a_card_that_turns_slow_and_erratic_has_changed():
@@ -90,36 +91,29 @@ def test_the_running_median_is_one(scores):
     assert without_spikes(scores, np.zeros(1))[0, 2] == np.median(scores)
 
 
-def test_an_outlier_is_beyond_the_spread_and_far_enough_to_matter():
-    def lagging(*scores):
-        return find_lags(np.array(scores), np.array(scores), np.ones(len(scores))).lagging
-
-    assert lagging(*[0] * 20, -0.02, -0.06) == [21]
-    assert lagging(*np.linspace(-0.15, 0.15, 20)) == []
-    assert lagging(0, -0.5) == []
+def test_the_healthy_level_is_that_of_the_better_half():
+    assert healthy_level(np.array([0, -0.7]), 0.02) == (0, pytest.approx(0.0283, abs=1e-4))
+    assert healthy_level(np.array([0, -0.7, 0.01, -0.6]), 0.02) == (0, 0.02)
+    level, spread = healthy_level(np.random.default_rng(1).normal(0, 0.05, 4000), 0.02)
+    assert (level, spread) == pytest.approx((0, 0.05), abs=0.003)
 
 
-def test_bad_nights_among_good_ones_make_no_outlier():
-    recent = np.zeros((9, 5))
-    recent[0, 2:] = recent[1] = -0.3
-    assert find_lags(*levels_of(recent), np.full(9, 5)).lagging == [1]
-
-
-def test_half_of_the_devices_can_lag_but_must_do_so_clearly():
-    def lagging(*values):
-        return find_lags(np.log(values), np.log(values), np.ones(len(values))).lagging
-
-    assert (lagging(100, 60, 99, 61), lagging(100, 90, 99, 91), lagging(100, 50)) == ([1, 3], [], [])
+@quick
+@given(seeds, st.integers(2, 7))
+def test_slow_nights_are_no_noise_however_often_they_come(seed, period):
+    scores = np.random.default_rng(seed).normal(0, 0.01, (20, 60)) - 0.4 * (np.arange(60) % period == 0)
+    assert np.median(noise_between_dips(scores)) == pytest.approx(0.01, rel=0.2)
+    assert noise_between_dips(scores, keep_dips=True).min() > 0.1
 
 
 def test_only_a_regular_reporter_is_overdue_and_weekends_are_regular():
-    def overdue(days, today):
-        start = datetime(2027, 1, 4, tzinfo=UTC)
-        return overdue_period([start + timedelta(day) for day in days], start + timedelta(today), 3)
+    def overdue(days, today, lab_on_time=None):
+        cadence = Cadence.of([datetime(2027, 1, 4, tzinfo=UTC) + timedelta(day) for day in days])
+        return cadence.is_overdue(timedelta(today - days[-1]), lab_on_time or cadence.on_time / cadence.gaps)
 
-    assert (overdue([0, 1, 2], 3.5), overdue([0, 1, 2], 4.1)) == (None, timedelta(1))
-    assert overdue([0, 1, 5, 17], 99) is None
-    by_hand = np.cumsum([1, 2, 4] * 6).tolist()
-    assert (overdue(by_hand, 53), overdue(by_hand, 55)) == (None, timedelta(2))
+    assert (overdue([0, 1, 2], 3.5), overdue([0, 1, 2], 4.1)) == (False, True)
+    assert not overdue([0, 1, 5, 17], 99)
     weekdays = [day for day in range(19) if day % 7 < 5]
-    assert (overdue(weekdays, 21.1), overdue(weekdays, 22.1)) == (None, timedelta(1))
+    assert (overdue(weekdays, 21.1), overdue(weekdays, 22.1)) == (False, True)
+    # In a lab that measures at random, three nights in a row are chance, and thirty are a schedule.
+    assert (overdue([0, 1, 2], 30, 0.3), overdue(range(30), 35, 0.3)) == (False, True)

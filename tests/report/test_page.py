@@ -101,6 +101,7 @@ def test_many_benchmarks_are_cut_to_the_worst_and_no_chart_or_ratio_is_empty(sho
         assert "worst 100 of 120" in page.inner_text("#fleet") and "k119" in page.text_content("#fleet")
         page.select_option("#tables select", label="From k100")
         assert "0.00001" in page.inner_text("#tables tbody")
+        page.select_option("#bandwidth [aria-label=Device]", index=0)
         assert "memory.read on a" in page.text_content("#bandwidth")
         page.select_option("#bandwidth [aria-label=Curve]", label="transfer.h2d")
         assert "transfer.h2d on b" in page.text_content("#bandwidth")

@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 MAD_TO_SIGMA = 1.4826
+_QUARTILE_TO_SIGMA = 3.14  # for the lower quartile of absolute values
+_DIP = 4.5  # standard deviations, by a rough estimate
 SPIKE = 3.5  # standard deviations. Normal noise goes further once in 2,000 runs.
 
 
@@ -18,21 +20,10 @@ class NoiseProfile:
 
     noise: float = 0.005  # from run to run, until a series is long enough to show its own
     least_step: float = 0.02
+    least_noise: float = 0.001  # however quiet it has been so far
 
 
 STEADY = NoiseProfile()
-# As seen on an H100 and an H200: tensor cores run into the power cap, and the host is shared.
-_PROFILES = {
-    "matrix": NoiseProfile(0.03, 0.03),
-    "gemm": NoiseProfile(0.04, 0.03),
-    "launch": NoiseProfile(0.02, 0.03),
-    "vector_add": NoiseProfile(0.03, 0.03),
-    "transfer": NoiseProfile(0.05, 0.03),
-}
-
-
-def profile_of(benchmark: str) -> NoiseProfile:
-    return _PROFILES.get(benchmark.partition(".")[0], STEADY)
 
 
 def noise_of(scores: Floats, profile: NoiseProfile) -> Floats:
@@ -43,7 +34,24 @@ def noise_of(scores: Floats, profile: NoiseProfile) -> Floats:
     usual = jumps <= np.maximum(SPIKE * rough, profile.least_step / 2)
     seen = np.sqrt((jumps**2 * usual).sum(axis=1) / usual.sum(axis=1) / 2)
     length = scores.shape[1]
-    noise: Floats = np.maximum(seen * (1 + 2 / length), max(0.001, profile.noise * 2 / length**0.5))
+    noise: Floats = np.maximum(seen * (1 + 2 / length), max(profile.least_noise, profile.noise * 2 / length**0.5))
+    return noise
+
+
+def noise_between_dips(recent: Floats, keep_dips: bool = False) -> Floats:
+    """The standard deviation of each row while it stays at one level, even if it changes level in most runs.
+
+    With `keep_dips`, only a single step is set aside. Short rows start with NaN.
+    """
+    # Of runs that alternate, neighbours never agree, but every other one does.
+    jumps = np.sort(np.abs(np.hstack([recent[:, lag:] - recent[:, :-lag] for lag in (1, 2)])))
+    count = np.isfinite(jumps).sum(axis=1, keepdims=True)
+    if keep_dips:
+        usual = np.arange(jumps.shape[1]) < count - 3  # A step makes three jumps.
+    else:
+        rough = np.take_along_axis(jumps, count // 4, axis=1) * _QUARTILE_TO_SIGMA
+        usual = jumps <= np.maximum(_DIP * rough, STEADY.least_step / 2)
+    noise: Floats = np.sqrt(np.where(usual, jumps**2, 0).sum(axis=1) / np.maximum(usual.sum(axis=1), 1) / 2)
     return noise
 
 

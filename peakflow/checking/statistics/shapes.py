@@ -5,9 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from peakflow.checking.statistics.levels import LASTING_RUNS
 from peakflow.checking.statistics.noise import Floats, Indices
 
 _KNOTS = 20
+_ERRATIC_RECOVERY = 15  # good runs in a row
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ def date_step(scores: Floats, before: float, after: float, noise: float) -> tupl
     belief = np.exp(fit - fit.max()).cumsum()
     first, likely, last = np.searchsorted(belief, belief[-1] * np.array([0.005, 0.5, 0.995])) + 1
     return int(first), int(likely), int(last)
+
+
+def date_loss(shortfalls: Floats, loss: float, is_erratic: bool) -> tuple[int, int]:
+    """The index after the last recovery from a loss that is here now, and that of its first run since."""
+    is_slow = shortfalls >= min(loss / 2, shortfalls.max())
+    is_good = shortfalls[: np.flatnonzero(is_slow)[-1]] < loss / 3
+    edges = np.flatnonzero(np.diff(is_good, prepend=False, append=False))
+    recoveries = edges[1::2][edges[1::2] - edges[::2] >= (_ERRATIC_RECOVERY if is_erratic else LASTING_RUNS)]
+    start = int(recoveries.max(initial=0))
+    if is_erratic:
+        return start, start + int(is_slow[start:].argmax())
+    from_here_on = (np.clip(shortfalls[start:], 0, loss) - loss / 2)[::-1].cumsum()[::-1]
+    return start, start + int(from_here_on.argmax())
 
 
 def fit_ramp(scores: Floats) -> Ramp:

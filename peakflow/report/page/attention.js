@@ -14,14 +14,14 @@ function drawAttention(section) {
   if (isPartial) {
     section.append(el("p", { className: "warning" },
       `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked against `,
-      "their own past: the charted ones, those that fail, and those furthest behind their peers. The rest were judged by ",
-      "their latest result, which misses a small change, or one that all cards of a model share, so a finding may reach ",
+      "their own past: the charted ones, those that fail, and those furthest behind their peers. The rest only served as ",
+      "peers, which misses a small change, or one that all cards of a model share, so a finding may reach ",
       "further than it says. ",
       el("code", {}, "peakflow report --full-check"), " checks them all."));
   }
   if (trouble.length) section.append(findingsTable(trouble));
   else if (!data.heat_map.some((row) => row.peer_readings.some(Boolean)) && data.history.lines.every((line) => line.points < 5)) {
-    section.append(note("That says little so far: an outlier takes several cards of one model to show, and a change several runs."));
+    section.append(note("That says little so far: a slowdown shows only against earlier runs, a second card of the model or a known limit."));
   }
   if (failures.length) {
     const points = failures.reduce((sum, failure) => sum + failure.points, 0);

@@ -23,14 +23,18 @@ suspects as materialized (
         status = 'wrong'
         or benchmark = lake.discovery_benchmark()
         or peers in (select peers from checked where status = 'ok')
-    ))
+    )) or (is_misdated and in_trouble(status) and series in (select series from checked where status = 'ok'))
 ),
 
 failed_runs as (
-    select point, min(past.measured_at) as since, count(*) as runs,
-        arg_min_null(driver, (past.measured_at, driver)) as new_driver
+    select
+        point,
+        min(past.measured_at) filter (where past.status = suspects.status) as since,
+        count(*) filter (where past.status = suspects.status) as runs,
+        arg_min_null(driver, (past.measured_at, driver)) filter (where is_evidence(past.status)) as new_driver,
+        list(past.measured_at) filter (where past.status <> suspects.status) as otherwise_at
     from past join suspects using (point)
-    where last_ok_at is null or past.measured_at > last_ok_at
+    where (last_ok_at is null or past.measured_at > last_ok_at) and not is_misdated
     group by point
 ),
 
@@ -40,7 +44,11 @@ discoveries as (
 )
 
 select
-    suspects.*, new_driver, runs,
+    suspects.*, new_driver, runs, otherwise_at,
+    exists (
+        from discoveries
+        where (discoveries.machine, discoveries.pci_address, found_at) = (suspects.machine, suspects.pci_address, measured_at)
+    ) as is_dead,
     -- A dead card has no rows of its own since it died.
     coalesce(since, (
         select min(found_at) from discoveries

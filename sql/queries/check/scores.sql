@@ -1,7 +1,15 @@
--- One row per series of a range of benchmarks: its times and scores, in no order.
-select position, list(epoch_us(timeline.measured_at)) as times, list(sign * ln(timeline.value)) as scores
+-- One row per series of a range of benchmarks, or of the positions `$only`: its values under all methods, in no order.
+with members as (
+    select member.series, member.head, member.method_order, newest.sign, newest.unit
+    from checked as member
+    join checked as newest on newest.position = member.head
+    where not member.is_misdated and ($only::bigint[] is null or member.head in (select unnest($only::bigint[])))
+)
+
+select
+    head as position,
+    list(epoch_us(measured_at)) as times, list(method_order) as methods, list(sign * ln(value)) as scores
 from query_table($timeline) as timeline
-join checked using (series)
-where timeline.benchmark between $first and $last and timeline.value > 0 and isfinite(timeline.value)
-    and timeline.unit = checked.unit
-group by position
+join members using (series, unit)
+where benchmark between $first and $last and value > 0 and isfinite(value)
+group by head

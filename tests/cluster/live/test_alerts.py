@@ -58,7 +58,7 @@ def test_a_finding_is_sent_once_and_again_only_if_the_message_failed(tmp_path, w
         assert [night()["name"], night()["name"]] == ["Completed"] * 2
         _, delivered = webhook.messages
         assert delivered["subject"] == "peakflow: 1 new finding"
-        assert "-30.0%" in delivered["text"] and "<" not in delivered["text"]
+        assert "is 30% slower" in delivered["text"] and "<" not in delivered["text"]
         (artifact, *_) = lab.api("/artifacts/filter", artifacts={"key": {"any_": ["check"]}})
         assert "<!all>" in json.loads(artifact["data"])[0]["finding"]
         ours = {"event": {"prefix": ["peakflow.finding."]}}

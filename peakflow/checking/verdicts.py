@@ -11,7 +11,7 @@ import numpy as np
 
 from peakflow.checking.present import Present
 from peakflow.checking.references import Against, Reference, split_by
-from peakflow.checking.statistics.levels import median_of_known
+from peakflow.checking.statistics.levels import median_of_known, runs_on_trial
 from peakflow.checking.statistics.losses import RECENT_RUNS, Proof, Shape, find_losses
 from peakflow.checking.statistics.noise import Floats, Indices, noise_between_dips
 from peakflow.display.naming import grouped
@@ -98,20 +98,21 @@ def _judge_groups(present: Present, reference: Reference, groups: list[Indices],
     history, against = present.history, reference.against
     proof = _EXACT if against is Against.EXPECTED else _PROOFS[scope]
     firsts, sizes = np.array([group[0] for group in groups]), np.array([len(group) for group in groups])
-    shortfalls, least = np.empty((len(groups), present.recent.shape[1])), np.empty(len(groups))
+    shortfalls, (least, own_runs) = np.empty((len(groups), present.recent.shape[1])), np.empty((2, len(groups)))
     for rows in split_by(sizes, np.arange(len(groups))):
         members = np.array([groups[row] for row in rows])
         each = (reference.level[members, None] - present.recent[members]).transpose(0, 2, 1)
         # The lower median, since it takes more than half of the series.
         shortfalls[rows] = median_of_known(each.reshape(-1, members.shape[1]), low=True).reshape(len(rows), -1)
         least[rows] = np.median(reference.least[members], axis=1)
+        own_runs[rows] = np.median(present.own_runs[history.column("dated")[members]], axis=1)
 
     def of_part(name: str) -> Floats:
         figures: Floats = history.of_parts(name)[firsts]
         return figures
 
     runs = np.isfinite(shortfalls).sum(axis=1)
-    earlier = shortfalls[:, :-2]  # A loss that has just begun must not pass for noise.
+    earlier = np.where(np.arange(shortfalls.shape[1])[::-1] < runs_on_trial(runs)[:, None], np.nan, shortfalls)
     seen = np.where(of_part("has_bad_nights"), noise_between_dips(earlier, True), noise_between_dips(earlier))
     if scope == "position":  # Among so many series, some always seem far quieter than they are.
         presumed = of_part("noise") * present.least_steps()[firsts] / of_part("least_step")
@@ -128,7 +129,7 @@ def _judge_groups(present: Present, reference: Reference, groups: list[Indices],
         least=least * (proof.caution if against is Against.PEERS else 1),
         least_dip=of_part("least_dip") * proof.caution,
         plain=np.maximum(least, of_part("plain_loss")) if is_own else never,
-        own_runs=present.own_runs[history.column("dated")[firsts]] if is_own else never,
+        own_runs=own_runs if is_own else never,
         proof=proof,
     )
     for row in np.flatnonzero(losses.shape):

@@ -10,6 +10,11 @@ _STRETCH = 15
 _BEYOND_CHANCE = 1.5  # standard deviations. The best stretch of a steady year lies about 0.7 above its median.
 
 
+def runs_on_trial(runs: Indices | int) -> Indices:
+    """How many of the last runs set neither level nor noise, so that a young loss cannot pass for either."""
+    return np.clip(np.asarray(runs) // 3, 2, LONG_RUNS)
+
+
 def own_levels(scores: Floats, noise: Floats, plain_loss: float) -> Floats:
     """Each row's usual score, or its best lasting level if that is clearly higher. NaN if the row is too short."""
     length = scores.shape[1]
@@ -22,7 +27,7 @@ def own_levels(scores: Floats, noise: Floats, plain_loss: float) -> Floats:
     if length >= _STRETCH:  # A card that is often slow has no five good runs in a row.
         stretches = np.sort(scores[:, : length - length % _STRETCH].reshape(len(scores), -1, _STRETCH))
         best = np.maximum(best, stretches[:, :, _STRETCH // 2].max(axis=1))
-    earlier = np.sort(scores[:, : max(FIRST_RUNS, length - 2)])
+    earlier = np.sort(scores[:, : max(FIRST_RUNS, length - int(runs_on_trial(length)))])
     usual = earlier[:, earlier.shape[1] // 2]
     is_clear = (best - usual > _BEYOND_CHANCE * noise) | (best - scores[:, -LONG_RUNS:].max(axis=1) >= plain_loss)
     return np.where(is_clear, np.maximum(best, usual), usual)

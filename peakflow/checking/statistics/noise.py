@@ -41,7 +41,7 @@ def noise_of(scores: Floats, profile: NoiseProfile) -> Floats:
 def noise_between_dips(recent: Floats, keep_dips: bool = False) -> Floats:
     """The standard deviation of each row while it stays at one level, even if it changes level in most runs.
 
-    With `keep_dips`, only a single step is set aside. Short rows start with NaN.
+    With `keep_dips`, only a single step is set aside. NaNs are left out.
     """
     # Of runs that alternate, neighbours never agree, but every other one does.
     jumps = np.sort(np.abs(np.hstack([recent[:, lag:] - recent[:, :-lag] for lag in (1, 2)])))

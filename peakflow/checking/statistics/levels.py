@@ -12,7 +12,8 @@ _BEYOND_CHANCE = 1.5  # standard deviations. The best stretch of a steady year l
 
 def runs_on_trial(runs: Indices | int) -> Indices:
     """How many of the last runs set neither level nor noise, so that a young loss cannot pass for either."""
-    return np.clip(np.asarray(runs) // 3, 2, LONG_RUNS)
+    on_trial: Indices = np.clip(np.asarray(runs) // 3, 2, LONG_RUNS)
+    return on_trial
 
 
 def own_levels(scores: Floats, noise: Floats, plain_loss: float) -> Floats:

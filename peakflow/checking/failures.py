@@ -1,28 +1,44 @@
 """Finds the points that should work and do not."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from peakflow.checking.causes import VersionChange
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State
 from peakflow.checking.history import History
 from peakflow.display.labels import counted
+from peakflow.display.naming import grouped
 from peakflow.errors import first_line
-from peakflow.lake.schema import DISCOVERY_BENCHMARK, Status
+from peakflow.lake.schema import DISCOVERY_BENCHMARK, Row, Status
 
-_WRONG = "drain the card and measure again; if the same point is right on its peers, return the card"
-_FAILED = "look in the kernel's log for Xid errors, reset the card and measure again"
 _CLAIMS = {
     Status.WRONG: "gives a wrong answer",
     Status.TIMEOUT: "hangs",
     Status.UNSUPPORTED: "is no longer supported",
     Status.IMPLAUSIBLE: "gives a time that cannot be right",
 }
+_PAST_CLAIMS = {Status.WRONG: "gave a wrong answer", Status.TIMEOUT: "hung", Status.FAILED: "failed"}
 
 
 def failure_findings(history: History) -> Iterator[Finding]:
+    """At most one for each series, and one for its misdated run."""
+    # The search takes a pass over all rows, which a lake with no failure is spared.
+    rows = history.query("failed_lately", timeline=history.timeline).to_pylist() if history.has_failures else []
+    lately = grouped(rows, lambda row: row["series"])
+    for finding in _failing_now(history):
+        own = [] if finding.is_misdated else lately.pop(finding.series, [])
+        if spell := next((_spell(row) for row in own if row["recurs"] and row["failure"] == finding.status), None):
+            yield replace(finding, **spell | {"otherwise_at": finding.otherwise_at + spell["otherwise_at"]})
+        else:
+            yield finding
+    for own in lately.values():
+        yield _failed_lately(history, max(own, key=lambda row: (row["recurs"], row["failure"] == Status.WRONG)))
+
+
+def _failing_now(history: History) -> Iterator[Finding]:
     for row in history.query("failures", timeline=history.timeline).to_pylist():
         cause, shared = f"{row['status']}: {first_line(row['reason']) or UNKNOWN_CAUSE}", None
-        action = _WRONG if row["status"] == Status.WRONG else _FAILED
+        action = _action(row["status"])
         if row["old_driver"] and row["new_driver"] not in (None, row["old_driver"]):
             shared = str(VersionChange("driver", row["old_driver"], row["new_driver"]))
             cause, action = f"{cause}; {shared}", f"try the driver {row['old_driver']} on one node"
@@ -44,23 +60,31 @@ def failure_findings(history: History) -> Iterator[Finding]:
             runs=row["runs"],
             state=State.PAST if row["is_dropped"] else State.OPEN,
         )
-    if history.has_wrong_rows:  # Few lakes have any, and the search takes a pass over all rows.
-        yield from _wrong_before(history)
 
 
-def _wrong_before(history: History) -> Iterator[Finding]:
-    """A wrong answer that has come back is trouble, though the last run was right."""
-    for row in history.query("wrong_before", timeline=history.timeline).to_pylist():
-        recurs = row["onsets"] > 1
-        yield Finding(
-            kind=Kind.FAILURE,
-            **history.naming(row),
-            claim=f"{row['benchmark']} gave a wrong answer in {row['wrong_runs']} of the last {row['runs']} runs",
-            status=Status.WRONG,
-            since=row["since"],
-            seen_at=row["wrong_at"],
-            action=_WRONG if recurs else "",
-            evidence=f"last wrong on {row['wrong_at']:%Y-%m-%d}, and right since",
-            runs=row["wrong_runs"],
-            state=State.PAST if row["is_dropped"] else State.OPEN if recurs else State.RECOVERED,
-        )
+def _failed_lately(history: History, row: Row) -> Finding:
+    """A failure that keeps coming back is trouble, though the last run did not show it."""
+    status, is_open = row["failure"], row["recurs"] or not row["has_worked_since"]
+    return Finding(
+        kind=Kind.FAILURE,
+        **history.naming(row),
+        claim=f"{row['benchmark']} {_PAST_CLAIMS[status]} in {row['failed_runs']} of the last {row['runs']} runs",
+        status=status,
+        **_spell(row),
+        seen_at=row["failed_at"],
+        action=_action(status) if is_open else "",
+        evidence=f"last on {row['failed_at']:%Y-%m-%d}" + ", and ok since" * row["has_worked_since"],
+        runs=row["failed_runs"],
+        state=State.PAST if row["is_dropped"] else State.OPEN if is_open else State.RECOVERED,
+    )
+
+
+def _spell(row: Row) -> Row:
+    """The times by which a note tells whether it is about this failure."""
+    return {"since": row["since"], "worsened_at": row["opened_at"], "otherwise_at": tuple(row["otherwise_at"] or ())}
+
+
+def _action(status: str) -> str:
+    if status == Status.WRONG:
+        return "drain the card and measure again; if the same point is right on its peers, return the card"
+    return "look in the kernel's log for Xid errors, reset the card and measure again"

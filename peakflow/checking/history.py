@@ -71,9 +71,9 @@ class History:
         self.days: dict[tuple[str, str, str | None], list[Day]] = defaultdict(list)
         self.reports: dict[tuple[str, str], list[Day]] = defaultdict(list)  # with the days on which it was busy
         days = connection.execute(sql_text("queries/check/days"), {"timeline": timeline, "day": DAY})
-        self.has_wrong_rows = False
-        for device_id, source, backend, is_evidence, is_wrong, *day in days.fetchall():
-            self.has_wrong_rows |= is_wrong
+        self.has_failures = False
+        for device_id, source, backend, is_evidence, has_failure, *day in days.fetchall():
+            self.has_failures |= has_failure
             self.reports[device_id, source].append(Day(*day))
             if is_evidence:
                 self.days[device_id, source, backend].append(Day(*day))

@@ -1,7 +1,8 @@
 -- One row per device, tool, back end and day: when it reported, where, and with which driver.
 -- What is no evidence has a row of its own.
 select
-    device_id, source, backend, is_evidence(status) as is_evidence, bool_or(status = 'wrong') is true,
+    device_id, source, backend, is_evidence(status) as is_evidence,
+    bool_or(status in ('wrong', 'timeout', 'failed')) is true as has_failure,
     epoch_us(min(measured_at)) as began, epoch_us(max(measured_at)),
     arg_max(machine, measured_at), arg_max_null(driver, measured_at)
 from query_table($timeline)

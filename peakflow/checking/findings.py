@@ -70,9 +70,10 @@ class Finding:
     shared_cause: str | None = None  # Findings of several machines that have the same one form one group.
     runs: int | None = None  # that show it
     seen_at: datetime  # when a run last showed it
-    worsened_at: datetime | None = None  # the last fall, if there were several
+    worsened_at: datetime | None = None  # the last fall if there were several, or when a failure last opened
+    returned_at: datetime | None = None  # an erratic part's first run after its last five good ones in a row
     is_misdated: bool = False
-    is_whole_part: bool = False
+    is_whole_part: bool = False  # Otherwise the claim names one benchmark, and a note covers only that.
     status: str | None = None  # of a failure
     # When a failing point had another status, since it last worked. It tells what an older note was about.
     otherwise_at: tuple[datetime, ...] = field(default=(), compare=False)

@@ -34,6 +34,7 @@ class _Onset:
     first_runs: Span
     event: Event | None = None  # the fall, or for an erratic card its last good run and its last slow one
     worsened_at: int | None = None
+    returned_at: int | None = None
 
 
 class LossFindings:
@@ -81,9 +82,9 @@ class LossFindings:
         elif first and verdict.reference.against is Against.OWN:
             (event,) = Event.all_of(at, [step], times)
         first_runs = Span(at, *times[first : first + CONTEXT_RUNS][[0, -1]].tolist())
-        return _Onset(
-            int(times[first]), last + 1 - first, first_runs, event, max((fall.at for fall in falls), default=None)
-        )
+        worsened_at = max((fall.at for fall in falls), default=None)
+        returned_at = int(times[date_loss(shortfalls, verdict.loss, False)[0]]) if is_erratic else None
+        return _Onset(int(times[first]), last + 1 - first, first_runs, event, worsened_at, returned_at)
 
     def _spans(self, verdict: Verdict, onset: _Onset) -> list[Span]:
         spans = [onset.first_runs, self._present.lately(verdict.position)]
@@ -145,9 +146,10 @@ class LossFindings:
             **words,
             claim=claim,
             all_series=tuple(sorted(history.column("series")[verdict.members])),
-            is_whole_part=verdict.is_whole_part,
+            is_whole_part=is_wide,
             since=moment(onset.since),
             worsened_at=moment(max(onset.since, onset.worsened_at or onset.since)),
+            returned_at=moment(max(onset.since, onset.returned_at)) if onset.returned_at else None,
             seen_at=moment(self._present.last[verdict.members].max()),
             shared_cause=explanation.shared,
             evidence="; ".join([", ".join(filter(None, [counted(onset.runs, "run"), *explanation.evidence])), *others]),

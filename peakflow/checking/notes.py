@@ -22,13 +22,15 @@ class FindingNote:
     why: str | None
     until: datetime
     change_pct: float
+    is_erratic: bool
 
     def covers(self, finding: Finding) -> bool:
         """By time, since the date of a loss may shift as more runs come."""
         if self.until in finding.otherwise_at:  # It was about a busy point, say, and this is a wrong answer.
             return False
-        is_same = (finding.worsened_at or finding.since) <= self.until
-        return is_same and (finding.change_pct or 0) > self.change_pct - WORSE_PCT
+        # Good spells belong to an erratic fault, but they end a lasting one.
+        began = (None if self.is_erratic else finding.returned_at) or finding.worsened_at or finding.since
+        return began <= self.until and (finding.change_pct or 0) > self.change_pct - WORSE_PCT
 
 
 def _keys(finding: Finding) -> list[str]:
@@ -52,7 +54,8 @@ class FindingNotes:
         for subject, why, details in connection.execute(query, [kind]).fetchall():
             for key, text in (details or {}).items():
                 until, change_pct = text.split()
-                self._notes[key].append(FindingNote(subject, why, datetime.fromisoformat(until), float(change_pct)))
+                about = datetime.fromisoformat(until), float(change_pct), key.startswith(Kind.ERRATIC)
+                self._notes[key].append(FindingNote(subject, why, *about))
 
     def on(self, finding: Finding) -> FindingNote | None:
         return next((note for key in _keys(finding) for note in self._notes.get(key, ()) if note.covers(finding)), None)

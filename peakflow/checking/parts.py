@@ -18,6 +18,7 @@ class Part:
     least_lag: float = 0.05  # behind peers
     least_dip: float = 0.04  # of a run that counts towards `erratic`
     plain_loss: float = 0.09  # Ten runs this far below an earlier level are trouble at any noise.
+    is_standard: bool = False  # Whether it is alike in all designs, so that the limit can judge one benchmark alone.
 
     @property
     def has_bad_nights(self) -> bool:
@@ -40,6 +41,7 @@ _PARTS = {
         least_lag=0.25,
         least_dip=0.12,
         plain_loss=0.3,
+        is_standard=True,
     ),
     "host": Part(
         "the host",

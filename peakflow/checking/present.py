@@ -10,6 +10,7 @@ from peakflow.checking.events import CONTEXT_RUNS, Event
 from peakflow.checking.history import Block, History, Span
 from peakflow.checking.statistics.changes import Change, find_changes
 from peakflow.checking.statistics.levels import LASTING_RUNS, join_methods, median_of_known, own_levels
+from peakflow.checking.statistics.losses import RECENT_RUNS
 from peakflow.checking.statistics.noise import Floats, noise_between_dips
 
 # More than a verdict looks at, since the noise is taken from them too.
@@ -75,6 +76,12 @@ class Present:
     def levels(self) -> Floats:
         """For use once all blocks are in."""
         return median_of_known(self.recent[:, -LASTING_RUNS:])
+
+    @cached_property
+    def worst(self) -> Floats:
+        """The lowest score of the runs that a verdict looks at. For use once all blocks are in."""
+        worst: Floats = np.fmin.reduce(self.recent[:, -RECENT_RUNS:], axis=1)
+        return worst
 
     def lately(self, position: int) -> Span:
         return Span(position, int(self._lately[position]), int(self.last[position]))

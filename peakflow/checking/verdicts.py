@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from peakflow.checking.present import Present
 from peakflow.checking.references import Against, Reference, split_by
@@ -25,7 +26,7 @@ _PROOFS = {
 _SCOPES = {
     Against.OWN: list(_PROOFS),
     Against.PEERS: list(_PROOFS),
-    Against.LIMIT: ["card_part"],  # What one benchmark can reach depends on details of a design that we may not know.
+    Against.LIMIT: ["card_part", "card_benchmark"],
     Against.EXPECTED: ["position"],
 }
 _EXACT = Proof(errors=0, runs=1, caution=1, first_run_counts=True)
@@ -46,7 +47,20 @@ class Verdict:
 
 def judge(present: Present, references: Sequence[Reference]) -> list[Verdict]:
     """At most one verdict for each part of a card, and one for each of its benchmarks that has lost much more."""
-    found = [one for reference in references for one in _against(present, reference)]
+    parts = present.history.column("card_part")
+    verdicts = _judge(present, references, present.has_value)
+    # A benchmark with nearly half of a part's series drags their median down. So the rest must bear the verdict out.
+    alone = [one for one in verdicts if not one.is_whole_part and one.shape > Shape.UNCONFIRMED]
+    is_rest = present.has_value & np.isin(parts, [parts[one.position] for one in alone])
+    for one in alone:
+        is_rest[one.members] &= one.reference.against is Against.EXPECTED
+    borne_out = {parts[one.position] for one in _judge(present, references, is_rest) if one.is_whole_part}
+    doubted = set(parts[is_rest]) - borne_out
+    return [one for one in verdicts if not (one.is_whole_part and parts[one.position] in doubted)]
+
+
+def _judge(present: Present, references: Sequence[Reference], is_used: NDArray[np.bool_]) -> list[Verdict]:
+    found = [one for reference in references for one in _against(present, reference, is_used)]
     parts, benchmarks = present.history.column("card_part"), present.history.column("card_benchmark")
     verdicts = []
     for of_part in grouped(found, lambda one: parts[one.position]).values():
@@ -74,14 +88,15 @@ def _strongest(verdicts: list[Verdict]) -> Verdict:
     return replace(first, members=np.unique(np.concatenate(alike)), others=tuple(others.values()))
 
 
-def _against(present: Present, reference: Reference) -> Iterator[Verdict]:
+def _against(present: Present, reference: Reference, is_used: NDArray[np.bool_]) -> Iterator[Verdict]:
     history = present.history
-    known = np.flatnonzero(present.has_value & np.isfinite(reference.level + reference.least))
+    known = np.flatnonzero(is_used & np.isfinite(reference.level + reference.least))
     # Most series have no slow run at all, and a median can be slow only if one of its series is.
-    worst = np.fmin.reduce(present.recent[:, -RECENT_RUNS:], axis=1)
-    is_suspect = present.is_judged & (reference.level - worst >= reference.least)
+    is_suspect = is_used & present.is_judged & (reference.level - present.worst >= reference.least)
     run = history.column("run")
     for scope in _SCOPES[reference.against]:
+        if reference.against is Against.LIMIT and scope != "card_part":
+            is_suspect &= history.of_parts("is_standard") > 0
         if scope == "position":
             groups = list(np.flatnonzero(is_suspect)[:, None])
         else:
@@ -126,7 +141,7 @@ def _judge_groups(present: Present, reference: Reference, groups: list[Indices],
         shortfalls,
         noise=np.full_like(noise, 1e-12) if proof is _EXACT else noise,
         # Healthy cards differ more in one benchmark than in a whole part.
-        least=least * (proof.caution if against is Against.PEERS else 1),
+        least=least * (1 if is_own else proof.caution),
         least_dip=of_part("least_dip") * proof.caution,
         plain=np.maximum(least, of_part("plain_loss")) if is_own else never,
         own_runs=own_runs if is_own else never,

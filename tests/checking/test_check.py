@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from datetime import timedelta
+from itertools import pairwise
 
 import pytest
 
@@ -207,6 +208,33 @@ def test_a_loss_that_comes_back_alerts_again_and_an_erratic_one_only_once(lake):
         publish(lake, *(one for name in values for one in nights(name, 0, value="busy", device=name)))
         sent += [text.partition(":")[0] for text in alerts(lake)]
     assert sorted(sent) == ["back", "back", "erratic"]
+
+
+def test_a_failure_that_keeps_coming_back_stays_open_and_stops_alerting(lake):
+    good = [100.0] * 2
+    values = {
+        "wrong": [*good, "wrong"] * 5 + good * 6 + ["wrong"],
+        "hangs": [*good, "timeout"] * 9 + [100.0],
+        "crashed": ["wrong"] + ["failed"] * 5 + ["busy"] * 22,
+    }
+    sent = []
+    for first, last in pairwise((0, 3, 6, 9, 12, 15, 28)):
+        rows = [one for name, own in values.items() for one in history(name, own[first:last], 28 - last, device=name)]
+        publish(lake, *rows, *(one for name in values for one in nights(name, 0, value="busy", device=name)))
+        sent.append(sorted(text.partition(":")[0] for text in alerts(lake)))
+    assert sent == [["crashed", "hangs", "wrong"], ["hangs", "wrong"], ["hangs"], [], [], ["wrong"]]
+    assert trouble(lake) == {
+        "wrong": "failure: compute.fp32 gives a wrong answer",
+        "hangs": "failure: compute.fp32 hung in 9 of the last 28 runs",
+        "crashed": "failure: compute.fp32 gave a wrong answer in 1 of the last 6 runs",
+    }
+
+
+def test_an_ack_of_a_lasting_loss_does_not_cover_its_return_after_a_repair(lake):
+    publish(lake, *history("a", [100.0] * 20 + [70.0] * 10, 14), *nights("a", 0, value="busy"))
+    run(lake, "ack", groups_of(lake)[0].id, "--why", "waits for a fan")
+    publish(lake, *history("a", [100.0] * 12 + [70.0] * 2))
+    assert list(trouble(lake)) == ["a"]
 
 
 @pytest.mark.parametrize(

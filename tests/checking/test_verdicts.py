@@ -308,3 +308,42 @@ def test_ten_runs_a_tenth_below_a_lasting_level_are_trouble_whatever_lay_between
     histories = {f"m{n}": early + GOOD * 5 + between + last for n, (early, between, last) in enumerate(cases)}
     publish(lake, *alone(histories))
     assert set(trouble(lake)) == set(histories)
+
+
+def test_a_benchmark_with_nearly_half_of_the_series_does_not_drag_its_part_along(lake):
+    def card(machine, others):
+        values = [("gemm.kernel", 80.0)] * 4 + [("compute.fp32", value) for value in others]
+        return [
+            one
+            for n, (name, value) in enumerate(values)
+            for one in stepped(machine, value, {"benchmark": name, "params": {"n": str(n)}, "device": machine})
+        ]
+
+    publish(lake, *card("one", [96.0, 100.0, 100.0, 100.0, 100.0]), *card("both", [96.0] * 5))
+    assert trouble(lake) == {
+        "one": "change: gemm.kernel is 20% slower than before",
+        "both": "change: gemm.kernel is 20% slower than before; change: the cores are 4% slower than before",
+    }
+
+
+def test_an_ack_after_a_short_sweep_covers_only_the_benchmark_that_it_named(lake):
+    read, copy, triad = MEMORY
+    publish(lake, *history("a", GOOD * 9 + SLOW * 3, 1, **read), *nights("a", 12, **copy), *nights("a", 12, **triad))
+    publish(lake, row(70.0, machine="a", days_ago=-0.1, **read))
+    assert "memory.read is 30% slower" in run(lake, "ack", groups_of(lake)[0].id, "--why", "known").output
+    publish(lake, *(row(70.0 if point is read else 100.0, machine="a", days_ago=-0.2, **point) for point in MEMORY))
+    assert trouble(lake) == {}
+    publish(lake, *(row(70.0, machine="a", days_ago=day, **point) for point in MEMORY for day in (-0.3, -0.4)))
+    assert trouble(lake) == {"a": "change: memory is 30% slower than before"}
+
+
+def test_the_limit_finds_a_link_that_is_slow_in_one_direction(lake):
+    def card(machine, share):
+        return [
+            row(value, machine=machine, device=machine, hardware_limit=100.0, benchmark=name, params=params)
+            for name, value in (("transfer.h2d", share), ("transfer.d2h", 85.0))
+            for params in ({"memory": "pinned", "size": str(size)} for size in (2**27, 2**28))
+        ]
+
+    publish(lake, *card("bad", 20.0), *card("far socket", 50.0))
+    assert trouble(lake) == {"bad": "below_limit: transfer.h2d is at 20% of the hardware's limit"}

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from peakflow.checking.expectation import Expectation
-from peakflow.checking.findings import Finding
+from peakflow.checking.findings import Finding, State
 from peakflow.checking.present import Present
 from peakflow.checking.references import Against, Reference, best_matches, is_about
 from peakflow.checking.wording import some
@@ -36,18 +36,20 @@ class Coverage:
         if ages := [self.now - card["measured_at"] for card in cards if card["measured_at"]]:
             oldest = f"; the oldest {counted(max(ages).days, 'day')} ago" * (max(ages).days > 0)
             yield f"{sum(age <= _WEEK for age in ages):,} of {counted(len(cards), 'card')} measured this week{oldest}"
+        if misdated := [card for card in cards if card["has_misdated"]]:
+            yield f"some runs have dates that cannot be right, and were judged alone: {self._names(misdated)}"
+        if compared := [f"{count:,} against {_WORDS[against]}" for against, count in self._compared(machine).items()]:
+            yield f"checked {(self.present.is_judged & self._is_on(machine)).sum():,} series: {', '.join(compared)}"
+
+    def unknowns(self, machine: str | None) -> Iterator[str]:
+        """The cards whose health the check cannot know. That is no trouble, but no machine is accepted with it."""
+        cards = self._cards(machine)
         stale = [card for card in cards if card["is_ours"] and self.now - (card["measured_at"] or self.now) > _TOO_LONG]
         if stale:
             yield f"not measured for over {_TOO_LONG.days} days, so their health is unknown: {self._names(stale)}"
         if never := [card for card in cards if not card["has_evidence"]]:
             yield f"never measured, so their health is unknown: {self._names(never)}"
-        if misdated := [card for card in cards if card["has_misdated"]]:
-            yield f"some runs have dates that cannot be right, and were judged alone: {self._names(misdated)}"
-        is_judged = self.present.is_judged & self._is_on(machine)
-        counts = {one.against: int((is_judged & np.isfinite(one.level + one.least)).sum()) for one in self.references}
-        if compared := [f"{count:,} against {_WORDS[against]}" for against, count in counts.items() if count]:
-            yield f"checked {is_judged.sum():,} series: {', '.join(compared)}"
-        elif is_judged.any():
+        if not self._compared(machine) and (self.present.is_judged & self._is_on(machine)).any():
             yield "no slowdown could show yet: that takes four runs, a second card of the model, or a known limit"
 
     def gaps(self, machine: str | None, findings: Sequence[Finding]) -> Iterator[str]:
@@ -60,6 +62,9 @@ class Coverage:
             is_failing &= self._is_on(machine) & ~history.column("is_replaced") & ~history.column("is_dropped")
             if failed := set(history.column("series")[is_failing]) - {finding.series for finding in findings}:
                 yield f"{counted(len(failed), 'point')} gave no value: `peakflow sql 'from failures'` says why"
+            unsure = (one for one in findings if one.state is State.UNCONFIRMED and one.runs == 1)
+            if places := sorted({one.place for one in unsure if one.machine == machine}):
+                yield f"the last run was slow, so measure again: {some(places)}"
         ids = history.column("device_id")
         met = {(one.place, ids[at]) for one, at in best_matches(self.present, self.expectations)}
         about = [(one, [card for card in cards if is_about(one, card["device"] or "")]) for one in self.expectations]
@@ -68,6 +73,12 @@ class Coverage:
         for one, own in about:
             if lacking := [card for card in own if (one.place, card["device_id"]) not in met]:
                 yield f"{one.place}: no value of {one.benchmark} to compare with: {self._names(lacking)}"
+
+    def _compared(self, machine: str | None) -> dict[Against, int]:
+        """How many series each reference could judge, if any."""
+        is_judged = self.present.is_judged & self._is_on(machine)
+        counts = {one.against: int((is_judged & np.isfinite(one.level + one.least)).sum()) for one in self.references}
+        return {against: count for against, count in counts.items() if count}
 
     def _cards(self, machine: str | None) -> list[Row]:
         cards = self.present.history.devices

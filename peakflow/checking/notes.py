@@ -42,9 +42,7 @@ def _keys(finding: Finding) -> list[str]:
     subjects = [part] if finding.is_whole_part else [f"{part} {finding.benchmark}", part]
     # A card that is slow in all runs is worse than one that is slow in some.
     shapes = ["erratic", "slow"] if finding.kind is Kind.ERRATIC else ["slow"]
-    # Notes of 0.2 name each series.
-    of_series = [f"{kind} {series}" for series in finding.all_series for kind in (Kind.CHANGE, Kind.OUTLIER)]
-    return [f"{shape} {subject}" for shape in shapes for subject in subjects] + of_series * (not finding.is_misdated)
+    return [f"{shape} {subject}" for shape in shapes for subject in subjects]
 
 
 class FindingNotes:
@@ -58,7 +56,16 @@ class FindingNotes:
                 self._notes[key].append(FindingNote(subject, why, *about))
 
     def on(self, finding: Finding) -> FindingNote | None:
-        return next((note for key in _keys(finding) for note in self._notes.get(key, ()) if note.covers(finding)), None)
+        return self._first(_keys(finding), finding) or self._on_most_series(finding)
+
+    def _on_most_series(self, finding: Finding) -> FindingNote | None:
+        """Notes of 0.2 name each slow series. A note on a few of them was about a smaller fault."""
+        keys = ([f"{Kind.CHANGE} {series}", f"{Kind.OUTLIER} {series}"] for series in finding.all_series)
+        notes = [note for pair in keys if (note := self._first(pair, finding))]
+        return notes[0] if notes and 2 * len(notes) >= len(finding.all_series) and not finding.is_misdated else None
+
+    def _first(self, keys: list[str], finding: Finding) -> FindingNote | None:
+        return next((note for key in keys for note in self._notes.get(key, ()) if note.covers(finding)), None)
 
 
 def note_findings(lake: Lake, kind: str, findings: Iterable[Finding], why: str | None = None) -> str:

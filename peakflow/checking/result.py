@@ -31,7 +31,7 @@ _MOST_CLOSED = 5
 class CheckResult:
     groups: list[Group]
     remarks: list[str]  # What was checked, so that nobody takes an unchecked machine for a healthy one.
-    is_complete: bool  # False if something that should be accepted was not measured.
+    is_complete: bool  # False if the results are not enough to accept a machine, or cards against a table.
 
     def rows(self) -> tuple[list[str], Rows]:
         first, last = attrgetter(*_COLUMNS), attrgetter(*_AFTER_ID)
@@ -54,20 +54,24 @@ def run_check(
     start = None if since is None else parse_moment("--since", since, time.min)
     least_effect = None if least_effect_pct is None else _least_effect(least_effect_pct)
 
-    def is_wanted(finding: Finding) -> bool:
+    def is_recent(finding: Finding) -> bool:
         at = (finding.worsened_at or finding.since) if finding.kind is Kind.CHANGE else finding.seen_at
         is_undated = finding.kind is Kind.MISSING or finding.is_misdated
-        return (start is None or at >= start or is_undated) and machine in (None, finding.machine)
+        return start is None or at >= start or is_undated
 
     with open_snapshot(lake, VIEWS) as connection, explaining(lake):
         findings, coverage = examine(connection, least_effect=least_effect, expectations=expectations)
         if machine is not None:
             _refuse_unknown(connection, machine)
-        gaps = list(coverage.gaps(machine, findings))
-        remarks = [*coverage.remarks(machine), *gaps]
+        unknowns, gaps = list(coverage.unknowns(machine)), list(coverage.gaps(machine, findings))
+        remarks = [*coverage.remarks(machine), *unknowns, *gaps]
         for (subject,) in map(dict.values, run_query(connection, "check/retired_but_reporting")):
             remarks.append(f"the {subject} is retired but still reports: `peakflow retire --undo` checks it again")
-    return CheckResult(narrowed(group(findings), is_wanted), remarks, is_complete=not gaps)
+    groups = narrowed(group(findings), lambda finding: machine in (None, finding.machine))
+    if older := sum(one.is_trouble for one in narrowed(groups, lambda finding: not is_recent(finding))):
+        remarks.append(f"--since leaves out older trouble that is still open: {older:,}")
+    is_complete = not gaps and (machine is None or not unknowns)
+    return CheckResult(narrowed(groups, is_recent), remarks, is_complete)
 
 
 def _least_effect(percent: float) -> float:

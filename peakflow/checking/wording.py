@@ -104,6 +104,6 @@ def overview(groups: list[Group], shown: list[Group], is_complete: bool) -> Iter
     elif is_complete:
         summary = "No trouble found." + " The findings above are not trouble." * bool(shown)
     else:
-        summary = "Could not tell: not everything was measured."
+        summary = "Could not tell: the results are not enough."
     hidden = len(groups) - len(shown)
     yield summary + f" --all lists {hidden:,} more that are not trouble." * bool(hidden)

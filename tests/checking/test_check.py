@@ -237,6 +237,20 @@ def test_an_ack_of_a_lasting_loss_does_not_cover_its_return_after_a_repair(lake)
     assert list(trouble(lake)) == ["a"]
 
 
+@pytest.mark.parametrize(("noted", "state"), [(1, "open"), (2, "acknowledged")])
+def test_a_released_ack_covers_a_part_only_if_it_named_most_of_its_series(lake, noted, state):
+    publish(
+        lake,
+        *(one for name in ("read", "copy", "triad") for one in stepped("a", 70.0, {"benchmark": f"memory.{name}"})),
+    )
+    details = {
+        f"change {series}": f"{NOW.isoformat()} -30.00"
+        for (series,) in query(lake, "select series from latest")[:noted]
+    }
+    add_note(lake, ACK, "12345678", "known", details=details)
+    assert [group.state for group in groups_of(lake)] == [state]
+
+
 @pytest.mark.parametrize(
     ("values", "state"),
     [(["busy", "wrong"], "open"), (["wrong", "busy"], "open"), (["wrong", "wrong"], "acknowledged")],

@@ -234,13 +234,14 @@ def test_busy_cards_lower_the_coverage_and_are_no_trouble(lake):
     publish(lake, *alone(histories))
     result = run(lake, "check")
     assert (result.exit_code, result.stdout) == (0, "No trouble found.\n")
-    assert result.stderr.splitlines()[:3] == [
+    assert result.stderr.splitlines() == [
         "peakflow: 2 of 4 cards measured this week; the oldest 19 days ago",
+        "peakflow: checked 3 series: 3 against their past",
         "peakflow: not measured for over 14 days, so their health is unknown: busy",
         "peakflow: never measured, so their health is unknown: taken",
     ]
     result = run(lake, "check", "--machine", "taken")
-    assert (result.exit_code, result.stdout) == (3, "Could not tell: not everything was measured.\n")
+    assert (result.exit_code, result.stdout) == (3, "Could not tell: the results are not enough.\n")
 
 
 @pytest.mark.parametrize("days_ago", [-9000, (NOW - NOW.replace(year=1970, month=1, day=2)).days])
@@ -347,3 +348,17 @@ def test_the_limit_finds_a_link_that_is_slow_in_one_direction(lake):
 
     publish(lake, *card("bad", 20.0), *card("far socket", 50.0))
     assert trouble(lake) == {"bad": "below_limit: transfer.h2d is at 20% of the hardware's limit"}
+
+
+def test_a_machine_is_accepted_only_on_results_that_could_have_rejected_it(lake):
+    publish(lake, *alone({"fine": GOOD * 9, "slow tonight": GOOD * 9 + SLOW, "no reference": GOOD}))
+    publish(lake, *history("stale", GOOD, 60, device="fine"))
+    codes = dict.fromkeys(("slow tonight", "no reference", "stale"), 3) | {"fine": 0}
+    assert {name: run(lake, "check", "--machine", name).exit_code for name in codes} == codes
+    assert run(lake, "check").exit_code == 0
+
+
+def test_since_says_that_it_leaves_out_open_trouble(lake):
+    publish(lake, *history("a", GOOD * 10 + SLOW * 20))
+    result = run(lake, "check", "--since", "7d")
+    assert result.exit_code == 0 and "--since leaves out older trouble that is still open: 1" in result.stderr

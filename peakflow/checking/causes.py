@@ -56,12 +56,17 @@ class VersionChange:
     def action(self) -> str:
         return f"measure one node with {_SOFTWARE[self.column]} {self.old}; if it is fast again, roll back"
 
-    def against_peers(self) -> Cause:
-        return Cause(f"{_SOFTWARE[self.column]} is {self.new}, against {self.old} on its peers", self.action)
-
 
 def version_changes(before: Row, after: Row) -> list[VersionChange]:
     return [VersionChange(name, *pair) for name in _SOFTWARE if (pair := _replaced(before, after, name))]
+
+
+def software_of_peers(usual: Row, now: Row) -> list[Cause]:
+    """The first is the likeliest, so only it says what to do."""
+    return [
+        Cause(f"{_SOFTWARE[one.column]} is {one.new}, against {one.old} on its peers", "" if rank else one.action)
+        for rank, one in enumerate(version_changes(usual, now))
+    ]
 
 
 def slots(before: Row, after: Row) -> list[tuple[str, str | None]]:

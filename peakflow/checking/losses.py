@@ -116,7 +116,7 @@ class LossFindings:
             found = list(causes.hardware(usual, now, row["benchmark"], -verdict.loss))
         elif peers := [contexts[span] for span in self._typical_peers(verdict)]:
             usual = {name: [value for peer in peers for value in peer[name]] for name in now}
-            found = [upgrade.against_peers() for upgrade in causes.version_changes(usual, now)]
+            found = causes.software_of_peers(usual, now)
             found += causes.hardware(usual, now, row["benchmark"], -verdict.loss, of_peers=True)
         else:
             found = list(causes.throttling(now, set())) if row["part"] not in ("link", "host") else []

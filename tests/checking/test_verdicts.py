@@ -362,3 +362,16 @@ def test_since_says_that_it_leaves_out_open_trouble(lake):
     publish(lake, *history("a", GOOD * 10 + SLOW * 20))
     result = run(lake, "check", "--since", "7d")
     assert result.exit_code == 0 and "--since leaves out older trouble that is still open: 1" in result.stderr
+
+
+def test_a_cpu_is_judged_as_a_host(lake):
+    def cpu(machine, values):
+        return [one for width in "124" for one in history(machine, values, device_kind="cpu", params={"width": width})]
+
+    publish(lake, *cpu("other load", [56.0]), *cpu("idle", GOOD * 20), *cpu("halved", GOOD * 15 + [50.0] * 5))
+    assert [(group.where, group.worst.part) for group in groups_of(lake) if group.is_trouble] == [("halved", "host")]
+
+
+def test_of_the_versions_that_differ_from_the_peers_the_driver_is_tried_first(lake):
+    publish(lake, *nights("a", value=70.0, driver="590", source_version="2"), *nights("b", source_version="1"))
+    assert groups_of(lake)[0].worst.action.startswith("measure one node with the driver 580")

@@ -3,7 +3,7 @@ create or replace temp macro checked_columns(name) as table
 select
     series, run_id, measured_at, date_is_guess, machine, device, device_id, pci_address, serial, compute_units, mig,
     backend, platform, source, method, benchmark, params, timer, part, unit, higher_is_better, value, status, reason,
-    hardware_limit, launch_shape, power_limit_w, throttle_reasons, pcie_generation, pcie_width
+    hardware_limit, launch_shape, power_limit_w, throttle_reasons, pcie_generation, pcie_width, device_kind
 from query_table(name);
 
 -- The table `reported`: one row per series that the check watches, with its latest row of any status.
@@ -38,7 +38,12 @@ looked_up as (
 
 evidence as (
     select
-        * replace (part_of(benchmark, params, part) as part, date_is_guess is true as date_is_guess),
+        * replace (
+            -- A CPU's cores and memory are the host's, and vary as a host does.
+            if(device_kind = 'cpu' and part_of(benchmark, params, part) <> benchmark, 'host',
+                part_of(benchmark, params, part)) as part,
+            date_is_guess is true as date_is_guess
+        ),
         lake.is_misdated(measured_at, source) is true as is_misdated
     from (
         from reported where is_evidence(status) and lake.is_misdated(measured_at, source) is not true

@@ -46,7 +46,7 @@ _PARTS = {
     "host": Part(
         "the host",
         "look at the host's load, memory and power settings; the card is not at fault",
-        NoiseProfile(0.15, 0.04, 0.12),
+        NoiseProfile(0.18, 0.04, 0.12),
         shared_noise=0.03,
         spread=0.2,
         least_lag=0.9,

@@ -169,7 +169,8 @@ def _expanded(item: str) -> list[str]:
 
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise UsageError(f"expected one text in quotes, not {value!r}")
+        # The value is not repeated, since it may be a list or table with a secret address.
+        raise UsageError("expected one text in quotes, which is not empty")
     return value.strip()
 
 

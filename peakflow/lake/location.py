@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.shell import INIT_FILE, init_script
+from peakflow.lake.urls import refuse_secrets
 from peakflow.system import folders
 from peakflow.system.durable import sync_folder, write_whole
 
@@ -32,13 +33,9 @@ class Lake:
     def named(cls, name: str | os.PathLike[str] | None) -> Lake:
         """The lake of that name, else the one in `PEAKFLOW_LAKE`, else the user's own."""
         text = os.fspath(name or os.environ.get("PEAKFLOW_LAKE") or folders.default_lake())
+        if not text.startswith("file:///"):  # which is a folder's path, and may hold anything
+            refuse_secrets(text)
         text = text.removeprefix("file://")
-        # Stricter than the next check, since a secret key may hold a slash.
-        if re.search(r"(?i)(^|::)s3a?://", text) and not re.fullmatch(r"s3a?://[\w.-]+(/[^?#@]*)?", text):
-            raise UsageError("a lake on S3 is named s3://BUCKET/PREFIX, with no keys, port or options (docs/lake.md)")
-        if re.search(r"://[^/:@]*:[^/]*@", text):
-            # It would spread to messages, spools and the parameters that Prefect shows.
-            raise UsageError("a lake's URL cannot hold a password: put it in fsspec's settings (docs/lake.md)")
         if "://" in text:
             return cls(text if text.endswith("://") else text.rstrip("/"))
         # Links stay unresolved: the spool must keep the path as given, since a link's target may change.

@@ -18,6 +18,7 @@ from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import SERIES_COLUMNS, Row
 from peakflow.lake.spool import Spool, spool_paths
+from peakflow.lake.urls import without_secrets
 from peakflow.lake.views import quote
 from peakflow.system import folders
 from peakflow.system.locks import lock_file
@@ -77,7 +78,7 @@ def with_series(source: str) -> str:
 
 
 def _publish_spool(path: Path, why_unavailable: Callable[[Lake], str | None]) -> Publication | None:
-    lake, rows = "", []
+    lake, rows, error = "", [], None
     try:
         with Spool.claim(path) as spool:
             if spool is None:
@@ -88,11 +89,13 @@ def _publish_spool(path: Path, why_unavailable: Callable[[Lake], str | None]) ->
                     raise PeakflowError(reason)
                 _publish_rows(spool, rows)
             path.unlink()
-    except PeakflowError as error:
-        return Publication(path.stem, lake, len(rows), str(error))
-    except (OSError, LookupError, TypeError, ValueError, duckdb.Error) as error:
-        return Publication(path.stem, lake, len(rows), f"cannot publish the spool {path}: {error}")
-    return Publication(path.stem, lake, len(rows))
+    except PeakflowError as cause:
+        error = str(cause)
+    except (OSError, LookupError, TypeError, ValueError, duckdb.Error) as cause:
+        error = f"cannot publish the spool {path}: {cause}"
+    if error and without_secrets(lake) != lake:  # A driver's message may repeat any part of the URL.
+        error = f"cannot publish the spool {path}, whose lake's URL holds a password or options"
+    return Publication(path.stem, without_secrets(lake), len(rows), error)
 
 
 def _why_unavailable(lake: Lake) -> str | None:

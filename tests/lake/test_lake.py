@@ -152,13 +152,6 @@ def test_a_row_as_large_as_a_long_soaks_is_published(lake):
     assert query(lake, "select len(reason) from results") == [(60_000_000,), (None,)]
 
 
-def test_a_password_in_a_url_is_refused_and_not_repeated():
-    with pytest.raises(UsageError, match="password") as refusal:
-        Lake.named("memory://me:hunter2@host/lake")
-    assert "hunter2" not in str(refusal.value)
-    assert Lake.named("memory://me@host:22/a:b@c").url
-
-
 def test_a_misspelt_column_is_refused(lake):
     with Spool.begin(lake, RUN, PLAN) as spool, pytest.raises(ValueError, match="vlaue"):
         spool.record(0, {"vlaue": 1})

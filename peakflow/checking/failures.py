@@ -6,6 +6,7 @@ from dataclasses import replace
 from peakflow.checking.causes import VersionChange
 from peakflow.checking.findings import UNKNOWN_CAUSE, Finding, Kind, State
 from peakflow.checking.history import History
+from peakflow.checking.parts import NARROW_DOWN, is_collective
 from peakflow.display.labels import counted
 from peakflow.display.naming import grouped
 from peakflow.errors import first_line
@@ -38,7 +39,7 @@ def failure_findings(history: History) -> Iterator[Finding]:
 def _failing_now(history: History) -> Iterator[Finding]:
     for row in history.query("failures", timeline=history.timeline).to_pylist():
         cause, shared = f"{row['status']}: {first_line(row['reason']) or UNKNOWN_CAUSE}", None
-        action = _action(row["status"])
+        action = _action(row["status"], row["benchmark"])
         if row["old_driver"] and row["new_driver"] not in (None, row["old_driver"]):
             shared = str(VersionChange("driver", row["old_driver"], row["new_driver"]))
             cause, action = f"{cause}; {shared}", f"try the driver {row['old_driver']} on one node"
@@ -72,7 +73,7 @@ def _failed_lately(history: History, row: Row) -> Finding:
         status=status,
         **_spell(row),
         seen_at=row["failed_at"],
-        action=_action(status) if is_open else "",
+        action=_action(status, row["benchmark"]) if is_open else "",
         evidence=f"last on {row['failed_at']:%Y-%m-%d}" + ", and ok since" * row["has_worked_since"],
         runs=row["failed_runs"],
         state=State.PAST if row["is_dropped"] else State.OPEN if is_open else State.RECOVERED,
@@ -84,7 +85,9 @@ def _spell(row: Row) -> Row:
     return {"since": row["since"], "worsened_at": row["opened_at"], "otherwise_at": tuple(row["otherwise_at"] or ())}
 
 
-def _action(status: str) -> str:
+def _action(status: str, benchmark: str) -> str:
+    if is_collective(benchmark):
+        return NARROW_DOWN
     if status == Status.WRONG:
         return "drain the card and measure again; if the same point is right on its peers, return the card"
     return "look in the kernel's log for Xid errors, reset the card and measure again"

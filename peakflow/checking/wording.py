@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from peakflow.checking.findings import Finding, Group, State
-from peakflow.checking.parts import part_named
+from peakflow.checking.parts import is_collective, part_named
 from peakflow.display.labels import counted, describe_point
 from peakflow.display.naming import grouped
 from peakflow.display.numbers import format_value
@@ -65,7 +65,9 @@ def explanation(group: Group) -> list[str]:
     lines = {
         "cause": worst.cause,
         "next": worst.action,
-        "card": ", ".join(filter(None, [*card, worst.serial and f"serial {worst.serial}"])),
+        "cards" if is_collective(worst.benchmark) else "card": ", ".join(
+            filter(None, [*card, worst.serial and f"serial {worst.serial}"])
+        ),
         "evidence": "; ".join(filter(None, [", ".join(filter(None, [example, figures(worst)])), worst.evidence])),
         "also on": some(cards[1:] if len(group.machines) == 1 else [m for m in group.machines if m != worst.machine]),
     }

@@ -41,8 +41,8 @@ def import_(
 ) -> None:
     """Bring other tools' results into the lake.
 
-    Reads clpeak, nvbandwidth, bandwidthTest and oclBandwidthTest output, plain tables as CSV or Parquet, and
-    other peakflow lakes. What the lake already has is not added again.
+    Reads clpeak, nvbandwidth, bandwidthTest, oclBandwidthTest, BabelStream and nccl-tests output, plain tables as CSV
+    or Parquet, and other peakflow lakes. What the lake already has is not added again.
     """
     from peakflow.importers.cells import parse_date
     from peakflow.importers.importing import import_paths, require_any

@@ -8,11 +8,14 @@ from functools import lru_cache
 
 from peakflow.importers.foreign_units import more_is_better
 from peakflow.importers.formats import (
+    babelstream,
     clpeak_csv,
     clpeak_json,
     clpeak_text,
     clpeak_xml,
     cuda_bandwidth_test,
+    nccl_json,
+    nccl_text,
     nvbandwidth_json,
     nvbandwidth_text,
     ocl_bandwidth_test,
@@ -21,8 +24,8 @@ from peakflow.importers.parsing import Log, Origin, Unreadable
 from peakflow.importers.points import USUAL_SIZES, Spelling, spelling
 from peakflow.lake.schema import Row, Status
 
-_DOCUMENTS = (clpeak_xml, clpeak_json, nvbandwidth_json, clpeak_csv)
-_PRINTOUTS = (clpeak_text, nvbandwidth_text, cuda_bandwidth_test, ocl_bandwidth_test)
+_DOCUMENTS = (clpeak_xml, clpeak_json, nvbandwidth_json, nccl_json, clpeak_csv)
+_PRINTOUTS = (clpeak_text, nvbandwidth_text, cuda_bandwidth_test, ocl_bandwidth_test, babelstream, nccl_text)
 
 NOMINAL_SIZE = "size is nominal: the tool does not state it"
 
@@ -31,7 +34,7 @@ def read_log(text: str) -> Log:
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)  # A terminal's colours.
     found = [one for one in _DOCUMENTS if one.recognises(text)][:1] or [x for x in _PRINTOUTS if x.recognises(text)]
     if not found:
-        raise Unreadable("it is not the output of clpeak, nvbandwidth or a bandwidthTest, nor a plain table")
+        raise Unreadable("it is not the output of a tool that peakflow knows, nor a plain table")
     if len(found) > 1:
         raise Unreadable("it holds the output of several tools: give each a file of its own")
     log: Log = found[0].read(text)

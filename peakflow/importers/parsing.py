@@ -34,7 +34,7 @@ class Device:
     device: str
     backend: str
     platform: str | None = None
-    ordinal: int = 0
+    ordinal: int | str = 0
     driver: str | None = None
     machine: str | None = None
     pci_address: str | None = None

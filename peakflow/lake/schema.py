@@ -12,6 +12,8 @@ Row = dict[str, Any]
 
 # The row that stands for a GPU which is on the bus but which no back end can use.
 DISCOVERY_BENCHMARK = "device.discovery"
+# The `device` of a log that does not name it. Such devices may be of any model, so they have no peers.
+UNNAMED_DEVICE = "unnamed device"
 
 
 class Status(StrEnum):
@@ -29,7 +31,7 @@ class Status(StrEnum):
 TROUBLE = frozenset(Status) - {Status.OK, Status.UNSUPPORTED}
 
 # What a point can load. sql/macros/part_of.sql knows it for the built-in benchmarks.
-PARTS = ("cores", "tensor", "memory", "link", "host")
+PARTS = ("cores", "tensor", "memory", "link", "fabric", "host")
 
 SERIES_COLUMNS = ("device_id", "backend", "platform", "benchmark", "params", "timer", "source", "method")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from peakflow.lake.schema import COLUMNS, DISCOVERY_BENCHMARK, NOTE_COLUMNS, RETRACT
+from peakflow.lake.schema import COLUMNS, DISCOVERY_BENCHMARK, NOTE_COLUMNS, RETRACT, UNNAMED_DEVICE
 
 SQL_FOLDER = Path(__file__).parent.parent / "sql"
 
@@ -51,6 +51,7 @@ from (from lake.no_{name} union all by name from {read_files("files")});"""
     return f"""
 create schema lake;
 create macro lake.discovery_benchmark() as {quote(DISCOVERY_BENCHMARK)};
+create macro lake.unnamed_device() as {quote(UNNAMED_DEVICE)};
 create macro lake.retract_kind() as {quote(RETRACT)};
 create macro lake.least_peers() as {LEAST_PEERS};
 {reader("rows", COLUMNS)}

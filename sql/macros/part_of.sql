@@ -1,4 +1,4 @@
--- The part that a point loads: cores, tensor, memory, link or host. `named` is the row's column `part`.
+-- The part that a point loads: cores, tensor, memory, link, fabric or host. `named` is the row's column `part`.
 -- A benchmark that names none, and is neither built in nor a known tool's, is a part of its own.
 create macro part_of(benchmark, params, named := null) as case
     when named is not null then named
@@ -32,6 +32,10 @@ create macro part_of(benchmark, params, named := null) as case
         when benchmark like '%host%' or benchmark like '%latency%' then 'host'
         else 'link'  -- from GPU to GPU
     end
+    -- The size is that of one of its three arrays. Managed memory may stay on the host.
+    when benchmark like 'babelstream.%' then
+        if(try_cast(params['size'] as hugeint) < 64 << 20 or params['memory'] is not null, 'host', 'memory')
+    when benchmark like 'nccl.%' then if(try_cast(params['size'] as hugeint) < 8 << 20, 'host', 'fabric')
     when benchmark like 'clpeak.%' then case
         when regexp_matches(benchmark, 'transfer|launch') then 'host'
         when regexp_matches(benchmark, 'global_memory|image_memory') or params['metric'] = 'DRAM' then 'memory'

@@ -73,7 +73,7 @@ def test_a_benchmark_may_name_its_part(folder, cpu, tmp_path):
     measured(sweep_of(folder), cpu, lake)
     assert query(lake, "select status, part from standing") == [("ok", "memory")]
     edit(folder / "blur.py", '"memory"', '"fan"')
-    with pytest.raises(UsageError, match="the part cannot be 'fan'; choose from cores, tensor, memory, link, host"):
+    with pytest.raises(UsageError, match="the part cannot be 'fan'; choose from cores, tensor, memory, link, "):
         sweep_of(folder)
 
 

@@ -341,7 +341,7 @@ def test_a_table_may_name_each_rows_part(lake, write):
     assert [import_paths([write("t.csv", table)], lake).rows for _ in range(2)] == [3, 0]
     assert query(lake, "select part from results order by value") == [("memory",), (None,), (None,)]
     [error] = import_paths([write("u.csv", table + "Toy,d,4,us,fan\n")], lake).errors
-    assert error.endswith("u.csv: line 5: part 'fan' is none of cores, tensor, memory, link, host")
+    assert error.endswith("u.csv: line 5: part 'fan' is none of cores, tensor, memory, link, fabric, host")
 
 
 @pytest.mark.parametrize(("columns", "cells"), [("", ""), (",machine,measured_at", ",gpu01,2024-06-02")])

@@ -23,18 +23,20 @@ POINTS = {
     "memory": [
         f"memory.read {LARGE}", "memory.triad", f"transfer.d2d {LARGE}", "transfer.d2d size=32000000",
         "nvbandwidth.device_local_copy_sm", "bandwidthtest.d2d_sum", "clpeak.global_memory_bandwidth metric=triad",
-        "clpeak.memory_latency metric=DRAM",
+        "clpeak.memory_latency metric=DRAM", f"babelstream.triad {LARGE}",
     ],
     "link": [
         f"transfer.h2d memory=pinned {LARGE}", f"transfer.d2h {LARGE}", f"transfer.peer {LARGE}",
         f"bandwidthtest.h2d_sum memory=pinned {LARGE}", "nvbandwidth.device_to_device_memcpy_read_ce peer=1",
         "nvbandwidth.one_to_all_write_sm",
     ],
+    "fabric": [f"nccl.all_reduce {LARGE}"],
     "host": [
         f"transfer.h2d memory=pinned {SMALL}", "transfer.h2d memory=pinned", f"transfer.d2h memory=pageable {LARGE}",
         f"transfer.h2d memory=pinned access=mapped {LARGE}", f"transfer.d2d {SMALL}", f"transfer.peer {SMALL}",
         "launch.dispatch", "gemm.roundtrip", "clpeak.transfer_bandwidth metric=enqueueunmap",
         "nvbandwidth.all_to_host_memcpy_ce", "nvbandwidth.device_to_device_latency_sm peer=1",
+        f"nccl.all_reduce {SMALL}", f"babelstream.dot {SMALL}", f"babelstream.copy memory=managed {LARGE}",
     ],
     "lab.blur": ["lab.blur"],
 }  # fmt: skip
@@ -64,7 +66,7 @@ def test_the_part_follows_from_the_benchmark_and_its_axes(lake):
 def test_every_built_in_and_imported_benchmark_has_a_part(lake):
     assert import_paths([H100], lake).errors == []
     imported = {part for (part,) in query(lake, "select part_of(benchmark, params, part) from results")}
-    assert imported == set(parts_of(lake, catalogue()).values()) == set(PARTS)
+    assert imported == set(parts_of(lake, catalogue()).values()) == set(PARTS) - {"fabric"}
 
 
 def test_a_dead_cards_rows_keep_their_part_and_serial(lake):

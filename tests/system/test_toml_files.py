@@ -28,10 +28,8 @@ def test_keys_that_would_take_gigabytes_never_reach_the_parser(monkeypatch, text
 
 
 def test_dots_in_texts_comments_and_numbers_are_no_keys():
-    text = (
-        f"a = '{DOTS}'\nb = \"\\\"{DOTS}\" # {DOTS}\nc = '''\n'{DOTS}''''\nd = \"\"\"\n\"{DOTS}\"\"\"\n"
+    text = f"a = '{DOTS}'\nb = \"\\\"{DOTS}\" # {DOTS}\nc = '''\n'{DOTS}''''\nd = \"\"\"\n\"{DOTS}\"\"\"\n"
     text += f"e = {[1.5] * 99}"
-    )
     assert parse(text, "file") == tomllib.loads(text)
 
 

@@ -26,7 +26,16 @@ def adding_to(lake: Lake, again: bool = False) -> Iterator["Adder"]:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = lock_file(path)
     with lock, open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+        _limit_memory(connection)
         yield Adder(lake, connection, Path(scratch), again)
+
+
+def _limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
+    """What does not fit goes to TMPDIR. Each thread needs room to write a group of rows, so their number is limited."""
+    connection.execute("""
+        set memory_limit = '2GiB'; set enable_external_file_cache = false;
+        set threads = least(current_setting('threads'), 4)
+    """)
 
 
 class Adder:

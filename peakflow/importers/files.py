@@ -14,7 +14,7 @@ from peakflow.importers.parsing import Unreadable
 from peakflow.importers.table import Cells
 from peakflow.units import GIB, MIB, format_size
 
-LARGEST_TABLE = GIB
+LARGEST_TABLE = 8 * GIB
 ENCODING = "utf-8-sig"
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)

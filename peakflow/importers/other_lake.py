@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import duckdb
+
 from peakflow.importers.adding import Adder
+from peakflow.importers.parquet_size import require_modest
+from peakflow.importers.parsing import Unreadable
 from peakflow.lake.validation import find_faults
 
 _RUN_ID = re.compile(r"([0-9]{4})([0-9]{2})[0-9]{2}T[0-9]{6}Z-[\w-]+")
@@ -35,8 +39,9 @@ def copy(adder: Adder, files: Mapping[str, Path]) -> Iterator[tuple[Path, int | 
             for name, path in files.items()
             if name.startswith(folder) and name not in adder.names and path.stem not in adder.run_ids
         }
-        paths = {name: str(path.absolute()) for name, path in fresh.items()}
-        faults = find_faults(adder.connection, paths, decode=True)
+        faults = {name: fault for name, path in fresh.items() if (fault := _size_fault(adder, path))}
+        paths = {name: str(path.absolute()) for name, path in fresh.items() if name not in faults}
+        faults |= find_faults(adder.connection, paths, decode=True)
         for name, path in fresh.items():
             if name in faults:
                 yield path, faults[name]
@@ -44,3 +49,14 @@ def copy(adder: Adder, files: Mapping[str, Path]) -> Iterator[tuple[Path, int | 
                 yield path, adder.add_run(path, name)
             else:
                 adder.add_file(name, path.read_bytes())
+
+
+def _size_fault(adder: Adder, path: Path) -> str | None:
+    """Once copied, such a file would be unpacked by every query of the lake."""
+    try:
+        require_modest(adder.connection, path)
+    except Unreadable as error:
+        return str(error)
+    except (OSError, UnicodeError, duckdb.Error):
+        pass  # `find_faults` says what is wrong with it.
+    return None

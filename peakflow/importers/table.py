@@ -19,7 +19,7 @@ from peakflow.lake.publish import as_table
 from peakflow.lake.schema import COLUMNS, PARTS, Row, Status
 from peakflow.lake.views import quote, quote_all, sql_text
 
-MOST_ROWS = 2_000_000
+MOST_ROWS = 10_000_000  # A year of 50 GPUs has 6 million.
 MOST_COLUMNS = 200
 
 _REQUIRED = ("device", "benchmark", "value", "unit")
@@ -67,7 +67,9 @@ def require_size(rows: int, columns: int) -> None:
         raise Unreadable(f"it has more than {MOST_COLUMNS} columns")
 
 
-def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str, texts: Sequence[str]) -> None:
+def load_cells(
+    connection: duckdb.DuckDBPyConnection, source: str, position: str, texts: Sequence[str], append: bool = False
+) -> None:
     names = [f"c{index}" for index in range(len(texts))]
     # Trimming is slow, and few cells need it.
     trimmed = (
@@ -76,10 +78,12 @@ def load_cells(connection: duckdb.DuckDBPyConnection, source: str, position: str
         for name in names
     )
     connection.execute(f"""
-        create or replace table cells as
-        select position, {", ".join(trimmed)} from (select {position}, {", ".join(texts)} from {source})
-            as given (position, {", ".join(names)});
-        delete from cells where coalesce({", ".join(names)}) is null
+        {"insert into cells" if append else "create or replace table cells as"}
+        from (
+            select position, {", ".join(trimmed)} from (select {position}, {", ".join(texts)} from {source})
+                as given (position, {", ".join(names)})
+        )
+        where coalesce({", ".join(names)}) is not null
     """)
 
 

@@ -1,6 +1,7 @@
 """Loads a plain table from CSV into the table `cells`."""
 
 import os
+from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
@@ -15,6 +16,7 @@ from peakflow.units import MIB
 
 _BOM = "\ufeff"
 _BATCH = 500  # small, so that Python's garbage collector seldom runs
+_BATCHES_AT_ONCE = 256  # so that a large file is never in memory as a whole
 
 
 def header_of(text: str) -> Header | None:
@@ -33,15 +35,16 @@ def load(connection: duckdb.DuckDBPyConnection, file: TextIO, header: Header) ->
         require_size(lines - header.line, len(header.cells))
     indexes = range(len(header.cells))
     if not has_quotes and (regular := _read_regular(file, header)) is not None:
-        table, position, texts = regular, f"{header.line} + row_number() over ()", regular.column_names
+        pieces, position, texts = iter([regular]), f"{header.line} + row_number() over ()", regular.column_names
     else:
-        table = _read_any(file, header, lines + 1)
+        pieces = _read_any(file, header, lines + 1)
         position, texts = "position", [f"texts[{index + 1}]" for index in indexes]
-    connection.register("records", table)
-    try:
-        load_cells(connection, "records", position, texts)
-    finally:
-        connection.unregister("records")
+    for number, piece in enumerate(pieces):
+        connection.register("records", piece)
+        try:
+            load_cells(connection, "records", position, texts, append=number > 0)
+        finally:
+            connection.unregister("records")
     # Files that were joined repeat the header, and a byte order mark with it.
     is_header = " and ".join(
         f"coalesce(c{index}, '') in {quote_all([name, _BOM + name])}"
@@ -73,11 +76,14 @@ def _read_regular(file: TextIO, header: Header) -> pyarrow.Table | None:
         return None
 
 
-def _read_any(file: TextIO, header: Header, unended_line: int) -> pyarrow.Table:
+def _read_any(file: TextIO, header: Header, unended_line: int) -> Iterator[pyarrow.Table]:
     """Python's reader alone knows each record's line, and takes rows that end early."""
     file.seek(0)
     schema = pyarrow.schema([("position", pyarrow.int64()), ("texts", pyarrow.list_(pyarrow.string()))])
     below, batches = records(file, header, unended_line), []
     while batch := list(islice(below, _BATCH)):
         batches.append(pyarrow.record_batch(list(zip(*batch, strict=True)), schema=schema))
-    return pyarrow.Table.from_batches(batches, schema)
+        if len(batches) == _BATCHES_AT_ONCE:
+            yield pyarrow.Table.from_batches(batches, schema)
+            batches = []
+    yield pyarrow.Table.from_batches(batches, schema)

@@ -5,6 +5,7 @@ from pathlib import Path
 import duckdb
 
 from peakflow.importers.delimited import column_name
+from peakflow.importers.parquet_size import require_modest
 from peakflow.importers.table import Cells, load_cells, require_size
 from peakflow.lake.engine import read_file
 
@@ -17,6 +18,7 @@ def load(connection: duckdb.DuckDBPyConnection, path: Path) -> Cells:
     ((rows,),) = connection.execute(f"select count(*) from {source}").fetchall()
     table = connection.sql(f"from {source}")
     require_size(rows, len(table.columns))
+    require_modest(connection, path)
     texts = [
         f"to_json(#{index})::varchar" if kind.id in ("list", "map", "struct") else f"#{index}::varchar"
         for index, kind in enumerate(table.types, 1)

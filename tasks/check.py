@@ -36,7 +36,7 @@ def alert(lake: Lake, result: CheckResult, notify: str | None) -> None:
     with open_snapshot(lake, ["notes"], history=False) as connection, explaining(lake):
         announced, notified = FindingNotes(connection, ANNOUNCED), FindingNotes(connection, NOTIFIED)
     table = [{"id": group.id, "finding": headline(group), "details": " | ".join(details(group))} for group in groups]
-    verdict = f"Trouble: {len(groups)}" if groups else "No trouble found"
+    verdict = f"Trouble: {len(groups)}" if groups else "No trouble found" if result.is_complete else "Could not tell"
     create_table_artifact(table, key="check", description="\n\n".join([verdict, *map(as_markdown, result.remarks)]))
 
     # Events and messages are noted separately, after sending, so a failed message is sent again without its events.

@@ -14,9 +14,10 @@ from peakflow.checking.findings import Finding, Group, Kind
 from peakflow.checking.grouping import group, narrowed
 from peakflow.checking.search import VIEWS, examine
 from peakflow.display.dates import parse_moment
+from peakflow.display.labels import counted
 from peakflow.display.tables import Rows
 from peakflow.errors import UsageError, suggest
-from peakflow.lake.connection import explaining, open_snapshot, run_query
+from peakflow.lake.connection import explaining, lost_files, open_snapshot, run_query
 from peakflow.lake.location import Lake
 
 _COLUMNS = (
@@ -31,7 +32,8 @@ _MOST_CLOSED = 5
 class CheckResult:
     groups: list[Group]
     remarks: list[str]  # What was checked, so that nobody takes an unchecked machine for a healthy one.
-    is_complete: bool  # False if the results are not enough to accept a machine, or cards against a table.
+    # False if files of the lake are damaged, or the results are too few to accept a machine, or cards by a table.
+    is_complete: bool
 
     def rows(self) -> tuple[list[str], Rows]:
         first, last = attrgetter(*_COLUMNS), attrgetter(*_AFTER_ID)
@@ -64,6 +66,8 @@ def run_check(
         if machine is not None:
             _refuse_unknown(connection, machine)
         unknowns, gaps = list(coverage.unknowns(machine)), list(coverage.gaps(machine, findings))
+        if lost := lost_files(connection):
+            gaps.append(f"{counted(len(lost), 'file')} of the lake could not be read, such as {lost[0]}")
         remarks = [*coverage.remarks(machine), *unknowns, *gaps]
         for (subject,) in map(dict.values, run_query(connection, "check/retired_but_reporting")):
             remarks.append(f"the {subject} is retired but still reports: `peakflow retire --undo` checks it again")

@@ -10,7 +10,7 @@ import typer
 from peakflow.cli.options import LakeOption
 from peakflow.cli.output_file import replacing
 from peakflow.display.tables import Format
-from peakflow.display.terminal import print_rows
+from peakflow.display.terminal import print_lines, print_rows
 from peakflow.errors import UsageError, suggest
 
 if TYPE_CHECKING:
@@ -34,19 +34,25 @@ def sql(
     format: Annotated[
         Format | None, typer.Option(case_sensitive=False, help="Default: table, or what the name of --output says.")
     ] = None,
+    init: Annotated[bool, typer.Option("--init", help="Print the views instead, for `duckdb -init FILE`.")] = False,
 ) -> None:
     """Run a DuckDB query over the lake's views. Of several statements, the last gives the rows.
 
     'show tables' lists the views. Start with results, latest, best, runs, devices, failures and findings.
     """
-    from peakflow.lake.engine import stream
+    from peakflow.lake.connection import shell_script
     from peakflow.lake.location import Lake
-    from peakflow.lake.user_query import open_for, save
+    from peakflow.lake.user_query import answering, open_for, save
 
+    if init:
+        if query is not None or file or output or format:
+            raise UsageError("--init prints a script and runs no query, so it goes only with --lake")
+        print_lines([shell_script(Lake.named(lake))])
+        return
     text, place = _read_query(query, file), Lake.named(lake)
     if output is None or output == Path("-"):
-        with open_for(place, text, _add_findings) as connection:
-            print_rows(*stream(connection, text), format or Format.TABLE)
+        with answering(place, text, _add_findings) as (columns, rows):
+            print_rows(columns, rows, format or Format.TABLE)
     else:
         place.refuse_own_file(output)
         format = _format_of(output, format)

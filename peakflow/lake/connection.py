@@ -1,7 +1,7 @@
 """DuckDB connections that have the views of sql/ over a lake."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import duckdb
@@ -11,6 +11,7 @@ from peakflow.lake import views
 from peakflow.lake.engine import fetch, open_duckdb
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
+from peakflow.lake.shell import own_script
 from peakflow.lake.snapshot import Checked, Snapshot
 from peakflow.lake.views import FILE_LISTS, VIEWS, quote, quote_all
 
@@ -45,13 +46,47 @@ def open_snapshot(
     """
     connection = _open(lake, names)
     with explaining(lake):
-        snapshot = Snapshot(lake, connection)
-        snapshot.warn_if_slow()
-        lists = {name: quote_all(snapshot.file_list(name)) for name in FILE_LISTS if history or name != "history"}
-        connection.execute(views.pointing_at({"history": "[error('opened without history')]::varchar[]"} | lists))
+        _point_at(connection, Snapshot(lake, connection), history)
         if store_present:
             run_query(connection, "store_present")
     return connection
+
+
+@contextmanager
+def trying(lake: Lake, names: Iterable[str]) -> Iterator[tuple[duckdb.DuckDBPyConnection, Callable[[], bool]]]:
+    """Like `open_snapshot`, but it verifies large packs only as far as they are read, so a query may fail on damage.
+
+    The call that comes with it verifies them whole, and says whether they are intact.
+    """
+    with _open(lake, names) as connection:
+        with explaining(lake):
+            snapshot = Snapshot(lake, connection)
+            snapshot.verify_as_read()
+            _point_at(connection, snapshot, history=True)
+        yield connection, snapshot.are_packs_intact
+
+
+def shell_script(lake: Lake) -> str:
+    """For `duckdb -init`. The lake's files are verified now."""
+    if not lake.is_local:
+        raise UsageError(f"the duckdb shell reads only a lake in a folder: copy {lake.url} to one")
+    with _open(lake, ()) as connection, explaining(lake):
+        snapshot = Snapshot(lake, connection)
+        snapshot.file_list("history")
+    spares = [source for name, source in snapshot.notes.items() if source != name]
+    return own_script(lake.url, snapshot.damaged(), spares)
+
+
+def lost_files(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    """The runs and notes that the views of `open_snapshot` lack, since their files are damaged or unreadable."""
+    return [name for (name,) in connection.execute("select unnest(lake.lost_files())").fetchall()]
+
+
+def _point_at(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, history: bool) -> None:
+    snapshot.warn_if_slow()
+    lists = {name: quote_all(snapshot.file_list(name)) for name in FILE_LISTS if history or name != "history"}
+    lists |= {"lost": quote_all(snapshot.lost())}
+    connection.execute(views.pointing_at({"history": "[error('opened without history')]::varchar[]"} | lists))
 
 
 def run_query(connection: duckdb.DuckDBPyConnection, name: str, **parameters: object) -> list[Row]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from peakflow.errors import PeakflowError
+from peakflow.lake import checksum
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
 
@@ -37,6 +37,8 @@ class Index:
     whole_after: int | None = None
     # Files that no index has named since that time. A reader may still be using them.
     unused_since: dict[str, float] = field(default_factory=dict)
+    # By a pack's name, for queries that read little of it. Release 0.2.1 drops these, and the next packer adds them.
+    block_sums: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, lake: Lake) -> Index:
@@ -46,7 +48,7 @@ class Index:
             return Pack(str(one["name"]), int(one["size"]), {run: int(size) for run, size in one["holds"].items()})
 
         with suppress(PeakflowError, AttributeError, LookupError, OverflowError, TypeError, ValueError):
-            stored = json.loads(lake.read(_INDEX) or b"")
+            stored = checksum.read_json(lake.read(_INDEX) or b"")
             if stored[FORMAT_KEY] == FORMAT_VERSION:
                 unused_since = {name: float(since) for name, since in stored["unused_since"].items()}
                 newest = pack(stored["newest"]) if stored["newest"] else None
@@ -54,8 +56,9 @@ class Index:
                 packs = [pack(one) for one in stored["packs"]]
                 runs = [run for one in packs for run in one.holds]
                 if len(runs) == len(set(runs)):  # A run in two packs would count twice.
-                    return cls(packs, newest, None if after is None else int(after), unused_since)
+                    sums = {name: str(one) for name, one in stored.get("block_sums", {}).items()}
+                    return cls(packs, newest, None if after is None else int(after), unused_since, sums)
         return cls()
 
     def write(self, lake: Lake) -> None:
-        lake.write(_INDEX, json.dumps({FORMAT_KEY: FORMAT_VERSION, **vars(self)}, default=vars).encode())
+        lake.write(_INDEX, checksum.sealed_json({FORMAT_KEY: FORMAT_VERSION, **vars(self)}))

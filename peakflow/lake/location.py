@@ -22,7 +22,7 @@ from peakflow.system.durable import sync_folder, write_whole
 
 class File(NamedTuple):
     size: int
-    version: str = ""  # What a remote store says of the content.
+    version: object = None  # It changes when the file is written again.
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,8 @@ def _walk(root: str, folder: str, deeper: bool = True) -> dict[str, File]:
             name = f"{folder}/{entry.name}"
             if not entry.is_dir():
                 try:
-                    found[name] = File(entry.stat().st_size)
+                    status = entry.stat()
+                    found[name] = File(status.st_size, status.st_ctime_ns)
                 except FileNotFoundError:  # A draft that was renamed meanwhile, or a dead link.
                     found[name] = File(0)
             elif deeper:

@@ -34,6 +34,12 @@ def local_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
     return {name: str(copy) for name, copy in copies.items()}
 
 
+def forget(lake: Lake, files: Mapping[str, File]) -> None:
+    """Remove the copies of a remote lake's files, so that they are fetched again."""
+    for copy in local_paths(lake, files).values():
+        Path(copy).unlink(missing_ok=True)
+
+
 def _renew(copy: Path, size: int) -> bool:
     """Mark a copy as in use, if there is a whole one."""
     try:

@@ -9,9 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from peakflow.errors import PeakflowError
 from peakflow.lake.connection import explaining, open_snapshot, run_query
 from peakflow.lake.engine import write_parquet
 from peakflow.lake.location import Lake
+from peakflow.lake.snapshot import spare_of
 
 
 def add_note(
@@ -28,7 +30,9 @@ def add_note(
         with explaining(lake):
             run_query(connection, "lake/add_note", **note)
             write_parquet(connection, "from lake.no_notes", path)
-        lake.write(f"notes/{kind}/{note_id}.parquet", path.read_bytes())
+        lake.write(name := f"notes/{kind}/{note_id}.parquet", path.read_bytes())
+        with suppress(PeakflowError):  # A user may not be allowed to write to packs/. The next packer then does.
+            lake.write(spare_of(name), path.read_bytes())
 
 
 def _user() -> str | None:

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from peakflow.errors import PeakflowError, first_line
-from peakflow.lake import views
+from peakflow.lake import checksum, views
 from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import Lake
-from peakflow.lake.snapshot import Snapshot
+from peakflow.lake.snapshot import Snapshot, spare_of
 from peakflow.system.locks import lock_file
 from peakflow.units import MIB
 
@@ -29,7 +29,7 @@ _MOST_LOOSE_BYTES = 8 * MIB
 _FULL_PACK = 64 * MIB
 # How long a query may go on reading a pack that has been replaced.
 _GRACE_S = 3600
-_OURS = re.compile(r"packs/((rows|newest)-[0-9a-f]{16}\.parquet(\.\w+\.tmp)?|index\.json\.\w+\.tmp)")
+_OURS = re.compile(r"packs/(((rows|newest)-[0-9a-f]{16}|notes/.+)\.parquet(\.\w+\.tmp)?|index\.json\.\w+\.tmp)")
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +69,7 @@ class _Packer:
         self._scratch = scratch
         self._snapshot = Snapshot(lake, connection)
         self._made: dict[str, str] = {}
+        self._sums = dict(self._snapshot.index.block_sums)
 
     def run(self) -> None:
         snapshot = self._snapshot
@@ -83,6 +84,7 @@ class _Packer:
                 index = self._repack(decode=False)
             except duckdb.Error:
                 index = self._repack(decode=True)
+        self._add_spares()
         self._remove_unused(index)
         if index != snapshot.index:
             index.write(self._lake)
@@ -90,7 +92,7 @@ class _Packer:
     def _is_due(self) -> bool:
         snapshot = self._snapshot
         loose = snapshot.loose
-        if snapshot.index.packs and not snapshot.newest():
+        if snapshot.index.packs and (not snapshot.newest() or self._lacking_sums(snapshot.packs)):
             return True
         # Bad files stay loose for ever, and must not make every publication pack.
         return self._are_many(loose) and (len(loose) > 100 or self._are_many(snapshot.valid(loose)))
@@ -102,12 +104,10 @@ class _Packer:
         """With `decode`, every file is checked in full first, to find the one that made the last try fail."""
         snapshot = self._snapshot
         if decode or self._lake.is_local:  # Elsewhere it would fetch every pack.
-            snapshot.drop_damaged_packs(decode=decode)
+            snapshot.drop_damaged_packs()
         newest = None if decode else snapshot.newest()
-        # Rewriting a damaged file would give its rows a good checksum.
-        newest = newest if newest and snapshot.is_valid(newest) else None
-        if not newest:
-            snapshot.drop_damaged_packs(decode=False)
+        if not newest:  # Rewriting a damaged file would give its rows a good checksum.
+            snapshot.drop_damaged_packs()
         packs, added = list(snapshot.packs), []
         for batch in self._batches():
             if runs := snapshot.valid(batch, decode=decode or snapshot.size(batch) <= 2 * _MOST_LOOSE_BYTES):
@@ -132,7 +132,20 @@ class _Packer:
         self._connection.execute(views.pointing_at(lists))
         now = int(time.time())
         rows = views.sql_text("queries/lake/newest_rows").format(now=now)
-        return Index(packs, self._write("newest", rows, snapshot.retractions), whole_after=now)
+        for name in self._lacking_sums(packs):
+            self._sums[name] = checksum.block_sums(self._lake.read(name) or b"")
+        sums = {pack.name: self._sums[pack.name] for pack in packs if pack.name in self._sums}
+        return Index(packs, self._write("newest", rows, snapshot.retractions), whole_after=now, block_sums=sums)
+
+    def _lacking_sums(self, packs: list[Pack]) -> list[str]:
+        """Not in a remote lake, where the sums would be worth less than fetching every pack costs."""
+        return [pack.name for pack in packs if pack.name not in self._sums and self._lake.is_local]
+
+    def _add_spares(self) -> None:
+        """For the notes that release 0.2.1 wrote, and after packs/ was deleted."""
+        for name, source in self._snapshot.notes.items():
+            if spare_of(name) not in self._snapshot.files and (content := self._lake.read(source)):
+                self._lake.write(spare_of(name), content)
 
     def _batches(self) -> Iterator[list[str]]:
         batch: list[str] = []
@@ -152,6 +165,7 @@ class _Packer:
         write_parquet(self._connection, query, path, "row_group_size 65536")
         content = path.read_bytes()
         self._lake.write(name, content)
+        self._sums[name] = checksum.block_sums(content)
         if self._lake.is_local:
             path.unlink()
             path = Path(self._lake.url, name)
@@ -164,6 +178,7 @@ class _Packer:
     def _remove_unused(self, index: Index) -> None:
         """Remove what has long been unused: replaced packs, and those of packers that were killed or lost a race."""
         used = {pack.name for pack in (*index.packs, index.newest) if pack}
+        used.update(map(spare_of, self._snapshot.notes))
         for name in filter(_OURS.fullmatch, self._snapshot.pack_folder.keys() - used):
             index.unused_since[name] = self._snapshot.index.unused_since.get(name, time.time())
             if time.time() - index.unused_since[name] > _GRACE_S:

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import fcntl
-import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
 from peakflow.errors import PeakflowError, explained
+from peakflow.lake import checksum
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, Row, Status
 from peakflow.system import folders
 from peakflow.system.durable import rename_durably
 
 UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended before this point was measured"}
+_REPAIR = "if the first line is whole, delete the damaged one to publish the rest; else delete the file"
 
 
 class Spool:
@@ -64,14 +65,14 @@ class Spool:
     @classmethod
     def _replay(cls, file: FileIO, path: Path) -> Spool:
         try:
-            header, *records = _parse(file.readall().splitlines())
+            header, *records = _parse(file.readall())
             if header[FORMAT_KEY] > FORMAT_VERSION:
                 raise PeakflowError(f"the spool {path} is from a newer peakflow: upgrade to publish it")
             spool = cls(file, path.stem, header)
             for record in records:
                 spool._rows[record["index"]].update(record["fields"])
         except (LookupError, TypeError, ValueError) as error:
-            raise PeakflowError(f"the spool {path} is damaged ({error}): fix or delete it") from error
+            raise PeakflowError(f"the spool {path} is damaged ({error}): {_REPAIR}") from error
         return spool
 
     def record(self, index: int, fields: Row) -> None:
@@ -103,7 +104,7 @@ def _require_columns(names: Iterable[str]) -> None:
 
 
 def _append(file: FileIO, entry: Row) -> None:
-    line = json.dumps(entry).encode() + b"\n"
+    line = checksum.sealed_json(entry) + b"\n"
     end = file.seek(0, os.SEEK_END)
     try:
         while line:
@@ -114,14 +115,19 @@ def _append(file: FileIO, entry: Row) -> None:
     os.fsync(file.fileno())
 
 
-def _parse(lines: list[bytes]) -> Iterator[Row]:
+def _parse(content: bytes) -> list[Row]:
+    *lines, tail = content.split(b"\n")
+    entries = []
     for number, line in enumerate(lines, start=1):
         try:
-            yield json.loads(line)
-        except ValueError:
-            # A kill can cut off the last record, but no other line.
-            if number == 1 or number < len(lines):
-                raise ValueError(f"line {number} is not JSON") from None
+            entries.append(checksum.read_json(line))
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+    # A kill can cut off the last line. That line is whole if only its newline is missing or damaged.
+    for line in (tail, tail[:-1]):
+        with suppress(ValueError):
+            return [*entries, checksum.read_json(line)]
+    return entries
 
 
 def _explaining_writes() -> AbstractContextManager[None]:

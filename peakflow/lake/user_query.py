@@ -2,36 +2,72 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
 
 from peakflow.display.labels import printable
-from peakflow.display.tables import Format, format_rows
+from peakflow.display.tables import Format, Rows, format_rows
 from peakflow.errors import UsageError
-from peakflow.lake.connection import open_snapshot
+from peakflow.lake.connection import open_snapshot, trying
 from peakflow.lake.engine import stream
 from peakflow.lake.location import Lake
 from peakflow.lake.views import FINDINGS, VIEWS, needed_by
 
+AddFindings = Callable[[duckdb.DuckDBPyConnection, Lake], None]
+
+# An answer of fewer rows is complete before its first row is printed.
+_FIRST_ROWS = 10_000
+
 
 @contextmanager
-def open_for(
-    lake: Lake, text: str, add_findings: Callable[[duckdb.DuckDBPyConnection, Lake], None]
-) -> Iterator[duckdb.DuckDBPyConnection]:
+def open_for(lake: Lake, text: str, add_findings: AddFindings) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection with the views that the query needs. An error of DuckDB's is the query's fault."""
     needed = needed_by(text)
     with open_snapshot(lake, needed - {FINDINGS}) as connection:
         if FINDINGS in needed:
             add_findings(connection, lake)
-        try:
+        with _blaming_query():
             if not connection.extract_statements(text):
                 raise UsageError("the query is empty")
             yield connection
-        except (duckdb.Error, UnicodeError) as error:
-            raise UsageError(printable(_with_our_hint(str(error)), keep="\n")) from error
+
+
+@contextmanager
+def answering(lake: Lake, text: str, add_findings: AddFindings) -> Iterator[tuple[list[str], Rows]]:
+    """The columns and rows. A query that meets a damaged pack is run again without it, before it gives any row."""
+    if FINDINGS not in (needed := needed_by(text)) and _only_reads(text):
+        with trying(lake, needed) as (connection, are_packs_intact), _blaming_query():
+            try:
+                columns, rows = stream(connection, text)
+                first = list(islice(rows, _FIRST_ROWS))
+            except (duckdb.Error, UnicodeError):
+                if are_packs_intact():
+                    raise
+            else:
+                if len(first) < _FIRST_ROWS or are_packs_intact():
+                    yield columns, chain(first, rows)
+                    return
+    with open_for(lake, text, add_findings) as connection:
+        yield stream(connection, text)
+
+
+def _only_reads(text: str) -> bool:
+    """Whether it does no harm to run the query twice."""
+    with suppress(duckdb.Error, UnicodeError):
+        return [statement.type for statement in duckdb.extract_statements(text)] == [duckdb.StatementType.SELECT]
+    return False
+
+
+@contextmanager
+def _blaming_query() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, UnicodeError) as error:
+        raise UsageError(printable(_with_our_hint(str(error)), keep="\n")) from error
 
 
 def save(connection: duckdb.DuckDBPyConnection, text: str, format: Format | None, path: Path) -> None:

@@ -1,7 +1,8 @@
 """Finds the files that are damaged, or that peakflow did not write."""
 
 import glob
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,33 +15,38 @@ from peakflow.lake.engine import read_file
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, NOTE_COLUMNS
 from peakflow.lake.views import quote_all, read_files, sql_text
 
+FOREIGN = "peakflow did not write it (`peakflow import` takes other tables)"
 
-def find_faults(
-    connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], decode: bool, checksums: bool = True
-) -> dict[str, str]:
+
+def find_faults(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], decode: bool) -> dict[str, str]:
     """Why each bad file is bad, by its name in a lake. The files must be all notes, or all runs and packs.
 
     With `decode`, files that have no checksum are read as a trial.
     """
-    faults = _search(connection, paths, decode=False)
-    unverified = {}
-    for name in sorted(paths.keys() - faults.keys()):
+    faults, intact, unverified = {}, {}, {}
+    # The checksum comes first, since nothing that a damaged footer says can be believed.
+    for name, path in sorted(paths.items()):
         try:
-            intact = is_intact(Path(paths[name])) if checksums else None
+            verdict = is_intact(Path(path))
         except OSError as error:
             faults[name] = f"it is unreadable ({error.strerror})"
             continue
-        if intact is None:
-            unverified[name] = paths[name]
-        elif not intact:
+        if verdict:
+            intact[name] = path
+        elif verdict is False:
             faults[name] = "it is damaged (its checksum does not match)"
-    return faults | _search(connection, unverified, decode=True) if decode else faults
+        elif name.startswith("packs/"):
+            faults[name] = "it has no checksum, so its runs are read instead"
+        else:
+            unverified[name] = path
+    faults |= _search(partial(_fault, connection, is_verified=True, decode=False), intact)
+    return faults | _search(partial(_fault, connection, is_verified=False, decode=decode), unverified)
 
 
-def _search(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], decode: bool) -> dict[str, str]:
+def _search(fault_of: Callable[[Mapping[str, str]], str | None], paths: Mapping[str, str]) -> dict[str, str]:
     """Checks all files at once, since that is much quicker, and then by halves if one of them is bad."""
     try:
-        fault = _fault(connection, paths, decode) if paths else None
+        fault = fault_of(paths) if paths else None
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):
         raise
     except (duckdb.Error, UnicodeError) as error:
@@ -48,21 +54,25 @@ def _search(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], dec
     if fault is None or len(paths) == 1:
         return dict.fromkeys(paths, fault) if fault else {}
     items, half = list(paths.items()), len(paths) // 2
-    return _search(connection, dict(items[:half]), decode) | _search(connection, dict(items[half:]), decode)
+    return _search(fault_of, dict(items[:half])) | _search(fault_of, dict(items[half:]))
 
 
-def _fault(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], decode: bool) -> str | None:
+def _fault(
+    connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], is_verified: bool, decode: bool
+) -> str | None:
     files, first = quote_all(map(glob.escape, paths.values())), next(iter(paths))
     query = f"select value::varchar from parquet_kv_metadata({files}) where key = '{FORMAT_KEY}'"
     formats = [found for (found,) in connection.execute(query).fetchall()]
     if newer := [found for found in formats if not found.isdecimal() or int(found) > FORMAT_VERSION]:
         if len(paths) > 1:
             return "one is newer"
+        if not is_verified and _may_be_damage(newer[0]):
+            return "it is damaged (its format is unknown, and it has no checksum)"
         raise PeakflowError(
             f"{first} has format {newer[0]}, and this peakflow reads up to format {FORMAT_VERSION}: upgrade peakflow"
         )
     if len(formats) != len(paths):
-        return "peakflow did not write it (`peakflow import` takes other tables)"
+        return FOREIGN
     # One file with another type would change or break that column for the whole lake.
     columns = NOTE_COLUMNS if first.startswith("notes/") else COLUMNS
     layouts = sql_text("queries/lake/layouts").format(files=files)
@@ -74,6 +84,11 @@ def _fault(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str], deco
     if decode:
         connection.execute(f"select max(hash(columns(*))) from {read_files(files)}").fetchall()
     return None
+
+
+def _may_be_damage(found: str) -> bool:
+    """Whether a format is no number, or is what one flipped bit makes of ours."""
+    return not found.isdecimal() or (int(found) ^ FORMAT_VERSION).bit_count() == 1
 
 
 def _agree(found: DuckDBPyType, ours: DuckDBPyType) -> bool:

@@ -253,7 +253,7 @@ def test_later_columns_survive_and_later_formats_are_refused(lake):
     (file,) = files(lake)
 
     def add(name, version):
-        select = f"select *, 5 as added from '{file}'"
+        select = f"select * replace ('{name}' as run_id), 5 as added from '{file}'"
         duckdb.sql(f"copy ({select}) to '{file.with_name(name)}' (kv_metadata {{{FORMAT_KEY}: '{version}'}})")
 
     add("wider.parquet", 1)

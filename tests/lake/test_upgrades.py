@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from peakflow.importers.importing import import_paths
-from peakflow.lake import packs
+from peakflow.lake import checksum, packs
 from peakflow.lake.index import Index
 from peakflow.lake.location import Lake
 from peakflow.lake.notes import add_note
@@ -167,7 +167,9 @@ def test_a_newer_index_is_used(lake, monkeypatch):
     monkeypatch.setattr(packs, "MOST_LOOSE_RUNS", 0)
     publish(lake, row())
     index = Index.read(lake)
-    lake.write("packs/index.json", lake.read("packs/index.json").replace(b'"size"', b'"rows": 1, "size"'))
+    newer = json.loads(lake.read("packs/index.json").replace(b'"size"', b'"rows": 1, "size"'))
+    del newer[checksum.KEY]
+    lake.write("packs/index.json", checksum.sealed_json(newer))
     assert index.packs and Index.read(lake) == index
 
 

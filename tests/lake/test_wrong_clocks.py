@@ -98,7 +98,7 @@ def pack_with_a_clock_ahead(lake, one):
 def pack_as_release_0_2_1(lake, one):
     pack_with_a_clock_ahead(lake, one)
     index = json.loads(lake.read("packs/index.json"))
-    del index["whole_after"]
+    del index["whole_after"], index["block_sums"], index["peakflow_crc32"]
     lake.write("packs/index.json", json.dumps(index).encode())
 
 

@@ -73,9 +73,9 @@ def query(lake, text):
         return connection.execute(text).fetchall()
 
 
-def shell(lake, text):
-    """The answer of the stock `duckdb` shell."""
-    command = [SHELL, "-init", f"{lake.url}/init.sql", "-json", "-c", text]
+def shell(lake, text, script=None):
+    """The answer of the stock `duckdb` shell, by default with the lake's own script."""
+    command = [SHELL, "-init", script or f"{lake.url}/init.sql", "-json", "-c", text]
     return [tuple(one.values()) for one in json.loads(subprocess.run(command, capture_output=True).stdout)]
 
 

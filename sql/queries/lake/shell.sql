@@ -1,11 +1,9 @@
--- Finds the files that the views read in the `duckdb` shell. lake/shell.py puts it into init.sql and fills the braces.
+-- Finds the files that the views read in the `duckdb` shell. lake/shell.py puts it into a script and fills the braces.
 set timezone = 'UTC';
 set parquet_metadata_cache = true;
 
--- A script cannot know its own folder. It tries the current one, then the path at which it was written.
-set variable peakflow_lake = (
-    select if(count(*) > 0, '.', {lake}) from read_text('init.sql') where starts_with(content, '-- Written by peakflow')
-);
+set variable peakflow_lake = {folder};
+set variable peakflow_damaged = {damaged};
 
 create macro lake.files(pattern) as table
 select array_to_string(string_split(filename, '/')[-len(string_split(pattern, '/')):], '/') as name, size
@@ -13,6 +11,8 @@ from read_blob(getvariable('peakflow_lake') || '/' || pattern);
 
 create macro lake.paths(names) as
 [getvariable('peakflow_lake') || '/' || regexp_replace(name, '[[*?]', '[\0]', 'g') for name in coalesce(names, [])];
+
+create macro lake.name_of(path) as array_to_string(string_split(path, '/')[-3:], '/');
 
 create table lake.stored as from lake.files('runs/*/*.parquet') union all from lake.files('notes/*/*.parquet');
 
@@ -28,27 +28,53 @@ with listed as (
 held as (
     select name as pack, unnest(map_keys(holds)) as run, unnest(map_values(holds)) as size
     from listed semi join lake.files('packs/*.parquet') using (name, size)
+    where not list_contains(getvariable('peakflow_damaged'), name)
 )
-select pack, run
+select pack, run, parse_filename(run, true) as run_id
 from held left join lake.stored on stored.name = held.run and stored.size = held.size
-where (select count(*) = count(distinct run) from held)
-qualify count(stored.name) over (partition by pack) = count(*) over (partition by pack);
+-- Release 0.2.1 packs stray copies of runs too.
+where (select count(*) = count(distinct parse_filename(run)) from held)
+qualify bool_and(stored.name is not null and regexp_full_match(run, {usual_name})) over (partition by pack);
 
 set variable peakflow_loose = (select lake.paths(list(name)) from lake.stored anti join lake.packed on name = run);
 
 create table lake.loose as
 select
-    array_to_string(string_split(filename, '/')[-3:], '/') as name,
-    content[-4:] = 'PAR1'::blob and contains(content[-4096:]::varchar, 'peakflow_format') as is_ours
+    lake.name_of(filename) as name,
+    not list_contains(getvariable('peakflow_damaged'), name)
+    and content[-4:] = 'PAR1'::blob and contains(content[-4096:]::varchar, 'peakflow_format') as is_ours
 from read_blob(getvariable('peakflow_loose'));
 
-set variable peakflow_notes = (select lake.paths(list(name)) from lake.loose where is_ours and name like 'notes/%');
+set variable peakflow_runs = (select lake.paths(list(name)) from lake.loose where is_ours and name like 'runs/%');
+
+-- One row per run that is in no pack, with the file that lake/copies.py would take for the original.
+create table lake.unpacked as
+with opened as (
+    select lake.name_of(filename) as name, min(run_id) as run_id, max(run_id) as last_run_id
+    from (
+        select null::varchar as filename, null::varchar as run_id where false
+        union all by name
+        from read_parquet(
+            getvariable('peakflow_runs'),
+            filename = true, union_by_name = true, hive_partitioning = false, allow_empty = true
+        )
+    )
+    group by filename
+)
+select name
+from opened anti join lake.packed using (run_id)
+where run_id = last_run_id
+qualify row_number() over (partition by run_id order by not regexp_full_match(name, {usual_name}), len(name), name) = 1;
+
+set variable peakflow_notes = (
+    select lake.paths(list(name)) || lake.paths({spares}) from lake.loose where is_ours and name like 'notes/%'
+);
 set variable peakflow_rows = (
     select lake.paths(list(name order by name))
-    from (select pack as name from lake.packed union select name from lake.loose where is_ours and name like 'runs/%')
+    from (select pack as name from lake.packed union from lake.unpacked)
 );
 set variable peakflow_formats = (
-    select list(error('peakflow: ' || file_name || ' has a newer format than this init.sql reads'))
+    select list(error('peakflow: ' || file_name || ' has a newer format than this script reads'))
     from query(if(
         len(getvariable('peakflow_rows')) = 0,
         'select null::varchar as file_name, null::blob as key, null::blob as value',
@@ -60,6 +86,10 @@ set variable peakflow_formats = (
 
 .output stderr
 select 'skipping ' || name || ': it is damaged or foreign' as peakflow from lake.loose where not is_ours
+union all
+select 'skipping ' || name || ': another file holds its run'
+from lake.loose anti join lake.unpacked using (name)
+where is_ours and name like 'runs/%'
 union all
 select 'reading the lake in ' || getvariable('peakflow_lake');
 .output

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from peakflow.importers.delimited import column_name
 from peakflow.importers.foreign_units import conversion
 from peakflow.importers.parsing import (
     Device,
@@ -25,6 +26,7 @@ _USUAL_KERNELS = ("copy", "mul", "add", "triad", "dot")
 _KERNELS = (*_USUAL_KERNELS, "nstream")
 _PRECISIONS = {"float": "fp32", "real32": "fp32", "4": "fp32", "double": "fp64", "real64": "fp64", "8": "fp64"}
 _ELEMENT_BYTES = {"fp32": 4, "fp64": 8}
+_TEXT_COLUMNS = ("function", "per_sec", "min_runtime", "max_runtime", "avg_runtime")
 
 _BANNER = re.compile(r"(babelstream|gpu-stream)( fortran)?", re.I)
 _SETTING = re.compile(
@@ -33,9 +35,12 @@ _SETTING = re.compile(
 _DEVICE = re.compile(r"Using (?:\w+ )?(?P<api>\w+) device:? (?P<name>.+?)(?: \(CuDevice\(.*)?")
 _NUMBERED_DEVICE = re.compile(r'(?P<api>\w+) Device (?P<ordinal>[0-9]{1,6}): "(?P<name>[^"]+)".*')
 _HEADING = re.compile(r"function (\S+) min ?\(sec\) max average", re.I)
-_CSV_HEADING = re.compile(r'"?function"?([,; ])"?num_times\b.*?([kmgt]i?b)(?:ytes)?_per_sec.*', re.I)
+_CSV_HEADING = re.compile(r"(?=.*\bnum.times\b)(?=.*\bsizeof\b)(?=.*\bfunction\b).*?([kmgt]i?b)(ytes)?.per.sec.*", re.I)
 _KERNEL = f'"?({"|".join(_KERNELS).title()})"?'
-_LIKE_ROW = re.compile(rf"^{_KERNEL}([ ,;]+\S*[0-9][.,]|$)|\b{_KERNEL}([ ,;]+[0-9][^ ,;]*){{4}}")
+_LIKE_ROW = re.compile(
+    rf"^{_KERNEL}([ ,;]+\S*[0-9][.,]|$)|\b{_KERNEL}([ ,;]+[0-9][^ ,;]*){{4}}"
+    r"|[0-9]\.[0-9]{3}( [0-9]+\.[0-9]{5}){3}$"
+)
 _TRIAD_ONLY = re.compile(r"bandwidth \((\S+)\): ?(.*)", re.I)
 _INVALID = re.compile(r"validation failed|failed validation", re.I)
 _ERROR = re.compile(r"what\(\):|\berror\b|segmentation fault|\baborted\b|\bkilled\b|out of memory", re.I)
@@ -45,7 +50,7 @@ def recognises(text: str) -> bool:
     return bool(
         re.search(
             r"(?im)^ *(babelstream|gpu-stream)( fortran)?\s+version:|^ *function[ \t]+\S+[ \t]+min ?\(sec\)"
-            r'|^ *"?function"?[,;\t]"?num_times\b',
+            r"|^(?=.*\bnum.times\b)(?=.*\bsizeof\b).*\bfunction\b",
             text,
         )
     )
@@ -66,7 +71,8 @@ class _Run:
     kernels: tuple[str, ...] = _USUAL_KERNELS
     is_isolated: bool = False  # It timed many launches of one kernel as a whole, and not the best of them.
     unit: str = ""  # of the table that is being read
-    separator: str = ""  # if that table is CSV
+    columns: list[str] = field(default_factory=list)  # if that table is CSV
+    separator: str = " "
     rates: list[_Rate] = field(default_factory=list)
     invalid: str = ""
     error: str = ""
@@ -86,10 +92,12 @@ def read(text: str) -> Log:
         if device:
             run.device = device.groupdict()
         elif heading and heading.re is _HEADING:
-            run.unit, run.separator = heading[1], ""
+            run.unit, run.columns, run.separator = heading[1], [], " "
         elif heading:
-            run.separator, run.unit = heading[1], f"{heading[2].upper().replace('I', 'i')}/s"
-            run.is_isolated = "min_runtime" not in line.lower()
+            run.unit = f"{heading[1].upper().replace('I', 'i')}/s"
+            run.separator = next((mark for mark in ",;" if mark in line), " ")
+            run.columns = [column_name(cell) for cell in _cells(line, run.separator)]
+            run.is_isolated = "min_runtime" not in run.columns
         elif _INVALID.search(line):
             late = (late or line) if run.rates else ""
             run.invalid = run.invalid or ("" if run.rates else line)
@@ -122,24 +130,31 @@ def _read_setting(run: _Run, line: str) -> None:
         run.error = run.error or line
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip('" ') for cell in line.split(separator)]
+
+
 def _read_row(run: _Run, line: str, number: int) -> bool:
     """False for a line that does not look like a result."""
     # A rate of 10 TB/s fills its column, and touches the next.
-    line = re.sub(r"(?<=[0-9]{8}\.[0-9]{3})(?=[0-9]\.)", " ", line)
-    name, *cells = (cell.strip('" ') for cell in line.split(run.separator or " "))
-    kernel = name.lower()
-    is_whole = name.isalpha() and len(cells) in ((5, 7) if run.separator else (4,)) and all(map(is_number, cells))
-    if not (_LIKE_ROW.search(line) or (is_whole and run.unit)):
+    cells = _cells(re.sub(r"(?<=[0-9]{8}\.[0-9]{3})(?=[0-9]\.)", " ", line), run.separator)
+    is_like_csv_row = len(cells) == len(run.columns) and sum(map(is_number, cells)) >= 4 and run.separator != " "
+    if not (is_like_csv_row or _LIKE_ROW.search(line)):
         return False
     if not run.unit:
         raise Unreadable("this result has no 'Function' heading above it", number)
-    if not is_whole:
+    columns = run.columns or _TEXT_COLUMNS
+    named = dict(zip(columns, cells, strict=False))
+    kernel, rate = named.get("function", "").lower(), next((named[x] for x in named if x.endswith("per_sec")), "")
+    if len(cells) != len(columns) or not re.fullmatch("[a-z]+", kernel) or not is_number(rate):
         raise Unreadable(f"{excerpt(line)} is damaged or cut off", number)
-    if any(rate.kernel == kernel for rate in run.rates):
-        raise Unreadable(f"{name} comes twice in one table: give each process a file of its own", number)
-    if run.separator:
-        run.settings |= {"number of elements": cells[1], "precision": cells[2]}
-    run.rates.append(_Rate(kernel, cells[3 if run.separator else 0], run.unit, number))
+    if any(one.kernel == kernel for one in run.rates):
+        raise Unreadable(f"{kernel} comes twice in one table: give each process a file of its own", number)
+    for column, setting in (("n_elements", "number of elements"), ("sizeof", "precision")) if run.columns else ():
+        if not (whole := re.fullmatch(r"([0-9]{1,18})(\.0)?", named.get(column, ""))):
+            raise Unreadable(f"{column} is not a whole number in {excerpt(line)}", number)
+        run.settings[setting] = whole[1]
+    run.rates.append(_Rate(kernel, rate, run.unit, number))
     return True
 
 

@@ -1,33 +1,30 @@
 """Writes the rows and files of an import to a lake."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 import duckdb
 
-from peakflow.errors import PeakflowError, explained
-from peakflow.importers.duplicates import IMPORT_MARK, STATED, Duplicates, digest
+from peakflow.errors import PeakflowError
+from peakflow.importers.duplicates import IDENTITY, IMPORT_MARK, LOG_COLUMNS, Duplicates, digest
+from peakflow.importers.turns import taking_turn
 from peakflow.lake.engine import open_duckdb, read_file, write_parquet
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import with_series
-from peakflow.lake.views import quote
-from peakflow.system import folders
-from peakflow.system.locks import lock_file
+from peakflow.lake.views import quote, quote_all
 
 
 @contextmanager
-def adding_to(lake: Lake, again: bool = False) -> Iterator["Adder"]:
-    """Imports take turns, so that each sees what the one before it added."""
-    # An object store has no locks. There, nodes that race with the same files write the same run.
-    path = (Path(lake.url) if lake.is_local else folders.node_state()) / "import.lock"
-    with explained(f"cannot lock {path}, which keeps two imports from adding the same"):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = lock_file(path)
-    with lock, open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+def adding_to(lake: Lake, again: bool, tell: Callable[[str], object]) -> Iterator["Adder"]:
+    with (
+        taking_turn(lake, tell) as require_turn,
+        open_duckdb() as connection,
+        TemporaryDirectory(prefix="peakflow-") as scratch,
+    ):
         _limit_memory(connection)
-        yield Adder(lake, connection, Path(scratch), again)
+        yield Adder(lake, connection, Path(scratch), again, require_turn)
 
 
 def _limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
@@ -39,7 +36,15 @@ def _limit_memory(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 class Adder:
-    def __init__(self, lake: Lake, connection: duckdb.DuckDBPyConnection, scratch: Path, again: bool) -> None:
+    def __init__(
+        self,
+        lake: Lake,
+        connection: duckdb.DuckDBPyConnection,
+        scratch: Path,
+        again: bool,
+        require_turn: Callable[[], None],
+    ) -> None:
+        self._require_turn = require_turn
         self.lake, self.connection, self.scratch = lake, connection, scratch
         self.duplicates = Duplicates(lake, connection, scratch, again)
         self.names = self.duplicates.files
@@ -62,6 +67,7 @@ class Adder:
         """A file of the lake, by its name from the root."""
         if name in self.names:
             raise PeakflowError(f"{self.lake.url}/{name} does not hold this import's rows: move it away")
+        self._require_turn()
         self.lake.write(name, content)
         if self.lake.read(name) != content:
             raise PeakflowError(f"{self.lake.url}/{name} differs from what was just written to it")
@@ -72,7 +78,7 @@ class Adder:
     def _write_staged(self, name: str | None = None) -> int:
         """Returns the number of rows. The same rows always get the same run id."""
         ((count, first, total),) = self.connection.execute(f"""
-            select count(*), strftime(min(measured_at), '%Y%m%dT%H%M%SZ'), sum(hash(import_key, {STATED}))::varchar
+            select count(*), strftime(min(measured_at), '%Y%m%dT%H%M%SZ'), sum(hash({IDENTITY}))::varchar
             from staged
         """).fetchall()
         if not count:
@@ -82,7 +88,7 @@ class Adder:
         target = name or f"runs/{first[:4]}-{first[4:6]}/{run_id}.parquet"
         run_id, path = PurePosixPath(target).stem, self.scratch / "run.parquet"
         rows = f"select * replace ({quote(run_id)} as run_id) from (from lake.no_rows union all by name from staged)"
-        stored = f"(select columns(lambda x: x not in ('position', 'file')) from ({rows}))"
+        stored = f"(select columns(lambda x: x not in {quote_all(['position', *LOG_COLUMNS])}) from ({rows}))"
         write_parquet(self.connection, with_series(stored), path)
         self.add_file(target, path.read_bytes())
         self.duplicates.remember_staged()

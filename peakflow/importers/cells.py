@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import duckdb
 
 from peakflow.errors import UsageError
-from peakflow.importers.parsing import NOT_FINITE, excerpt
+from peakflow.importers.parsing import FUTURE_ADVICE, NOT_FINITE, excerpt, latest_time
 from peakflow.lake.engine import open_duckdb
 from peakflow.lake.views import quote, quote_all, sql_text
 
@@ -61,4 +61,6 @@ def parse_date(text: str) -> datetime:
         ((seconds,),) = connection.execute(query, [text.strip().encode(errors="replace").decode()]).fetchall()
     if seconds is None:
         raise UsageError(f"--date {excerpt(text)} {DATE_ADVICE}")
+    if seconds > latest_time().timestamp():
+        raise UsageError(f"--date {excerpt(text)} {FUTURE_ADVICE}")
     return datetime.fromtimestamp(seconds, UTC)

@@ -41,17 +41,20 @@ def find_header(text: str, wanted: Set[str], at_least: int | None = None) -> Hea
     return commented
 
 
-def records(lines: Iterable[str], header: Header, unended_line: int) -> Iterator[tuple[int, list[str]]]:
+def records(
+    lines: Iterable[str], header: Header, unended_line: int, first_line: int = 1
+) -> Iterator[tuple[int, list[str]]]:
     """Each record with its first line's number, and as many cells as the header has.
 
-    `unended_line` is the one after the file's last line break.
+    `unended_line` is the one after the file's last line break, and `first_line` the one at which `lines` begin.
     """
     below = islice(lines, header.line, None)
     reader = csv.reader(below, delimiter=header.separator, skipinitialspace=True, strict=True)
-    width, number = len(header.cells), header.line + 1
+    above = first_line - 1 + header.line
+    width, number = len(header.cells), above + 1
     try:
         for cells in reader:
-            last = header.line + reader.line_num
+            last = above + reader.line_num
             if last > number and cells[0].startswith("#"):
                 raise Unreadable(f"a quote in this comment would hide the rows down to line {last}", number)
             if len(cells) == width:

@@ -4,21 +4,21 @@ Each row gets an `import_key`. Lakes store these keys, so the way of computing t
 
 Where a file gives each row's machine and date, the key is a digest of the row. A log gives neither, and two logs may
 share a result, so there the key is a digest of all results up to that one. A copy then ends on a known key, and a file
-that has grown passes through a key at which an earlier one ended.
+that has grown passes through a key at which an earlier one ended. Each host of a job log counts as a log of its own.
 
 A measurement or a log's row may also come in a table that was exported from its lake. Its digest as a row finds it.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from hashlib import blake2b
-from itertools import groupby, takewhile
-from pathlib import Path
-from typing import NamedTuple
+from itertools import groupby
+from pathlib import Path, PurePosixPath
 
 import duckdb
 
+from peakflow.errors import PeakflowError
+from peakflow.importers.known_logs import END, KnownLogs, LogRow
 from peakflow.lake import views
 from peakflow.lake.engine import streamed
 from peakflow.lake.location import Lake
@@ -27,20 +27,30 @@ from peakflow.lake.snapshot import Checked, Snapshot
 from peakflow.lake.views import quote_all, sql_text
 
 IMPORT_MARK = "-import-"  # in the run's id, so that no other run need be opened
-# A row's machine and second, each null where it is a guess.
-STATED = "if(machine_is_guess, null, machine), if(date_is_guess, null, epoch_us(measured_at) // 1000000)"
+_SECOND = "if(date_is_guess, null, epoch_us(measured_at) // 1000000)"
+IDENTITY = f"import_key, machine, machine_is_guess, {_SECOND}"  # of a row
 
-_BY_ROW, _END = "row:", "."
-_RESULT = "source, device, backend, platform, benchmark, params, unit, status, coalesce(value, samples[1])"
+# Beside the lake's columns: the number of a row's log, the time that the log gives it, and `Result.formerly`.
+LOG_COLUMNS = {
+    "file": "integer",
+    "stamp": "varchar",
+    "formerly": "struct(params map(varchar, varchar), status varchar, value double, samples double[])",
+}
+
+_BY_ROW = "row:"
+_ORIGIN = f"machine, machine_is_guess is true, {_SECOND}, coalesce(source_file, '')"
+_RESULT, _FORMER_RESULT = (
+    f"source, device, backend, platform, benchmark, {of}params, unit, {of}status, coalesce({of}value, {of}samples[1])"
+    for of in ("", "formerly.")
+)
 _ROW_KEY = f"'{_BY_ROW}' || left(md5(json_array(machine, device_id, epoch_us(measured_at), {_RESULT})::varchar), 20)"
-_IS_MEASURED = "source is not distinct from 'peakflow'"
-
-
-class _LogRow(NamedTuple):
-    position: int
-    key: str
-    machine: str | None
-    second: int | None
+# What `imported` keeps of a row. Only those of logs need their origin, and a table may have millions of others.
+_REMEMBERED = f"""
+    import_key,
+    if(starts_with(import_key, '{_BY_ROW}'), null, row({_ORIGIN}))
+        ::struct(machine varchar, is_guess boolean, second bigint, file varchar),
+    source is not distinct from 'peakflow'
+"""
 
 
 class Duplicates:
@@ -53,12 +63,31 @@ class Duplicates:
         self.files = set(snapshot.files)
         self.withheld = 0  # rows that were left out though only retracted runs hold them
         runs = (name for name in self.files if name.startswith("runs/"))
-        imports = snapshot.valid(name for name in runs if IMPORT_MARK in name.rpartition("/")[2])
+        imports = {name for name in runs if IMPORT_MARK in name.rpartition("/")[2] and name.endswith(".parquet")}
+        valid = snapshot.valid(imports)
+        damaged = imports.difference(valid)
         connection.execute(views.foundation() + views.definitions(["retracted_runs"]))
         connection.execute(views.pointing_at({"notes": quote_all(snapshot.file_list("notes"))}))
         retracted = [run_id for (run_id,) in connection.execute("select run_id from retracted_runs").fetchall()]
         self.replaced = set(retracted if again else ())
-        self._run("imported", files=quote_all(snapshot.paths(imports)), retracted=quote_all(retracted), again=again)
+        self._run(
+            "imported",
+            files=quote_all(snapshot.paths(valid)),
+            packs=quote_all(snapshot.paths(self._packs_with(damaged, snapshot))),
+            damaged=quote_all(PurePosixPath(name).stem for name in damaged),
+            retracted=quote_all(retracted),
+            again=again,
+        )
+
+    def _packs_with(self, damaged: set[str], snapshot: Snapshot) -> list[str]:
+        """Others may still see the rows of a file that we cannot read, so nothing is added without knowing them."""
+        packs = [pack for pack in snapshot.packs if damaged & pack.holds.keys() and snapshot.is_valid(pack)]
+        if unknown := damaged.difference(*(pack.holds for pack in packs)):
+            raise PeakflowError(
+                f"nothing was imported: the earlier import {self._lake.url}/{min(unknown)} cannot be read, so its rows"
+                " could be added twice. Restore that file or the right to read it, or move it out of the lake for good"
+            )
+        return [pack.name for pack in packs]
 
     def stage_rows(self, query: str) -> None:
         """Rows that each name their machine and date. Equal ones are all kept, since two cards may read the same."""
@@ -69,17 +98,26 @@ class Duplicates:
         self._drop_exported_rows()
 
     def stage_logs(self, query: str) -> None:
-        """Rows whose files lack a machine or a date. The query also numbers each `file`."""
-        self._stage(f"from lake.no_rows union all by name ({query})")
-        result = f"json_array(driver, replace(device_id, machine || '/', ''), {_RESULT})::varchar"
-        rows = streamed(self._connection, f"select file, position, {result}, {STATED} from staged order by position")
-        new: list[_LogRow] = []
+        """Rows whose files lack a machine or a date. The query may also have the `LOG_COLUMNS`."""
+        blank = ", ".join(f"null::{kind} as {name}" for name, kind in LOG_COLUMNS.items())
+        self._stage(f"from lake.no_rows union all by name (select {blank} limit 0) union all by name ({query})")
+        place = "driver, replace(device_id, machine || '/', '')"
+        results = f"json_array({place}, {_RESULT})::varchar, json_array({place}, {_FORMER_RESULT})::varchar"
+        columns = f"file, position, coalesce(stamp, ''), formerly is not null, {results}, {_ORIGIN}"
+        rows = streamed(self._connection, f"select {columns} from staged order by position")
+        new: list[LogRow] = []
         for _, group in groupby(rows, key=lambda row: row[0]):
-            key, log = "", []
-            for _, position, text, *stated in group:
-                log.append(_LogRow(position, key := digest(key + text), *stated))
-            new += self._new_part(log)
+            key, former_key, log = "", None, []
+            for _, position, stamp, was_misread, text, former_text, *origin in group:
+                if was_misread or former_key:
+                    former_key = digest((former_key or key) + stamp + (former_text if was_misread else text))
+                log.append(LogRow._make([key := digest(key + stamp + text), *origin, position, former_key]))
+            new += self._known_logs.new_part(log)
         self._keep(new)
+
+    def guessed_names(self) -> list[tuple[str, str]]:
+        """Each file whose machine an earlier import took from its path, with that machine."""
+        return self._connection.execute(sql_text("queries/import/guessed_names")).fetchall()
 
     def stage_run(self, source: str, is_import: bool) -> bool:
         """A run of another lake. False if it needs no staging, since its file can be copied as it is."""
@@ -94,12 +132,12 @@ class Duplicates:
 
     def remember_staged(self) -> None:
         """Call this once the staged rows are in the lake."""
-        rows = f"select import_key, {STATED}, {_IS_MEASURED}, false from staged where import_key is not null"
+        rows = f"select {_REMEMBERED}, false from staged where import_key is not null"
         self._connection.execute(f"insert into imported {rows}; drop table staged")
 
     def _run(self, name: str, **parts: object) -> None:
         query = sql_text(f"queries/import/{name}")
-        self._connection.execute(query.format(stated=STATED, is_measured=_IS_MEASURED, row_key=_ROW_KEY, **parts))
+        self._connection.execute(query.format(remembered=_REMEMBERED, row_key=_ROW_KEY, **parts))
 
     def _stage(self, query: str) -> None:
         self._connection.execute(f"create or replace table staged as {query}")
@@ -124,45 +162,23 @@ class Duplicates:
 
     def _drop_known_logs(self) -> None:
         """From another lake's import, deletes the rows of logs that this lake has imported too."""
-        query = f"select position, import_key, {STATED} from staged where not starts_with(import_key, '{_BY_ROW}')"
+        query = f"select import_key, {_ORIGIN}, position from staged where not starts_with(import_key, '{_BY_ROW}')"
         if self._exists(query):
-            new: list[_LogRow] = []
+            new: list[LogRow] = []
             log = []
-            for position, key, *stated in streamed(self._connection, f"{query} order by position"):
-                log.append(_LogRow(position, key.removesuffix(_END), *stated))
-                if key.endswith(_END):
-                    new += self._new_part(log)
+            for key, *others in streamed(self._connection, f"{query} order by position"):
+                log.append(LogRow(key.removesuffix(END), *others))
+                if key.endswith(END):
+                    new += self._known_logs.new_part(log)
                     log = []
             self._keep(new + log)
 
     @cached_property
-    def _log_keys(self) -> dict[str, list[tuple[str | None, int | None]]]:
-        keys = defaultdict(list)
-        query = f"select key, machine, second from imported where not starts_with(key, '{_BY_ROW}')"
-        for key, machine, second in streamed(self._connection, query):
-            keys[key].append((machine, second))
-        return keys
+    def _known_logs(self) -> KnownLogs:
+        query = f"select key, origin.* from imported where not starts_with(key, '{_BY_ROW}')"
+        return KnownLogs(LogRow(*row) for row in streamed(self._connection, query))
 
-    def _new_part(self, log: Sequence[_LogRow]) -> list[_LogRow]:
-        """The end of the log that is new. A guess matches any machine or date, and a stated one only itself."""
-
-        def dates_of(row: _LogRow, key: str) -> list[int | None]:
-            return [second for machine, second in self._log_keys.get(key, ()) if row.machine in (None, machine)]
-
-        def all_dates_of(row: _LogRow) -> list[int | None]:
-            return dates_of(row, row.key) + dates_of(row, row.key + _END)
-
-        # Every row must match, since each row of a table may name another machine.
-        known, last = list(takewhile(all_dates_of, log)), log[-1]
-        if len(known) == len(log) and last.second in (None, *all_dates_of(last)):
-            return []
-        ends = (index for index, row in enumerate(known[: len(log) - 1], 1) if dates_of(row, row.key + _END))
-        new = [*log[max(ends, default=0) : -1], last._replace(key=last.key + _END)]
-        for row in new:
-            self._log_keys[row.key].append((row.machine, row.second))
-        return new
-
-    def _keep(self, rows: Sequence[_LogRow]) -> None:
+    def _keep(self, rows: Sequence[LogRow]) -> None:
         keys = ({"position": row.position, "key": row.key} for row in rows)
         kept = as_table(keys, self._scratch / "kept.json", {"position": "bigint", "key": "varchar"})
         joined = f"staged join {kept} as kept using (position)"

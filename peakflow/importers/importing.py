@@ -1,6 +1,7 @@
 """Walks the given files and folders, recognises each file's format by its content, and adds what is new to the lake."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -13,12 +14,15 @@ from peakflow.display.terminal import notify
 from peakflow.errors import UsageError
 from peakflow.importers import cells, files, logs, other_lake, table
 from peakflow.importers.adding import Adder, adding_to
+from peakflow.importers.duplicates import LOG_COLUMNS
 from peakflow.importers.formats import table_csv
-from peakflow.importers.parsing import Log, Origin, Unreadable
+from peakflow.importers.last_cell import require_whole_last_cell
+from peakflow.importers.machine_names import MachineNames
+from peakflow.importers.parsing import Origin, Unreadable
 from peakflow.lake import packs
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import as_table
-from peakflow.lake.schema import COLUMNS
+from peakflow.lake.schema import COLUMNS, Row
 from peakflow.measure.lock import Tell, machine_lock
 from peakflow.units import MIB, format_size
 
@@ -26,7 +30,8 @@ LARGEST_LOG = 16 * MIB
 _ROWS_PER_RUN = 100_000  # of logs; it bounds the memory
 
 # In a folder: hidden files, downloads in progress, backups, spreadsheets' locks, and what describes the folder.
-_IGNORED = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(md|tmp|part|crdownload))", re.S)
+_NEVER_RESULTS = re.compile(r"(?i)([.~]|readme|licen[cs]e).*|.*(~|\.(tmp|part|crdownload))", re.S)
+_NOTES = re.compile(r"(?i).*\.md", re.S)  # They may quote another machine's results.
 
 
 @dataclass
@@ -62,7 +67,7 @@ def import_paths(
     """
     lake.require_for_writing()
     with machine_lock(tell):  # Reading tables and packing take every core, which would disturb a measurement.
-        with adding_to(lake, again) as adder:
+        with adding_to(lake, again, tell) as adder:
             outcome = _Import(adder, machine, date).run(paths)
         packs.refresh(lake)
     return outcome
@@ -70,8 +75,7 @@ def import_paths(
 
 class _Waiting(NamedTuple):
     path: Path
-    origin: Origin
-    log: Log
+    rows: list[Row]
 
 
 @dataclass
@@ -84,32 +88,69 @@ class _Import:
     waiting_rows: int = 0
     guesses: int = 0
     visited: set[Path] = field(default_factory=set)
+    passed_over: list[Path] = field(default_factory=list)
 
     def run(self, paths: Sequence[Path]) -> Outcome:
         cells.install(self.adder.connection)
-        for path in paths:
-            self._visit(path)
+        found = [one for path in paths for one in self._find(path)]
+        texts = [as_text(path.absolute()) for path in found]
+        names = MachineNames(texts, self.adder.duplicates.guessed_names())
+        for path, text in zip(found, texts, strict=True):
+            self._import(path, names.of(text))
         self._add_logs()
         self.outcome.run_ids = self.adder.new_run_ids
+        self._name_passed_over(found)
         if self.guesses and self.outcome.rows:
             self.outcome.notes.append(
                 f"the machine or date of {counted(self.guesses, 'file')} is a guess,"
-                " from the name or modification time: --machine and --date state them"
+                " from the path, a heading or the modification time: --machine and --date state them"
             )
         if withheld := self.adder.duplicates.withheld:
             self.outcome.notes.append(f"{counted(withheld, 'row')} of retracted runs stayed out: --again adds them")
         return self.outcome
 
-    def _visit(self, path: Path) -> None:
+    def _find(self, path: Path) -> list[Path]:
+        """The files and lakes at this path."""
+        with self._reporting_errors(path):
+            if not path.is_dir():
+                return [path]
+            real = path.resolve()
+            if real in self.visited or real == Path(self.adder.lake.url).resolve():
+                return []
+            self.visited.add(real)
+            inside = sorted(path.iterdir())
+            if other_lake.is_lake(path):
+                self.passed_over += [one for one in inside if one.name not in other_lake.PARTS]
+                return [path]
+            found = []
+            for one in inside:
+                if _NEVER_RESULTS.fullmatch(one.name) or _NOTES.fullmatch(one.name):
+                    self.passed_over.append(one)
+                else:
+                    found += self._find(one)
+            return found
+        return []
+
+    def _name_passed_over(self, found: Sequence[Path]) -> None:
+        """Where there is nothing but notes, they must be what the user meant, so that is an error."""
+        advice = "to import one, name it in the command"
+        unread = set(self.passed_over).difference(found)
+        notes = {one for one in unread if not found and _NOTES.fullmatch(one.name)}
+        notes = {one for one in notes if not _NEVER_RESULTS.fullmatch(one.name)}
+        self._fail(f"notes in Markdown are passed over, and there was nothing else: {advice}", *sorted(notes))
+        if others := sorted(unread - notes):
+            self.outcome.notes.append(f"passed over {', '.join(map(as_text, others))}: {advice}")
+
+    def _import(self, path: Path, guess: str) -> None:
         with self._reporting_errors(path):
             if path.is_dir():
-                self._folder(path)
+                self._copy(other_lake.files_of(path))
                 return
             files.require_file(path)
             if run := other_lake.single_run(path):
                 self._copy(run)
             else:
-                self._file(path)
+                self._file(path, Origin.of(path, self.machine, self.date, guess))
         if self.waiting_rows > _ROWS_PER_RUN:
             self._add_logs()
 
@@ -124,18 +165,6 @@ class _Import:
     def _fail(self, cause: str, *paths: Path) -> None:
         self.outcome.errors += [f"{as_text(path)}: {cause}" for path in paths]
 
-    def _folder(self, folder: Path) -> None:
-        real = folder.resolve()
-        if real in self.visited or real == Path(self.adder.lake.url).resolve():
-            return
-        self.visited.add(real)
-        if other_lake.is_lake(folder):
-            self._copy(other_lake.files_of(folder))
-            return
-        for path in sorted(folder.iterdir()):
-            if not _IGNORED.fullmatch(path.name):
-                self._visit(path)
-
     def _copy(self, paths: Mapping[str, Path]) -> None:
         self.outcome.files += len(paths)
         for path, result in other_lake.copy(self.adder, paths):
@@ -145,21 +174,24 @@ class _Import:
             else:
                 self.outcome.rows += result
 
-    def _file(self, path: Path) -> None:
-        origin = Origin.of(path, self.machine, self.date)
+    def _file(self, path: Path, origin: Origin) -> None:
         if loaded := files.load_table(self.adder.connection, path, table_csv.header_of):
+            if loaded.separator and loaded.header_line:
+                require_whole_last_cell(path, loaded.separator, loaded.header_line)
             self._table(loaded, origin)
         elif path.stat().st_size > LARGEST_LOG:
             raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
         else:
-            self.waiting.append(_Waiting(path, origin, log := logs.read_log(path.read_text(files.ENCODING))))
-            self.waiting_rows += len(log.results)
+            log = logs.read_log(path.read_text(files.ENCODING))
+            self.waiting.append(_Waiting(path, list(logs.rows(log, origin))))
+            self.waiting_rows += len(log.entries)
+            self.outcome.notes += [f"{as_text(path)}: {note}" for note in logs.notes(log, origin)]
 
     def _table(self, loaded: table.Cells, origin: Origin) -> None:
         query, ignored = table.read(self.adder.connection, self.adder.scratch, loaded, origin, self.adder.run_ids)
         has_machine, has_date = "machine" in loaded.names, "measured_at" in loaded.names
         self.outcome.rows += self.adder.add_rows(query, has_machine and has_date)
-        self._count_file(origin, has_machine, has_date)
+        self._count_file((origin.machine_is_guess and not has_machine) or (origin.date_is_guess and not has_date))
         if ignored:
             self.outcome.notes.append(f"{origin.path}: {table.ignoring(ignored)}")
 
@@ -168,13 +200,23 @@ class _Import:
         if not waiting:
             return
         with self._reporting_errors(*(one.path for one in waiting)):
-            rows = (row | {"file": file} for file, one in enumerate(waiting) for row in logs.rows(one.log, one.origin))
-            source = as_table(rows, self.adder.scratch / "rows.json", COLUMNS | {"file": "integer"})
+            columns = COLUMNS | LOG_COLUMNS
+            source = as_table(_by_writer(waiting), self.adder.scratch / "rows.json", columns)
             query = f"select *, row_number() over () as position from {source}"
             self.outcome.rows += self.adder.add_rows(query, has_machine_and_date=False)
             for one in waiting:
-                self._count_file(one.origin, bool(one.log.results[0].device.machine), has_date=False)
+                self._count_file(any(row["machine_is_guess"] or row["date_is_guess"] for row in one.rows))
 
-    def _count_file(self, origin: Origin, has_machine: bool, has_date: bool) -> None:
+    def _count_file(self, has_guess: bool) -> None:
         self.outcome.files += 1
-        self.guesses += (origin.machine_is_guess and not has_machine) or (origin.date_is_guess and not has_date)
+        self.guesses += has_guess
+
+
+def _by_writer(waiting: Sequence[_Waiting]) -> Iterator[Row]:
+    """Each writer's rows count as a log of their own, since each one's grow at their own pace."""
+    own_rows = defaultdict(list)
+    for index, one in enumerate(waiting):
+        for row in one.rows:
+            own_rows[index, row.pop("writer")].append(row)
+    for number, rows in enumerate(own_rows.values()):
+        yield from (row | {"file": number} for row in rows)

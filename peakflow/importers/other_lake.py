@@ -11,6 +11,7 @@ from peakflow.importers.parquet_size import require_modest
 from peakflow.importers.parsing import Unreadable
 from peakflow.lake.validation import find_faults
 
+PARTS = ("runs", "notes", "packs", "init.sql", "import.lock", "report.html")  # of a lake's folder
 _RUN_ID = re.compile(r"([0-9]{4})([0-9]{2})[0-9]{2}T[0-9]{6}Z-[\w-]+")
 
 

@@ -12,7 +12,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from peakflow.importers import cells as spellings
 from peakflow.importers.foreign_units import conversion, more_is_better
-from peakflow.importers.parsing import Origin, Unreadable, excerpt
+from peakflow.importers.parsing import FUTURE_ADVICE, Origin, Unreadable, excerpt, latest_time
 from peakflow.importers.points import Spelling, spelling
 from peakflow.lake.engine import streamed
 from peakflow.lake.publish import as_table
@@ -152,6 +152,8 @@ def _type_cells(
         typed[name], advice = _cast(connection, name, cell, mark)
         if kind != "varchar" or name in _CHOICES:
             faults.append((name, f'"{name}" is null and lower({cell}) not in {_NOTHING}', advice))
+    if "measured_at" in taken and "source" not in taken:  # An export may rightly hold a run whose clock was wrong.
+        faults.append(("measured_at", f"measured_at > {quote(latest_time().isoformat())}", FUTURE_ADVICE))
     faults += [(name, f"{name} is null", "is empty") for name in ("device", "benchmark")]
     for name, option, is_guess in (
         ("machine", "--machine", origin.machine_is_guess),

@@ -100,7 +100,7 @@ def test_ocl_bandwidth_test_counts_binary_megabytes():
 
 
 def test_bandwidth_test_counts_a_device_copy_once():
-    assert outcomes(samples.BANDWIDTH_TEXT, "transfer.h2d", memory="pageable", blocking="true") == [1.048576]
+    assert outcomes(samples.BANDWIDTH_TEXT, "transfer.h2d", memory="pageable", blocking="true") == [1.024]
     assert outcomes(samples.BANDWIDTH_TEXT, "transfer.d2d", size="32000000") == [250]
     assert [(row["benchmark"], row["value"]) for row in rows_of(samples.BANDWIDTH_CSV)] == [
         ("transfer.d2h", 0.5),
@@ -176,12 +176,12 @@ def test_units(unit, expected):
         (samples.clpeak_log() + "  Integer comp\n      float : 1.00\n", "line 10: float comes twice"),
         (samples.CLPEAK_1_XML[:300], "line 5: the XML is damaged"),
         ("<!DOCTYPE x [<!ENTITY a 'b'>]><clpeak/>", "DOCTYPE"),
-        ('{"clpeak_version": "3", "format_version": 3}', "only 2 is known"),
+        ('{"clpeak_version": "3", "format_version": 4}', "is '4', not 2 or 3"),
         ('{"nvbandwidth":\n' + "[" * 100_000, "nested too deeply"),
         (samples.OCL_BANDWIDTH + "1,Toy CL,Toy\n", "line 5: 3 cells"),
         (samples.BANDWIDTH_CSV[:70], "line 2: .* cut off"),
         (samples.NVBANDWIDTH_PAIR.rpartition("SUM")[0], "line 20: .* cut off"),
-        (samples.clpeak_log() + samples.BANDWIDTH_TEXT, "several tools"),
+        (samples.NVBANDWIDTH_PAIR.replace("memcpy CE GPU(row) <- GPU(column)", "mem"), "line 13: .* not understood"),
         ("Dear all,\n", "not the output of"),
     ],
     ids=range(12),

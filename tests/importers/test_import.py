@@ -66,7 +66,7 @@ def test_the_command_goes_on_after_a_bad_file_and_loads_neither_prefect_nor_a_dr
     finished = subprocess.run(command, capture_output=True, text=True)
     assert finished.returncode == 1
     assert "bad.log: line 8: '1,5' is not a number" in finished.stderr
-    assert "README" not in finished.stderr
+    assert f"passed over {log.parent}/README.md" in finished.stderr
     loaded = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert not loaded & {"prefect", "pyopencl", "pycuda", "pynvml", "cuda"}
     sql = "select distinct machine, epoch(measured_at), machine_is_guess, date_is_guess, source_file from results"
@@ -87,9 +87,9 @@ def test_an_old_log_sits_beside_our_run(lake):
 
 
 def test_a_copied_or_grown_log_adds_only_what_is_new(write, lake):
-    assert added(lake, write("a.log", clpeak_log()), write("copy.log", clpeak_log().replace("\n", "\r\n"))) == 2
+    assert added(lake, write("a.log", clpeak_log()), write("a - Copy.log", clpeak_log().replace("\n", "\r\n"))) == 2
     assert added(lake, write("a.log", clpeak_log() + clpeak_log("101.00"))) == 2
-    assert added(lake, write("older.log", clpeak_log())) == 0
+    assert added(lake, write("a.log.1", clpeak_log())) == 0
     assert query(lake, "select value from latest where params['width'] = '4'") == [(101,)]
     # Another card's log may begin with the same result.
     assert added(lake, write("b.log", clpeak_log("99.00"))) == 2
@@ -135,7 +135,9 @@ ms;gpu01;"Toy GPU";2 Jun 2024;sgemm;2.438,5;4096,0;;\r
 
 def test_a_table_without_machine_or_date_is_treated_as_a_log(write, lake):
     table = "device,benchmark,value,unit,remark\nToy,a,1,s,\nToy,b,{},s,\n"
-    outcome = import_paths([write(f"{name}.csv", table.format(x)) for name, x in zip("xyz", "232", strict=True)], lake)
+    outcome = import_paths(
+        [write(f"{name}.csv", table.format(x)) for name, x in zip(["x", "y", "x (2)"], "232", strict=True)], lake
+    )
     assert "ignored the columns remark" in outcome.notes[0]
     sql = "select machine, count(*) from results where machine_is_guess and date_is_guess group by 1 order by 1"
     assert query(lake, sql) == [("x", 2), ("y", 2)]

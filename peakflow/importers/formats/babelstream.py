@@ -9,15 +9,16 @@ from typing import NamedTuple
 from peakflow.importers.delimited import column_name
 from peakflow.importers.foreign_units import conversion
 from peakflow.importers.parsing import (
+    Block,
     Device,
     Log,
+    Printout,
     Result,
     Unreadable,
     excerpt,
     is_number,
     measured,
     not_measured,
-    numbered_lines,
     require_whole,
 )
 from peakflow.lake.schema import UNNAMED_DEVICE, Status
@@ -46,16 +47,6 @@ _INVALID = re.compile(r"validation failed|failed validation", re.I)
 _ERROR = re.compile(r"what\(\):|\berror\b|segmentation fault|\baborted\b|\bkilled\b|out of memory", re.I)
 
 
-def recognises(text: str) -> bool:
-    return bool(
-        re.search(
-            r"(?im)^ *(babelstream|gpu-stream)( fortran)?\s+version:|^ *function[ \t]+\S+[ \t]+min ?\(sec\)"
-            r"|^(?=.*\bnum.times\b)(?=.*\bsizeof\b).*\bfunction\b",
-            text,
-        )
-    )
-
-
 class _Rate(NamedTuple):
     kernel: str
     text: str
@@ -78,13 +69,15 @@ class _Run:
     error: str = ""
 
 
-def read(text: str) -> Log:
-    runs, unended_line = [_Run(1)], text.count("\n") + 1
+def read(block: Block) -> Log:
+    runs, unended_line = [_Run(block.line_in_file(1))], block.unended_line
     late = ""  # a failed validation below a table: that table's, unless another follows with no banner between
-    for number, raw in numbered_lines(text):
+    headings: set[int] = set()
+    for number, raw in block.lines:
         line, run = " ".join(raw.split()), runs[-1]
         device = _DEVICE.fullmatch(line) or _NUMBERED_DEVICE.fullmatch(line)
         heading = _HEADING.fullmatch(line) or _CSV_HEADING.fullmatch(line)
+        headings.update([number] if heading else [])
         if _BANNER.fullmatch(line) or (run.rates and (device or heading)):
             run.invalid = run.invalid or ("" if heading else late)
             runs.append(run := _Run(number, invalid=late if heading else ""))
@@ -109,10 +102,11 @@ def read(text: str) -> Log:
         elif not _read_row(run, line, number) and not run.rates:
             _read_setting(run, line)
     runs[-1].invalid = runs[-1].invalid or late
-    if not (runs[-1].rates or runs[-1].invalid or runs[-1].error):
+    if block.is_last and runs[-1].settings and not (runs[-1].rates or runs[-1].invalid or runs[-1].error):
         raise Unreadable("this run of BabelStream ends before its results, with no error", runs[-1].line)
     # What precedes the first banner is no run, unless it has a table.
-    return Log("babelstream", [one for run in runs if run.rates or _has_begun(run) for one in _results(run)])
+    results = [one for run in runs if run.rates or _has_begun(run) for one in _results(run)]
+    return Log("babelstream", results, headings)
 
 
 def _has_begun(run: _Run) -> bool:
@@ -206,3 +200,10 @@ def _array_bytes(run: _Run) -> int:
     printed = round(float(size[1]) * scale)
     power: int = 2 ** round(math.log2(max(printed, 1)))
     return power if abs(power - printed) <= scale / 20 else printed
+
+
+FORMAT = Printout(
+    read,
+    starts=f"{_BANNER.pattern}$",
+    marks=rf"{_HEADING.pattern}$|{_CSV_HEADING.pattern}|{_KERNEL}([ ,;]+[0-9][^ ,;]*){{4}}",
+)

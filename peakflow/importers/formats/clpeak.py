@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from peakflow.importers.foreign_units import conversion
 from peakflow.importers.parsing import Device, Log, Result, Unreadable, excerpt, measured, not_measured
 from peakflow.lake.schema import Status
 
@@ -59,6 +60,13 @@ _TENSOR_CORES = {
     "wmma_int8": "matrix.int8 instruction=wmma",
 }
 
+_PREFIXES = {"n": 1e-9, "u": 1e-6, "\u00b5": 1e-6, "\u03bc": 1e-6, "m": 1e-3, "": 1.0}
+_PREFIXES |= {"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
+# The unit that earlier versions gave, and its size. A series must keep one unit, whatever its values.
+_BASE_UNITS = {"FLOPS": ("gflops", 1e9), "OPS": ("gops", 1e9), "B/s": ("gbps", 1e9), "Texel/s": ("gtexels", 1e9)}
+_BASE_UNITS["s"] = ("us", 1e-6)
+SCALED_UNIT = re.compile(f"({'|'.join(_PREFIXES)})({'|'.join(_BASE_UNITS)})")
+
 # A map cannot beat the same device's copies by more than pinning gains, nor any host link, unless it moves nothing.
 _MOST_GAIN_OF_A_MAP = 5
 _FASTEST_LINK = 1000
@@ -85,12 +93,44 @@ def result(
     on: Device, test: str, metric: str, unit: str, text: str, status: str = "ok", line: int | None = None
 ) -> Result:
     """`text` is the value if the status is ok, and otherwise the reason."""
+    return _outcome(_blank(on, test, metric, unit), text, status, line)
+
+
+def scaled_result(
+    on: Device, test: str, variant: str, metric: str, unit: str, text: str, status: str = "ok", line: int | None = None
+) -> Result:
+    """Of the versions after 2.1.2, which have joined some tests, and choose a unit's prefix by the value."""
+    if test == "wmma":
+        test = "wmma_fp16_f16" if metric == "fp16 f16acc" else f"wmma_{slug(metric)}"
+    elif test == "cublas_gemm":
+        test = "cublas-int" if metric.startswith("int") else "cublas-fp"
+    blank = _blank(on, test, metric, unit)
+    # A CPU runs a test once for each instruction set. Elsewhere the variant is a library's or a chip's version.
+    axes = {**blank.axes, "variant": variant} if variant and on.backend == "cpu" else blank.axes
+    blank, scale = replace(blank, axes=axes), 1.0
+    if scaled := SCALED_UNIT.fullmatch(unit):
+        base, size = _BASE_UNITS[scaled[2]]
+        blank, scale = replace(blank, unit=base), _PREFIXES[scaled[1]] / size
+    elif not conversion(unit):
+        blank = replace(blank, higher_is_better=unit != "ppm")
+    return _outcome(blank, text, status, line, scale)
+
+
+def _blank(on: Device, test: str, metric: str, unit: str) -> Result:
     benchmark, axes = _our_point(on.backend, test, metric)
-    blank = Result(on, benchmark, axes, unit, size_is_unstated=benchmark.startswith(("memory.", "transfer.")))
+    return Result(on, benchmark, axes, unit, size_is_unstated=benchmark.startswith(("memory.", "transfer.")))
+
+
+def _outcome(blank: Result, text: str, status: str, line: int | None, scale: float = 1) -> Result:
     if status == "ok":
-        return measured(blank, text.strip(), line)
+        return measured(blank, text.strip(), line, scale)
     ours = Status.UNSUPPORTED if status in ("unsupported", "skipped") else Status.FAILED
     return not_measured(blank, ours, text, line)
+
+
+@lru_cache(maxsize=1024)
+def slug(text: str) -> str:
+    return "_".join(re.findall(r"[a-z0-9]+", text.lower()))
 
 
 def _our_point(backend: str, test: str, metric: str) -> tuple[str, dict[str, str]]:
@@ -107,13 +147,14 @@ def _our_point(backend: str, test: str, metric: str) -> tuple[str, dict[str, str
     return own_name, {"metric": metric} if metric else {}
 
 
-def log(major: str, results: list[Result]) -> Log:
-    return Log("clpeak", list(_flagging_zero_copy_maps(results)), major)
+def log(results: Iterable[Result], major: str | None = None) -> Log:
+    versioned = [replace(one, major_version=major) if major else one for one in results]
+    return Log("clpeak", list(_flagging_copies_within_the_host(list(_flagging_zero_copy_maps(versioned)))))
 
 
-def require_format_2(version: str, line: int | None = None) -> None:
-    if version != "2":
-        raise Unreadable(f"clpeak's format_version is {excerpt(version)}, and only 2 is known", line)
+def require_format(version: str, known: Sequence[str] = ("2",), line: int | None = None) -> None:
+    if version not in known:
+        raise Unreadable(f"clpeak's format_version is {excerpt(version)}, not {' or '.join(known)}", line)
 
 
 def from_entries(entries: Iterable[tuple[int | None, Mapping[str, str]]], version: str | None = None) -> list[Result]:
@@ -144,4 +185,24 @@ def _flagging_zero_copy_maps(results: list[Result]) -> Iterator[Result]:
             if not 0 < one.number <= most:
                 reason = f"a zero-copy map moves nothing, so {one.number:g} GB/s is no bandwidth"
                 one = replace(one, status=Status.IMPLAUSIBLE, reason=reason)
+        yield one
+
+
+def _flagging_copies_within_the_host(results: list[Result]) -> Iterator[Result]:
+    """clpeak asks for a buffer that the host can reach, and AMD's drivers then keep it in the host's memory.
+
+    ROCm always does. Of the older drivers, a map that moves nothing shows it.
+    """
+    maps_nothing = {
+        one.device
+        for one in results
+        if one.axes.get("metric") == "enqueuemapbuffer" and one.status == Status.IMPLAUSIBLE
+    }
+    for one in results:
+        card, driver = one.device, one.device.driver or ""
+        is_amd_gpu = (card.platform or "").startswith("AMD Accelerated") and "sse" not in driver
+        is_copy = one.benchmark.startswith("transfer.") and one.axes.get("memory") == "pageable"
+        if is_copy and is_amd_gpu and one.status == Status.OK and ("HSA" in driver or card in maps_nothing):
+            reason = f"AMD's driver keeps this buffer in host memory, so {one.number:g} GB/s did not cross the link"
+            one = replace(one, status=Status.IMPLAUSIBLE, reason=reason, formerly=one)
         yield one

@@ -1,30 +1,34 @@
 """The CSV of clpeak 2."""
 
-import io
-
 from peakflow.importers.delimited import find_header, records
 from peakflow.importers.formats import clpeak
-from peakflow.importers.parsing import Log
+from peakflow.importers.parsing import Block, Log, Printout
 
 _COLUMNS = {"format_version", "backend", "device", "test", "metric", "unit", "value"}
 
 
-def recognises(text: str) -> bool:
-    return "format_version" in text.lower() and bool(find_header(text, _COLUMNS))
-
-
-def read(text: str) -> Log:
-    header = find_header(text, _COLUMNS)
-    assert header
-    names = header.names
-    runs: list[list[tuple[int | None, dict[str, str]]]] = [[]]
-    for line, cells in records(io.StringIO(text), header, text.count("\n") + 1):
-        if cells == header.cells:  # Another run's file was appended.
-            runs.append([])
-        elif "".join(cells).strip():
-            entry = dict(zip(names, map(str.strip, cells), strict=True))
-            clpeak.require_format_2(entry["format_version"], line)
+def read(block: Block) -> Log:
+    if not (header := find_header(block.text, _COLUMNS)):
+        return Log("clpeak")
+    # Other output has few separators, and does not begin as a row does.
+    starts = (f"2{header.separator}", f'"2"{header.separator}')
+    kept = {
+        number: f"{line}\n"
+        for number, line in block.numbered
+        if line.count(header.separator) >= len(_COLUMNS) - 1 or line.startswith(starts)
+    }
+    # With empty lines in place of all others, a record's line is that of the file.
+    first, last = min(kept), max(kept)
+    lines = (kept.get(number, "\n") for number in range(first, last + 1))
+    entries = []
+    for line, cells in records(lines, header, block.unended_line, first_line=first):
+        if "".join(cells).strip():
+            entry = dict(zip(header.names, map(str.strip, cells), strict=True))
+            clpeak.require_format(entry["format_version"], line=line)
             if header.separator == ";":  # A spreadsheet saves so where the comma is the decimal mark.
                 entry["value"] = entry["value"].replace(",", ".")
-            runs[-1].append((line, entry))
-    return clpeak.log("2", [result for run in runs for result in clpeak.from_entries(run)])
+            entries.append((line, entry))
+    return clpeak.log(clpeak.from_entries(entries), "2")
+
+
+FORMAT = Printout(read, starts=r'(?=.*backend)[# ]*("?\w+"?[,; |]+)*"?format_version"?[,; |]')

@@ -1,6 +1,5 @@
 """The XML of clpeak 1 (platform, device, test) and of clpeak 2 (run, category, test)."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,26 +7,22 @@ from xml.etree import ElementTree
 from xml.parsers.expat import ErrorString
 
 from peakflow.importers.formats import clpeak
-from peakflow.importers.parsing import Log, Result, Unreadable
+from peakflow.importers.parsing import Block, Document, Log, Result, Unreadable
 
 
-def recognises(text: str) -> bool:
-    return text.lstrip().startswith("<") and bool(re.search(r"<clpeak[\s/>]", text))
-
-
-def read(text: str) -> Log:
+def read(block: Block) -> Log:
+    text = block.text
     if "<!DOCTYPE" in text:
         raise Unreadable("clpeak writes no DOCTYPE, and entities are not expanded")
-    start = text.index("<")
     try:
-        root = ElementTree.fromstring(text[start:])
+        root = ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError as error:
-        line = error.position[0] + text.count("\n", 0, start)
+        line = block.line_in_file(error.position[0])
         raise Unreadable(f"the XML is damaged or cut off ({ErrorString(error.code)})", line) from error
     if "format_version" not in root.attrib:
-        return clpeak.log("1", list(_version_1(root)))
-    clpeak.require_format_2(root.attrib["format_version"])
-    return clpeak.log("2", clpeak.from_entries(_version_2(root), root.get("clpeak_version")))
+        return clpeak.log(_version_1(root), "1")
+    clpeak.require_format(root.attrib["format_version"])
+    return clpeak.log(clpeak.from_entries(_version_2(root), root.get("clpeak_version")), "2")
 
 
 def _version_2(root: ElementTree.Element) -> Iterator[tuple[None, dict[str, str]]]:
@@ -59,3 +54,6 @@ def _version_1(root: ElementTree.Element) -> Iterator[Result]:
                     if is_latency or (not len(metric) and not metric.attrib):
                         label = "dispatch" if is_latency else metric.tag
                         yield clpeak.result(card, element.tag, label, unit, metric.text or "")
+
+
+FORMAT = Document(read, has=r"\A\s*(<[?!].{0,200})?<clpeak(?![^\s/>])")

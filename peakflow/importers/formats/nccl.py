@@ -85,7 +85,9 @@ class Run:
         if (groups := len({rank.group for rank in self.ranks})) > 1:
             axes["groups"] = str(groups)
         axes |= {name: value for name, value in self.options.items() if value != {"graph": "0"}.get(name, "1")}
-        blank = Result(self._device(), f"nccl.{self.program or 'unstated'}", axes, "GB/s")
+        blank = Result(
+            self._device(), f"nccl.{self.program or 'unstated'}", axes, "GB/s", is_joint=axes["nodes"] != "1"
+        )
         is_located = any(timing.fault for row in self.rows for timing in row.timings)
         unlocated = "the run's summary says FAILED" if self.failed_check and not is_located else ""
         for row in self.rows:

@@ -3,17 +3,13 @@
 import re
 
 from peakflow.importers.formats.nccl import PROGRAM, SOURCE, Rank, Row, Run, Timing, library_name
-from peakflow.importers.parsing import Log, Unreadable, excerpt, member, parse_json
+from peakflow.importers.parsing import Block, Document, Log, Unreadable, excerpt, member, parse_json
 
 _PLACES = {"out_of_place": "out", "in_place": "in"}
 
 
-def recognises(text: str) -> bool:
-    return text.lstrip().startswith("{") and '"nccl_version"' in text
-
-
-def read(text: str) -> Log:
-    document = parse_json(text)
+def read(block: Block) -> Log:
+    document = parse_json(block)
     config, command = member(document, "config", dict), member(document, "args", list)
     if not (programs := PROGRAM.findall(str(command[:1]))):
         raise Unreadable(f"the program {excerpt(str(command[:1]))} is not named after a collective")
@@ -50,3 +46,6 @@ def _row(entry: dict[str, object]) -> Row:
             rates = member(timing, "alg_bw", str), member(timing, "bus_bw", str)
             row.timings.append(Timing(place, member(timing, "time", str, ""), *rates, fault))
     return row
+
+
+FORMAT = Document(read, has=r'"nccl_version"\s*:')

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from peakflow.importers.formats.nccl import PROGRAM, SOURCE, Rank, Row, Run, Timing, library_name
 from peakflow.importers.formats.nccl_collective import collective_of
-from peakflow.importers.parsing import Log, Result, Unreadable, excerpt, is_number, numbered_lines
+from peakflow.importers.parsing import Block, Log, Printout, Result, Unreadable, excerpt, is_number
 
 # The lines that come before a run's ranks, in their order. Each version prints some of them.
 _OPENINGS = ("# nccl-tests version", "# Collective test starting", "# nThread", "# NCCL Tests compiled", "# Using dev")
@@ -22,21 +22,20 @@ _CHECKS = ("#wrong", "error", "res")
 _ROUNDING = {"half": 1e-2, "bfloat16": 1e-2, "float": 1e-5, "double": 1e-12}
 
 
-def recognises(text: str) -> bool:
-    return bool(re.search(r"(?m)^ *#[ \t]*(nThread [0-9]+ nGpus|(size\s+count|bytes\s+N)\s+type\s.*busbw)", text))
-
-
-def read(text: str) -> Log:
-    reader = _Reader(unended_line=text.count("\n") + 1)
-    for number, line in numbered_lines(text):
+def read(block: Block) -> Log:
+    reader = _Reader(block.unended_line)
+    for line in block.before:
+        reader.take_from_above(line)
+    for number, line in block.lines:
         reader.take(" ".join(line.split()), number)
-    return Log(SOURCE, [*reader.results, *reader.end_run()])
+    return Log(SOURCE, [*reader.results, *reader.end_run()], reader.understood)
 
 
 @dataclass
 class _Reader:
     unended_line: int
     results: list[Result] = field(default_factory=list)
+    understood: set[int] = field(default_factory=set)
     run: Run = field(default_factory=Run)
     opening: int = -1  # the run's last line of `_OPENINGS`
     hosts: set[str] = field(default_factory=set)
@@ -46,6 +45,14 @@ class _Reader:
     row_line: int = 0
     mentioned: set[str] = field(default_factory=set)  # the programs named since the last run began
     run_mentioned: set[str] = field(default_factory=set)
+
+    def take_from_above(self, line: str) -> None:
+        """The command may name the program, and the libraries print their versions before it does."""
+        if library := _LIBRARY.search(line):
+            self.run.library = library_name(library[1])
+        if not line.startswith("# Collective test concluded"):
+            self.mentioned.update(PROGRAM.findall(line))
+        self.run.is_amd |= line.startswith("rccl-tests")
 
     def take(self, line: str, number: int) -> None:
         if library := _LIBRARY.search(line):
@@ -62,6 +69,7 @@ class _Reader:
             line = line[: library.start()]
         if line.startswith("#"):
             self._comment(line, number)
+            self.understood.add(number)
         elif _ROW.fullmatch(line := line.strip()) or (self.cells and self._continues_row(line)):
             self._add_cells(line, number)
         elif self.columns and not self.has_ended and sum(map(is_number, line.split())) >= 6:
@@ -135,6 +143,7 @@ class _Reader:
             raise Unreadable(f"{excerpt(' '.join(self.cells))} is damaged or cut off", self.row_line)
         self.row_line = self.row_line if self.cells else number
         self.cells += line.split()
+        self.understood.add(number)
         row = self._row()
         if len(row.timings) == self.columns.count("busbw"):
             if number == self.unended_line and re.search(r" [0-9](e-?[0-9]?)?$", line) and "#wrong" not in self.columns:
@@ -177,3 +186,6 @@ class _Reader:
 
 def _is_check(cell: str) -> bool:
     return cell == "N/A" or is_number(cell)
+
+
+FORMAT = Printout(read, starts="|".join(_OPENINGS), marks=_HEADING.pattern)

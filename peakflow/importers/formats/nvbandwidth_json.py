@@ -1,25 +1,22 @@
 """What nvbandwidth prints with --json."""
 
-import re
-
 from peakflow.importers.formats.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run
-from peakflow.importers.parsing import Log, Result, Unreadable, member, parse_json
+from peakflow.importers.parsing import Block, Document, Log, Result, Unreadable, member, parse_json
 
 
-def recognises(text: str) -> bool:
-    return bool(re.match(r'\s*\{\s*"nvbandwidth"\s*:', text))
-
-
-def read(text: str) -> Log:
-    document = member(parse_json(text), "nvbandwidth", dict)
+def read(block: Block) -> Log:
+    document = member(parse_json(block), "nvbandwidth", dict)
     if "testcases" not in document and "error" in document:
         raise Unreadable(f"nvbandwidth ended with an error: {member(document, 'error', str)}")
     version, driver = (member(document, name, str, "") or None for name in ("version", "Driver Version"))
-    run = Run(version, driver, has_small_buffer=SMALL_BUFFER_NOTE in text)
+    run = Run(block.before, version, driver, has_small_buffer=SMALL_BUFFER_NOTE in block.text)
     results: list[Result] = []
-    for device in member(document, "GPU Device list", list):
+    for device in member(document, "GPU Device list", list, []):
         run.add_device(str(device))
-    for case in member(document, "testcases", list):
+    cases = member(document, "testcases", list)
+    widths = (len(row) for case in cases for row in member(case, "bandwidth_matrix", list, []) if isinstance(row, list))
+    run.assume_devices(max(widths, default=1))
+    for case in cases:
         name, status = member(case, "name", str), member(case, "status", str, "")
         matrix = member(case, "bandwidth_matrix", list, [])
         if matrix and "error" not in case:
@@ -41,3 +38,6 @@ def _parts(case: str, description: str, rows: list[Row]) -> list[tuple[str, list
         (description.replace("Total", part), rows[index * size : (index + 1) * size])
         for index, part in enumerate((f"{way}1", f"{way}2", "Total"))
     ]
+
+
+FORMAT = Document(read, has=r'"nvbandwidth"\s*:\s*(\{|\n|$)')

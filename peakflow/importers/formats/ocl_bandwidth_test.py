@@ -4,29 +4,35 @@ import csv
 import re
 from dataclasses import replace
 
-from peakflow.importers.parsing import Device, Log, Result, Unreadable, excerpt, measured, numbered_lines, require_whole
+from peakflow.importers.parsing import (
+    Block,
+    Device,
+    Log,
+    Printout,
+    Result,
+    Unreadable,
+    excerpt,
+    is_number,
+    measured,
+    require_whole,
+)
 
 _ROW = re.compile(r'(?i)([,;\t]) *"?(?:pageable|pinned)"? *\1 *"?\w+"? *\1 *"?[hd]to[hd]"? *\1')
 _BENCHMARKS = {"htod": "transfer.h2d", "dtoh": "transfer.d2h"}
 
 
-def recognises(text: str) -> bool:
-    return bool(_ROW.search(text))
-
-
-def read(text: str) -> Log:
-    first = _ROW.search(text)
-    assert first
-    separator, log = first[1], Log("oclBandwidthTest")
-    unended_line = text.count("\n") + 1
-    for number, line in numbered_lines(text):
+def read(block: Block) -> Log:
+    first = _ROW.search(block.text)
+    separator, log = first[1] if first else ",", Log("oclBandwidthTest")
+    for number, line in block.lines:
         cells = next(csv.reader([line], delimiter=separator))
         while cells and not cells[-1].strip():
             cells.pop()
-        # Headers, titles and drivers' messages do not begin with a device's number.
-        if _ROW.search(line) or (len(cells) > 1 and cells[0].strip().isdecimal()):
+        # Other output does not begin with a device's number and a platform's name.
+        is_numbered = len(cells) > 1 and cells[0].strip().isdecimal()
+        if _ROW.search(line) or (is_numbered and not is_number(cells[1].strip())):
             log.results.append(_result(cells, separator, number))
-            if number == unended_line and line[-1].isdecimal():
+            if number == block.unended_line and line[-1].isdecimal():
                 require_whole(cells[-1].replace(",", "."), number)
     return log
 
@@ -56,3 +62,10 @@ def _result(cells: list[str], separator: str, line: int) -> Result:
     if access == "mapped" and least_bytes > 1.5 * int(size):
         return replace(result, axes=axes | {"map": "once"})
     return result
+
+
+FORMAT = Printout(
+    read,
+    starts=r'"?device"?[,; ]+"?platform name\b',
+    marks=r'"?[0-9]+"?[,; ].*[,; "](pageable|pinned)[,; "]+\w+[,; "]+[hd]to[hd][,; "]',
+)

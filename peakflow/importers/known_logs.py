@@ -1,0 +1,77 @@
+"""Finds the part of a log that the lake lacks. Equal results count as a copy only if they are the same machine's."""
+
+import os
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
+from itertools import takewhile
+from typing import NamedTuple
+
+from peakflow.importers.machine_names import original, place_of
+
+END = "."  # after the key of a log's last row
+
+
+class LogRow(NamedTuple):
+    key: str
+    machine: str
+    machine_is_guess: bool
+    second: int | None  # None where the date is a guess
+    file: str
+    position: int = 0
+    former_key: str | None = None  # as release 0.2 would have computed it, if it misread the log
+
+
+class KnownLogs:
+    def __init__(self, rows: Iterable[LogRow]) -> None:
+        # Indexing looks at the disk, so it waits until a key is asked for.
+        self._waiting: dict[str, list[LogRow]] = defaultdict(list)
+        self._seconds: dict[tuple[str, Hashable], set[int | None]] = defaultdict(set)
+        self._real_path, self._exists = cache(os.path.realpath), cache(os.path.exists)
+        self._add(rows)
+
+    def new_part(self, log: Sequence[LogRow]) -> list[LogRow]:
+        """The end of the log that is new, which is known from now on. A guessed date matches any."""
+        # Every row must match, since each row may be another machine's.
+        known, last = list(takewhile(lambda row: self._dates(row, "", END), log)), log[-1]
+        if len(known) == len(log) and any(last.second is None or last.second in x for x in self._dates(last, "", END)):
+            return []
+        ends = (index for index, row in enumerate(known[: len(log) - 1], 1) if self._dates(row, END))
+        new = [*log[max(ends, default=0) : -1], last._replace(key=last.key + END)]
+        self._add(new)
+        return new
+
+    def _add(self, rows: Iterable[LogRow]) -> None:
+        for row in rows:
+            self._waiting[row.key].append(row)
+
+    def _dates(self, row: LogRow, *endings: str) -> list[set[int | None]]:
+        """The dates at which the lake has this row."""
+        asked = [(row.key, owner) for owner in self._asks_for(row)]
+        if row.former_key:  # Another file may rightly have that key.
+            asked += [(row.former_key, owner) for owner in self._files_of(row)]
+        keys = [(key + ending, owner) for key, owner in asked for ending in endings]
+        for key, _ in keys:
+            for earlier in self._waiting.pop(key, ()):
+                for owner in self._answers_to(earlier):
+                    self._seconds[key, owner].add(earlier.second)
+        return [self._seconds[key] for key in keys if key in self._seconds]
+
+    def _files_of(self, row: LogRow) -> list[Hashable]:
+        return [("file", self._real_path(row.file)), ("place", place_of(row.file))]
+
+    def _asks_for(self, row: LogRow) -> list[Hashable]:
+        """A stated machine matches only itself. A guess also matches the same file under any name."""
+        if not row.machine_is_guess:
+            return [("stated", row.machine)]
+        return [*self._files_of(row), ("named", original(row.machine))]
+
+    def _answers_to(self, row: LogRow) -> list[Hashable]:
+        owners: list[Hashable] = [("named", original(row.machine))]
+        if not row.machine_is_guess:
+            owners.append(("stated", row.machine))
+        # A name from inside the file counts for more than its path, which may hold another host's output by now.
+        if not row.machine_is_guess or row.machine in row.file:
+            same, moved = self._files_of(row)
+            owners += [same] if row.machine_is_guess and self._exists(row.file) else [same, moved]
+        return owners

@@ -1,0 +1,73 @@
+"""Guesses a machine's name from the path of a file that names none, so that two machines never share one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
+from pathlib import PurePath
+
+from peakflow.importers.words import is_anonymous, is_common, is_like_host
+
+# Those further up say more about where a share is mounted.
+_HIGHEST_FOLDER, _NEAREST_FOLDERS = 4, 2
+_COPY = re.compile(r"(?i)^copy of |( ?\([0-9]+\)|[ _.-]+(copy|old|bak|backup|orig)( [0-9]+)?|\.(log|txt|out)){1,4}$")
+
+
+class MachineNames:
+    """It is the file's name, unless a folder tells the file from others of that name."""
+
+    def __init__(self, paths: Iterable[str], earlier: Iterable[tuple[str, str]]) -> None:
+        """`earlier` are the files that the lake has, each with the name that was guessed for it."""
+        self._rivals: dict[Hashable, set[str]] = defaultdict(set)
+        self._earlier: dict[tuple[str, ...], str] = {}
+        self._users: dict[tuple[str, str], set[tuple[str, ...]]] = defaultdict(set)
+        for path, name in earlier:
+            place = _place(path)
+            self._earlier[place] = name
+            self._users[place[0], name].add(place)
+            self._add(place[:2])  # Another user may have mounted the same folder elsewhere.
+        for path in paths:
+            self._add(_place(path))
+
+    def of(self, path: str) -> str:
+        stem, *folders = place = _place(path)
+        if (name := self._earlier.get(place)) and len(self._users[stem, name]) == 1:
+            return name  # Its series go on.
+        telling = [folder for folder, kind in _kinds(place) if len(self._rivals[kind]) > 1]
+        if is_anonymous(stem):
+            hosts = [folder for folder in PurePath(path).parent.parts[-2:] if is_like_host(folder)][-1:]
+            return "/".join(folder for folder in reversed(folders) if folder in (*telling, *hosts)) or stem
+        may_be_machine = is_like_host(stem) or is_common(stem)
+        return "/".join([*reversed(telling), stem] if may_be_machine or not telling else reversed(telling))
+
+    def _add(self, place: tuple[str, ...]) -> None:
+        for folder, kind in _kinds(place):
+            self._rivals[kind].add(folder)
+
+
+@lru_cache(maxsize=4096)
+def _place(path: str) -> tuple[str, ...]:
+    """The file's name, then the folders that may be named after a machine, the nearest first.
+
+    A file that has a name of its own is most likely named after its machine, so only a host's name then counts.
+    """
+    stem, folders = PurePath(path).stem, reversed(PurePath(path).parent.parts[1:][-_HIGHEST_FOLDER:])
+    may_name = (lambda folder: not is_common(folder)) if is_common(stem) else is_like_host
+    return stem, *[folder for folder in folders if may_name(folder)][:_NEAREST_FOLDERS]
+
+
+def _kinds(place: tuple[str, ...]) -> Iterator[tuple[str, Hashable]]:
+    """Folders of one kind stand for different machines. Above `node1.log`, they must be numbered alike."""
+    stem, *folders = place
+    for depth, folder in enumerate(folders):
+        yield folder, (stem, *folders[:depth], re.sub(r"[0-9]+", "", folder) if is_like_host(stem) else "")
+
+
+def place_of(path: str) -> tuple[str, ...]:
+    """What stays the same when the file's folder is moved or copied."""
+    return _place(path)[:2]
+
+
+def original(name: str) -> str:
+    """Without what a copy adds to a file's name, as in `gpu01 (2)`, or in `gpu01.log` for a rotated `gpu01.log.1`."""
+    return _COPY.sub("", name)

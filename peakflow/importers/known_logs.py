@@ -31,15 +31,21 @@ class KnownLogs:
         self._add(rows)
 
     def new_part(self, log: Sequence[LogRow]) -> list[LogRow]:
-        """The end of the log that is new, which is known from now on. A guessed date matches any."""
+        """The rows of the log that are new, which are known from now on. A guessed date matches any."""
+        first = next((index for index, row in enumerate(log) if self._dates(row, "", END)), 0)
+        # Release 0.2 left out the start of a log if another machine's whole log read the same.
+        start = log[:first] if all(row.machine == log[first].machine for row in log[:first]) else []
+        new = [*_ended(start), *_ended(self._new_end(log[len(start) :]))]
+        self._add(new)
+        return new
+
+    def _new_end(self, log: Sequence[LogRow]) -> Sequence[LogRow]:
         # Every row must match, since each row may be another machine's.
         known, last = list(takewhile(lambda row: self._dates(row, "", END), log)), log[-1]
         if len(known) == len(log) and any(last.second is None or last.second in x for x in self._dates(last, "", END)):
             return []
         ends = (index for index, row in enumerate(known[: len(log) - 1], 1) if self._dates(row, END))
-        new = [*log[max(ends, default=0) : -1], last._replace(key=last.key + END)]
-        self._add(new)
-        return new
+        return log[max(ends, default=0) :]
 
     def _add(self, rows: Iterable[LogRow]) -> None:
         for row in rows:
@@ -75,3 +81,7 @@ class KnownLogs:
             same, moved = self._files_of(row)
             owners += [same] if row.machine_is_guess and self._exists(row.file) else [same, moved]
         return owners
+
+
+def _ended(rows: Sequence[LogRow]) -> list[LogRow]:
+    return [*rows[:-1], *(last._replace(key=last.key + END) for last in rows[-1:])]

@@ -4,20 +4,19 @@ import re
 
 _COMMON = frozenset(
     """
-    clpeak clpeak1 clpeak2 nvbandwidth nvb bandwidthtest oclbandwidthtest babelstream stream nccl rccl all reduce allreduce
-    gather allgather scatter alltoall broadcast sendrecv peakflow cuda opencl ocl cl vulkan rocm hip omp openmp
-    bandwidth bw latency compute memory mem transfer pcie link h2d d2h d2d htod dtoh dtod pinned paged pageable shmoo
-    quick single double half float int fp bf perf performance bench benchmark test check acceptance baseline
-    log out output stdout stderr err txt text csv json xml result data report summary table drop import inbox archive
-    run job slurm pbs task step stage round pass trial try attempt iter iteration rep repeat loop case config size
-    nightly night daily day weekly week month year date time today latest last first second next new old before after
-    backup copy tmp temp scratch work home user root mnt srv var opt share shared project src build bin doc download
-    info debug warning warn error note driver version release kernel bios firmware device card main
-    start starting started begin end done finished running testing checking passed failed fail ok success changed rc
-    amd intel nvidia gpu cpu node machine server localhost host hostname on of at for the and with from to in is now utc gmt am pm
-    mon tue wed thu fri sat sun monday tuesday wednesday thursday friday saturday sunday
-    jan feb mar apr may jun jul aug sep oct nov dec january february march april june july august september october
-    november december
+    clpeak clpeak1 clpeak2 nvbandwidth nvb bandwidthtest oclbandwidthtest babelstream stream nccl rccl all reduce
+    allreduce gather allgather scatter alltoall broadcast sendrecv peakflow cuda opencl ocl cl vulkan rocm hip omp
+    openmp bandwidth bw latency compute memory mem transfer pcie link h2d d2h d2d htod dtoh dtod pinned paged pageable
+    shmoo quick single double half float int fp bf perf performance bench benchmark test check acceptance baseline log
+    out output stdout stderr err txt text csv json xml result data report summary table drop import inbox archive run
+    job slurm pbs task step stage round pass trial try attempt iter iteration rep repeat loop case config size nightly
+    night daily day weekly week month year date time today latest last first second next new old before after backup
+    copy tmp temp scratch work home user root mnt srv var opt share shared project src build bin doc download info debug
+    warning warn error note driver version release kernel bios firmware device card main start starting started begin
+    end done finished running testing checking passed failed fail ok success changed rc amd intel nvidia gpu cpu node
+    machine server localhost host hostname on of at for the and with from to in is now utc gmt am pm mon tue wed thu fri
+    sat sun monday tuesday wednesday thursday friday saturday sunday jan feb mar apr may jun jul aug sep oct nov dec
+    january february march april june july august september october november december
     """.split()  # noqa: SIM905
 )
 _NUMBERED_MACHINE = re.compile(r"(?i)(gpu|cpu|node|machine|server|host|compute|bench|amd|intel|nvidia)-?[0-9]")

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from peakflow.errors import PeakflowError
-from peakflow.importers.duplicates import IDENTITY, IMPORT_MARK, LOG_COLUMNS, Duplicates, digest
+from peakflow.importers.duplicates import IMPORT_MARK, LOG_COLUMNS, ROW_HASH, Duplicates, digest
 from peakflow.importers.turns import taking_turn
 from peakflow.lake.engine import open_duckdb, read_file, write_parquet
 from peakflow.lake.location import Lake
@@ -78,7 +78,7 @@ class Adder:
     def _write_staged(self, name: str | None = None) -> int:
         """Returns the number of rows. The same rows always get the same run id."""
         ((count, first, total),) = self.connection.execute(f"""
-            select count(*), strftime(min(measured_at), '%Y%m%dT%H%M%SZ'), sum(hash({IDENTITY}))::varchar
+            select count(*), strftime(min(measured_at), '%Y%m%dT%H%M%SZ'), sum({ROW_HASH})::varchar
             from staged
         """).fetchall()
         if not count:

@@ -28,7 +28,8 @@ from peakflow.lake.views import quote_all, sql_text
 
 IMPORT_MARK = "-import-"  # in the run's id, so that no other run need be opened
 _SECOND = "if(date_is_guess, null, epoch_us(measured_at) // 1000000)"
-IDENTITY = f"import_key, machine, machine_is_guess, {_SECOND}"  # of a row
+# For a run's id. Nodes with equal digits differ only in a guessed name.
+ROW_HASH = f"hash(import_key, if(machine_is_guess, '?' || machine, machine), {_SECOND})"
 
 # Beside the lake's columns: the number of a row's log, the time that the log gives it, and `Result.formerly`.
 LOG_COLUMNS = {

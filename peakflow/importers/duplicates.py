@@ -64,7 +64,7 @@ class Duplicates:
         self.files = set(snapshot.files)
         self.withheld = 0  # rows that were left out though only retracted runs hold them
         runs = (name for name in self.files if name.startswith("runs/"))
-        imports = {name for name in runs if IMPORT_MARK in name.rpartition("/")[2] and name.endswith(".parquet")}
+        imports = {name for name in runs if IMPORT_MARK in name.rpartition("/")[2]}
         valid = snapshot.valid(imports)
         damaged = imports.difference(valid)
         connection.execute(views.foundation() + views.definitions(["retracted_runs"]))
@@ -82,13 +82,15 @@ class Duplicates:
 
     def _packs_with(self, damaged: set[str], snapshot: Snapshot) -> list[str]:
         """Others may still see the rows of a file that we cannot read, so nothing is added without knowing them."""
-        packs = [pack for pack in snapshot.packs if damaged & pack.holds.keys() and snapshot.is_valid(pack)]
-        if unknown := damaged.difference(*(pack.holds for pack in packs)):
+        if not damaged:
+            return []
+        snapshot.drop_damaged_packs()
+        if unknown := damaged.intersection(snapshot.lost()):
             raise PeakflowError(
                 f"nothing was imported: the earlier import {self._lake.url}/{min(unknown)} cannot be read, so its rows"
                 " could be added twice. Restore that file or the right to read it, or move it out of the lake for good"
             )
-        return [pack.name for pack in packs]
+        return [pack.name for pack in snapshot.packs if damaged & pack.holds.keys()]
 
     def stage_rows(self, query: str) -> None:
         """Rows that each name their machine and date. Equal ones are all kept, since two cards may read the same."""

@@ -9,6 +9,7 @@ from peakflow.checking.causes import Cause
 from peakflow.checking.events import Event
 from peakflow.checking.findings import UNKNOWN_CAUSE
 from peakflow.checking.history import moment
+from peakflow.checking.parts import is_collective
 from peakflow.checking.peer_evidence import PeerEvidence
 from peakflow.checking.present import Present
 from peakflow.display.labels import counted
@@ -43,7 +44,8 @@ class Explainer:
         if not shared and not physical and not change.is_drift and (others := self.peers.changed_that_day(event)):
             shared, text = f"{moment(event.at):%Y-%m-%d}", f"{counted(others, 'other machine')} changed that day too"
             found = found or [Cause(f"{UNKNOWN_CAUSE}, but {text}", "look for what changed in the whole lab that day")]
-        if not found and _is_unversioned_tool(row["source"], after):
+        # A collective is timed in the same way by every version.
+        if not found and _is_unversioned_tool(row["source"], after) and not is_collective(row["benchmark"]):
             text = f"{UNKNOWN_CAUSE}; the tool's version is unknown too, and a new one may measure differently"
             found = [Cause(text, "run one version of the tool on this card and on a peer")]
         evidence = ["a drift" if change.is_drift else "a step", f"noise {change.noise:.1%}"]

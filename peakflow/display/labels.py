@@ -31,7 +31,7 @@ def describe_point(benchmark: str, params: Mapping[str, str]) -> str:
     words += [spelling[axes.pop(name)] for name, spelling in _WORDS.items() if axes.get(name) in spelling]
     if re.fullmatch(r"0|[1-9][0-9]{0,19}", axes.get("size", "")):
         size = axes.pop("size")
-        in_bytes = benchmark.startswith(("memory.", "transfer."))
+        in_bytes = benchmark.startswith(("memory.", "transfer.", "babelstream.", "nccl."))
         words.append(format_size(int(size)) if in_bytes else f"size={size}")
     if axes.keys() >= {"m", "n", "k"}:
         shape = [axes.pop(name) for name in ("m", "n", "k")]

@@ -9,6 +9,6 @@ select
     try_cast(params['size'] as bigint) as size_bytes,
     value as gb_s
 from best
-where (benchmark like 'transfer.%' or benchmark like 'memory.%') and unit = 'GB/s' and value > 0 and size_bytes > 0
+where split_part(benchmark, '.', 1) in ('transfer', 'memory', 'nccl') and unit = 'GB/s' and value > 0 and size_bytes > 0
     -- Some tools state no size, and are filed under our default one.
     and not coalesce(launch_shape like 'size is nominal%', false);

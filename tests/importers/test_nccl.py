@@ -9,7 +9,7 @@ from peakflow.importers.importing import import_paths
 from peakflow.importers.parsing import Unreadable
 from tests.importers.test_formats import outcomes, rows_of
 from tests.support.checks import run
-from tests.support.lake_rows import NOW, new_lake
+from tests.support.lake_rows import NOW, new_lake, query
 
 NEW = "size count type redop root time algbw busbw #wrong time algbw busbw #wrong"
 OLD = "size count type {} time algbw busbw error time algbw busbw error"
@@ -137,8 +137,8 @@ def test_check_blames_the_fabric_and_compares_only_equal_numbers_of_nodes(tmp_pa
         return log(*(f"{x} {x // 4} float sum -1" + f" 1 99 {rate:.2f} 0" * 2 for x in sizes), **where)
 
     lake, path = new_lake(tmp_path / "lake"), tmp_path / "night.log"
-    for day, rate in enumerate([20, 20, 20]):
-        pairs = {"ab": 50 + day, "cd": 51 + day, "ef": 52 + day, "gh": rate + day}
+    for day in range(3):
+        pairs = {"ab": 50 + day, "cd": 51 + day, "ef": 52 + day, "gh": 20 + day}
         path.write_text(night(300 + day, gpus=8) + "".join(night(x, hosts=pair) for pair, x in pairs.items()))
         assert import_paths([path], lake, date=NOW - timedelta(days=3 - day)).errors == []
     output = run(lake, "check").stdout
@@ -147,3 +147,8 @@ def test_check_blames_the_fabric_and_compares_only_equal_numbers_of_nodes(tmp_pa
     assert "cards: 8 x Model 1" in output
     assert "next: run nccl-tests on halves" in output
     assert "the card" not in output
+    assert "nccl.all_reduce 64MiB nodes=2" in run(lake, "compare").stdout
+    assert query(lake, "select axes['nodes'], count(distinct entry) from size_curves group by 1 order by 1") == [
+        ("1", 1),
+        ("2", 4),
+    ]

@@ -3,6 +3,7 @@
 import pytest
 
 from peakflow.importers.importing import import_paths
+from peakflow.importers.logs import read_log
 from peakflow.importers.parsing import Unreadable
 from tests.importers.test_formats import outcomes, rows_of
 from tests.support.checks import groups_of
@@ -84,6 +85,15 @@ def test_a_failed_validation_makes_only_its_own_run_wrong(text):
     assert outcomes(text, "babelstream.copy")[1] == "wrong"
 
 
+def test_a_failed_validation_may_be_the_first_line_of_csv():
+    assert outcomes(INVALID + CSV + CSV, "babelstream.dot") == ["wrong", 900]
+    assert outcomes(PHASES + INVALID + CSV, "babelstream.dot") == ["wrong"]
+
+
+def test_the_rates_of_setting_up_are_no_reason_for_a_note():
+    assert read_log(PHASES + CSV + log("Init: 0.2 s (=4000.0 MBytes/sec)\n" + TABLE)).passed_over is None
+
+
 def test_a_run_that_gives_no_table_gives_rows_that_say_why():
     assert outcomes(log("FAILED validation of a[0]: 1 (is) != 2 (should)\n")) == ["wrong"] * 5
     rows = rows_of(log(CARD + "  what():  no room\n") + log())
@@ -99,6 +109,7 @@ def test_a_run_that_gives_no_table_gives_rows_that_say_why():
         (CSV.replace("Copy", "<b>"), "line 2: .*damaged"),
         (log(TABLE.partition("\n")[2]), "line 7: .*no 'Function' heading"),
         (log() + TABLE.partition("\n")[2], "line 12: copy comes twice"),
+        (INVALID + log(), "line 1: .*is of no run"),
         (log(CARD), "line 1: .*ends before its results"),
         (log("Bandwidth (GB/s):  75"), "line 7: .*middle of a number"),
     ],

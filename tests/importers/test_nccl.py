@@ -110,6 +110,7 @@ def test_groups_and_graphs_are_other_points():
         (log(ROW.replace("150.00", "150,00")), "line 8: .*damaged"),
         (log(f"?? {ROW}"), "line 8: .*not understood"),
         (log() + ROW, "line 10: .*no 'size count type' heading"),
+        (ROW, "line 1: .*no 'size count type' heading"),
         (log().replace("Rank  1", "Rank  0"), "line 4: rank 1 should be next"),
         (log(hosts=[]), "does not list its ranks"),
     ],

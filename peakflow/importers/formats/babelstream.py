@@ -43,7 +43,8 @@ _LIKE_ROW = re.compile(
     r"|[0-9]\.[0-9]{3}( [0-9]+\.[0-9]{5}){3}$"
 )
 _TRIAD_ONLY = re.compile(r"bandwidth \((\S+)\): ?(.*)", re.I)
-_INVALID = re.compile(r"validation failed|failed validation", re.I)
+_INVALID = re.compile(r"(validation failed on|failed validation of) (sum|[abc])\b", re.I)
+_SETTING_UP = re.compile(r"phase,n_elements,|(Init|Read)(: .* s \(=|,[0-9]+,[48],)")
 _ERROR = re.compile(r"what\(\):|\berror\b|segmentation fault|\baborted\b|\bkilled\b|out of memory", re.I)
 
 
@@ -72,12 +73,13 @@ class _Run:
 def read(block: Block) -> Log:
     runs, unended_line = [_Run(block.line_in_file(1))], block.unended_line
     late = ""  # a failed validation below a table: that table's, unless another follows with no banner between
-    headings: set[int] = set()
+    understood: set[int] = set()
     for number, raw in block.lines:
         line, run = " ".join(raw.split()), runs[-1]
         device = _DEVICE.fullmatch(line) or _NUMBERED_DEVICE.fullmatch(line)
         heading = _HEADING.fullmatch(line) or _CSV_HEADING.fullmatch(line)
-        headings.update([number] if heading else [])
+        if device or heading or _SETTING_UP.match(line) or _INVALID.search(line):
+            understood.add(number)
         if _BANNER.fullmatch(line) or (run.rates and (device or heading)):
             run.invalid = run.invalid or ("" if heading else late)
             runs.append(run := _Run(number, invalid=late if heading else ""))
@@ -104,9 +106,11 @@ def read(block: Block) -> Log:
     runs[-1].invalid = runs[-1].invalid or late
     if block.is_last and runs[-1].settings and not (runs[-1].rates or runs[-1].invalid or runs[-1].error):
         raise Unreadable("this run of BabelStream ends before its results, with no error", runs[-1].line)
+    if stray := next((run for run in runs if run.invalid and not (run.rates or _has_begun(run))), None):
+        raise Unreadable(f"{excerpt(stray.invalid)} is of no run: log both streams with 2>&1", stray.line)
     # What precedes the first banner is no run, unless it has a table.
     results = [one for run in runs if run.rates or _has_begun(run) for one in _results(run)]
-    return Log("babelstream", results, headings)
+    return Log("babelstream", results, understood)
 
 
 def _has_begun(run: _Run) -> bool:
@@ -205,5 +209,7 @@ def _array_bytes(run: _Run) -> int:
 FORMAT = Printout(
     read,
     starts=f"{_BANNER.pattern}$",
-    marks=rf"{_HEADING.pattern}$|{_CSV_HEADING.pattern}|{_KERNEL}([ ,;]+[0-9][^ ,;]*){{4}}",
+    marks=rf"{_HEADING.pattern}$|{_CSV_HEADING.pattern}|{_KERNEL}([ ,;]+[0-9][^ ,;]*){{4}}"
+    # With --csv there is no banner, and these come before the heading.
+    rf"|{_INVALID.pattern}|phase,n_elements,",
 )

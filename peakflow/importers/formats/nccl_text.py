@@ -13,6 +13,7 @@ _OPENINGS = ("# nccl-tests version", "# Collective test starting", "# nThread", 
 _RANK = re.compile(r"# ?Rank ([0-9]{1,9})(?: Group (\S+))?(?: Pid \S+)? on (\S+) device (\S+) \[(\S+)\] (.+)")
 _HEADING = re.compile(r"# ?(size count|bytes N) type .*busbw.*")
 _ROW = re.compile(r"[0-9]{1,18} [0-9]{1,18} [a-z]\w*( .*)?")
+_WHOLE_ROW = r"[0-9]+ [0-9]+ [a-z]\w*( \S+){0,2}( [0-9.]+( [0-9]+\.[0-9]+){2} \S+){2}"
 _LIBRARY = re.compile(r"(?:[NR]CCL version ?:? |nccl-library=)([0-9][0-9.]{0,20})")
 _OPTIONS = {"graph": re.compile(r"graph: ([0-9]+)"), "aggregated": re.compile(r"agg iters: ([0-9]+)")}
 _DEBUG = re.compile(r":[0-9]+:[0-9]+ \[-?[0-9]+\] (\S+ ){0,2}NCCL (INFO|WARN|TRACE|CALL)\b")
@@ -62,6 +63,7 @@ class _Reader:
                 return
         if debug := _DEBUG.search(line):
             line = self._without_host(line[: debug.start()])
+            self.understood.add(number)
         elif (failure := _FAILURE.search(line)) and self.run.line and not self.has_ended:
             self.run.error = self.run.error or line[failure.start() :]
             line = self._without_host(re.sub(r"( pid [0-9]+)?: $", "", line[: failure.start()]))
@@ -188,4 +190,4 @@ def _is_check(cell: str) -> bool:
     return cell == "N/A" or is_number(cell)
 
 
-FORMAT = Printout(read, starts="|".join(_OPENINGS), marks=_HEADING.pattern)
+FORMAT = Printout(read, starts="|".join(_OPENINGS), marks=f"{_HEADING.pattern}|{_WHOLE_ROW}")

@@ -106,7 +106,7 @@ def test_a_run_that_gives_no_table_gives_rows_that_say_why():
         (log()[:-35], "line 11: 'Dot 90000.*cut off"),
         (log().replace("800000.500", "800000,500"), "line 10: .*damaged"),
         (log().replace("Copy", "?? Copy"), "line 10: .*damaged"),
-        (CSV.replace("Copy", "<b>"), "line 2: .*damaged"),
+        (CSV.replace("Copy", "a, b"), "line 2: .*damaged"),
         (log(TABLE.partition("\n")[2]), "line 7: .*no 'Function' heading"),
         (log() + TABLE.partition("\n")[2], "line 12: copy comes twice"),
         (INVALID + log(), "line 1: .*is of no run"),

@@ -43,7 +43,7 @@ _LIKE_ROW = re.compile(
     r"|[0-9]\.[0-9]{3}( [0-9]+\.[0-9]{5}){3}$"
 )
 _TRIAD_ONLY = re.compile(r"bandwidth \((\S+)\): ?(.*)", re.I)
-_INVALID = re.compile(r"(validation failed on|failed validation of) (sum|[abc])\b", re.I)
+_INVALID = re.compile(r"(validation failed on|failed validation of) ", re.I)
 _SETTING_UP = re.compile(r"phase,n_elements,|(Init|Read)(: .* s \(=|,[0-9]+,[48],)")
 _ERROR = re.compile(r"what\(\):|\berror\b|segmentation fault|\baborted\b|\bkilled\b|out of memory", re.I)
 
@@ -136,7 +136,7 @@ def _read_row(run: _Run, line: str, number: int) -> bool:
     """False for a line that does not look like a result."""
     # A rate of 10 TB/s fills its column, and touches the next.
     cells = _cells(re.sub(r"(?<=[0-9]{8}\.[0-9]{3})(?=[0-9]\.)", " ", line), run.separator)
-    is_like_csv_row = len(cells) == len(run.columns) and sum(map(is_number, cells)) >= 4 and run.separator != " "
+    is_like_csv_row = run.separator != " " and len(cells) >= len(run.columns) and sum(map(is_number, cells)) >= 4
     if not (is_like_csv_row or _LIKE_ROW.search(line)):
         return False
     if not run.unit:
@@ -211,5 +211,5 @@ FORMAT = Printout(
     starts=f"{_BANNER.pattern}$",
     marks=rf"{_HEADING.pattern}$|{_CSV_HEADING.pattern}|{_KERNEL}([ ,;]+[0-9][^ ,;]*){{4}}"
     # With --csv there is no banner, and these come before the heading.
-    rf"|{_INVALID.pattern}|phase,n_elements,",
+    rf"|{_INVALID.pattern}(sum|[abc])\b|phase,n_elements,",
 )

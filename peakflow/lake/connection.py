@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import duckdb
 
@@ -53,17 +53,26 @@ def open_snapshot(
 
 
 @contextmanager
-def trying(lake: Lake, names: Iterable[str]) -> Iterator[tuple[duckdb.DuckDBPyConnection, Callable[[], bool]]]:
-    """Like `open_snapshot`, but it verifies large packs only as far as they are read, so a query may fail on damage.
+def trying(
+    lake: Lake, names: Iterable[str], query: str
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, Callable[[], bool]]]:
+    """Like `open_snapshot`, but it verifies large packs only as far as they are read, so `query` may fail on damage.
 
     The call that comes with it verifies them whole, and says whether they are intact.
     """
     with _open(lake, names) as connection:
         with explaining(lake):
             snapshot = Snapshot(lake, connection)
-            snapshot.verify_as_read()
+            if _is_repeatable(connection, query):
+                snapshot.verify_as_read()
             _point_at(connection, snapshot, history=True)
         yield connection, snapshot.are_packs_intact
+
+
+def _is_repeatable(connection: duckdb.DuckDBPyConnection, query: str) -> bool:
+    with suppress(duckdb.Error, UnicodeError):
+        return [statement.type for statement in connection.extract_statements(query)] == [duckdb.StatementType.SELECT]
+    return False
 
 
 def shell_script(lake: Lake) -> str:

@@ -56,7 +56,7 @@ class Snapshot:
         self._lost_notes = notes.keys() - self.notes.keys()
         self._leave_out_copies(runs)
         self.packs = [pack for pack in self.index.packs if pack.is_current(self._sizes)]
-        self.loose = {name for name in runs if name in self._sizes}  # in no pack, valid or not
+        self.loose = runs.keys() & self._sizes.keys()  # in no pack, valid or not
         self.loose.difference_update(*(pack.holds for pack in self.packs))
 
     def _whole_notes(self, notes: Iterable[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
@@ -31,16 +31,16 @@ def open_for(lake: Lake, text: str, add_findings: AddFindings) -> Iterator[duckd
         if FINDINGS in needed:
             add_findings(connection, lake)
         with _blaming_query():
-            if not connection.extract_statements(text):
-                raise UsageError("the query is empty")
+            _refuse_empty(connection, text)
             yield connection
 
 
 @contextmanager
 def answering(lake: Lake, text: str, add_findings: AddFindings) -> Iterator[tuple[list[str], Rows]]:
     """The columns and rows. A query that meets a damaged pack is run again without it, before it gives any row."""
-    if FINDINGS not in (needed := needed_by(text)) and _only_reads(text):
-        with trying(lake, needed) as (connection, are_packs_intact), _blaming_query():
+    if FINDINGS not in (needed := needed_by(text)):  # The check reads all packs anyway.
+        with trying(lake, needed, text) as (connection, are_packs_intact), _blaming_query():
+            _refuse_empty(connection, text)
             try:
                 columns, rows = stream(connection, text)
                 first = list(islice(rows, _FIRST_ROWS))
@@ -55,11 +55,9 @@ def answering(lake: Lake, text: str, add_findings: AddFindings) -> Iterator[tupl
         yield stream(connection, text)
 
 
-def _only_reads(text: str) -> bool:
-    """Whether it does no harm to run the query twice."""
-    with suppress(duckdb.Error, UnicodeError):
-        return [statement.type for statement in duckdb.extract_statements(text)] == [duckdb.StatementType.SELECT]
-    return False
+def _refuse_empty(connection: duckdb.DuckDBPyConnection, text: str) -> None:
+    if not connection.extract_statements(text):
+        raise UsageError("the query is empty")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from prefect.client.schemas.objects import State
 from peakflow.devices.discovery import discover
 from peakflow.flows import flow
 from peakflow.lake.location import Lake
+from peakflow.lake.machine_name import machine_name
 from peakflow.lake.publish import publish_spools
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run, listed
@@ -31,7 +32,8 @@ def sweep(
     with machine_lock(tell):
         if skipped := skip_if_missed():
             return skipped
-        run = Run(points, discover_devices(lambda: discover(machine).expecting(gpus).select(listed(device))), timer)
+        name = machine_name(target, machine)
+        run = Run(points, discover_devices(lambda: discover(name).expecting(gpus).select(listed(device))), timer)
         announce(run.run_id)
         return _measure_and_publish(run, target)
 

@@ -39,6 +39,7 @@ def _options(
 
 _COMMANDS: list[Callable[..., None]] = [listing.devices, listing.benchmarks, run.run, adding.ingest, compare.compare]
 _COMMANDS += [sql.sql, adding.import_, report.report, check.check, notes.ack, notes.retire, notes.retract]
+_COMMANDS += [adding.create]
 for command in (*_COMMANDS, cluster.server, cluster.deploy, cluster.worker):
     app.command(command.__name__.removesuffix("_"))(command)
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from peakflow.errors import UsageError
+from peakflow.system.scratch import scratch_path
 from peakflow.system.signals import on_stop
 
 
@@ -19,7 +20,7 @@ def replacing(output: Path) -> Iterator[Path]:
             yield output
             return
         target = output.resolve()
-        draft = target.with_name(f".peakflow-{os.urandom(4).hex()}.tmp")
+        draft = scratch_path(target.parent)
         with on_stop(partial(_remove_and_exit, draft)):
             draft.touch()  # fails now, not after the work
             draft.unlink()  # so that a kill during the work leaves nothing

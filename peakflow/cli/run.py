@@ -14,7 +14,7 @@ def run(
     ] = "quick",
     only: OnlyOption = None,
     device: DeviceOption = None,
-    machine: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the host name.")] = None,
+    machine: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the short host name.")] = None,
     gpus: Annotated[int, typer.Option(metavar="N", min=0, help="Fail if fewer GPUs than this work.")] = 0,
     lake: LakeOption = None,
     timer: Annotated[
@@ -29,11 +29,12 @@ def run(
     from peakflow.cluster.local import starting
     from peakflow.devices.discovery import Inventory, discover
     from peakflow.lake.location import Lake
+    from peakflow.lake.machine_name import machine_name
     from peakflow.measure.run import Run
     from peakflow.sweeps.reader import load_sweep
 
     def find_devices() -> Inventory:
-        return discover(machine).expecting(gpus).select(device or [])
+        return discover(machine_name(target, machine)).expecting(gpus).select(device or [])
 
     points, target = load_sweep(sweep).only(only or []), Lake.named(lake)
     if dry_run:

@@ -21,6 +21,7 @@ from peakflow.cluster.lab import Lab
 from peakflow.cluster.plan import Deployment, Schedule, plan_deployments
 from peakflow.cluster.records import lab_deployments
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.lake.publish import prepare_lake
 
 Change = tuple[str, Callable[[], object]]
 
@@ -35,7 +36,7 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
     steps: list[Change] = []
     # A lake that was deployed before and is missing now is more likely unmounted than new.
     if all(old.parameters.get("lake") != lab.lake.url for old, _ in present.values()) and not lab.lake.exists():
-        steps.append((f"created the lake {lab.lake.url}", lab.lake.create))
+        steps.append((f"created the lake {lab.lake.url}", partial(prepare_lake, lab.lake)))
     steps += [*_pool(client), *_crash_automation(client)]
     for new in plan_deployments(lab):
         save = partial(_save, client, new, [_for_prefect(schedule) for schedule in new.schedules])

@@ -24,6 +24,7 @@ from peakflow.errors import PeakflowError, first_line, suggest
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import spool_paths
 from peakflow.measure.lock import machine_lock
+from peakflow.system import host_names
 from peakflow.system.signals import on_stop
 
 PUBLISH_SECONDS, STOP_SECONDS, REVIVE_SECONDS = 30, 20, 10
@@ -102,10 +103,12 @@ def work_for_fleet(client: SyncPrefectClient, before_stop: Callable[[], None] = 
 
 def _own_name(deployed: list[str]) -> str:
     """The host name as the lab file spells it: with its domain or, by default, without."""
-    host = socket.gethostname()
-    short = host.partition(".")[0]
-    spellings = {node.lower(): node for node in deployed}
-    return spellings.get(host.lower()) or spellings.get(short.lower()) or short
+    nodes = {node.lower(): node for node in deployed}
+    for spelling in reversed(host_names.spellings()):
+        if node := nodes.get(spelling.lower()):
+            host_names.remember(node)  # so that `peakflow run` spells it alike
+            return node
+    return host_names.spellings()[0]
 
 
 def _keep_publishing() -> None:

@@ -1,6 +1,5 @@
 """Turns what the drivers and the bus report into devices with a stable identity."""
 
-import socket
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from peakflow.backends.info import Board, DeviceInfo
 from peakflow.devices import bus
 from peakflow.devices.probes import Probed, probe
 from peakflow.errors import PeakflowError, UsageError, suggest
+from peakflow.system import host_names
 
 NO_DEVICE = (
     "no OpenCL or CUDA device was found. Install the GPU vendor's driver or, to measure the CPU, "
@@ -61,7 +61,7 @@ class Inventory:
 
 
 def discover(machine: str | None = None) -> Inventory:
-    name = (machine or "").strip() or socket.gethostname()
+    name = (machine or "").strip() or host_names.own_name()
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise UsageError(f"a machine's name is one line of UTF-8 text, not {name!r}")
     return identify(probe(), name)

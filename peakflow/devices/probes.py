@@ -19,6 +19,7 @@ from peakflow.backends.info import Board, DeviceInfo
 from peakflow.devices.telemetry import nvidia
 from peakflow.system import folders
 from peakflow.system.isolation import Child, ChildError
+from peakflow.system.scratch import scratch_path
 
 PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wake
 
@@ -111,8 +112,9 @@ def _writable_cache() -> dict[str, str]:
             caches.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=caches).close()
             return {} if caches == usual else {"XDG_CACHE_HOME": str(caches)}
-    atexit.register(shutil.rmtree, temporary := tempfile.mkdtemp(prefix="peakflow-cache-"), ignore_errors=True)
-    return {"XDG_CACHE_HOME": temporary}
+    (temporary := scratch_path()).mkdir(mode=0o700)
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    return {"XDG_CACHE_HOME": str(temporary)}
 
 
 def _split(listing: list[DeviceInfo | str], subject: str, devices: list[DeviceInfo], problems: list[str]) -> None:

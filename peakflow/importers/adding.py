@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -14,6 +13,7 @@ from peakflow.lake.engine import open_duckdb, read_file, write_parquet
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import with_series
 from peakflow.lake.views import quote, quote_all
+from peakflow.system.scratch import scratch_folder
 
 
 @contextmanager
@@ -21,10 +21,10 @@ def adding_to(lake: Lake, again: bool, tell: Callable[[str], object]) -> Iterato
     with (
         taking_turn(lake, tell) as require_turn,
         open_duckdb() as connection,
-        TemporaryDirectory(prefix="peakflow-") as scratch,
+        scratch_folder() as scratch,
     ):
         _limit_memory(connection)
-        yield Adder(lake, connection, Path(scratch), again, require_turn)
+        yield Adder(lake, connection, scratch, again, require_turn)
 
 
 def _limit_memory(connection: duckdb.DuckDBPyConnection) -> None:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
 
@@ -17,6 +16,7 @@ from peakflow.importers.parsing import Origin, Unreadable, excerpt
 from peakflow.importers.points import stated_spelling
 from peakflow.lake.engine import fetch, open_duckdb
 from peakflow.lake.schema import Status
+from peakflow.system.scratch import scratch_folder
 
 # The names that a column may have, each with its name in an imported table.
 _COLUMNS = {name: name for name in ("device", "benchmark", "value", "unit", "params", "higher_is_better")}
@@ -27,10 +27,10 @@ log = logging.getLogger(__name__)
 
 def read_expectations(path: str | PathLike[str]) -> list[Expectation]:
     """In the order of the table. Columns that mean nothing here are named in a warning."""
-    with open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
+    with open_duckdb() as connection, scratch_folder() as scratch:
         try:
-            with files.explaining_failure(Path(scratch)):
-                return list(_read(connection, Path(scratch), Path(path)))
+            with files.explaining_failure(scratch):
+                return list(_read(connection, scratch, Path(path)))
         except Unreadable as error:
             raise UsageError(f"{as_text(Path(path))}: {error}") from error
 

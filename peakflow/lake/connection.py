@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import duckdb
 
 from peakflow.errors import PeakflowError, UsageError, first_line
-from peakflow.lake import views
+from peakflow.lake import used, views
 from peakflow.lake.engine import fetch, open_duckdb
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
@@ -113,8 +113,8 @@ def explaining(lake: Lake) -> Iterator[None]:
 
 
 def _open(lake: Lake, names: Iterable[str]) -> duckdb.DuckDBPyConnection:
-    if not lake.exists() and not lake.is_default:
-        raise UsageError(f"there is no lake at {lake.url} (it has no runs/ folder): check --lake or PEAKFLOW_LAKE")
+    if not lake.exists() and (not lake.is_default or used.was_used(lake.url)):
+        raise UsageError(lake.why_missing())
     connection = open_duckdb()
     connection.execute("set global parquet_metadata_cache = true;" + views.foundation() + views.definitions(names))
     return connection

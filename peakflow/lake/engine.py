@@ -1,7 +1,6 @@
 """Opens DuckDB, fetches rows from it, and reads and writes Parquet files with it."""
 
 import glob
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from peakflow.errors import UsageError
 from peakflow.lake import checksum
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
 from peakflow.lake.views import quote, quote_all, read_files
+from peakflow.system.scratch import scratch_path
 
 
 def open_duckdb() -> duckdb.DuckDBPyConnection:
@@ -24,7 +24,7 @@ def open_duckdb() -> duckdb.DuckDBPyConnection:
         config={
             "autoinstall_known_extensions": False,
             # By default a big query spills into the current folder.
-            "temp_directory": str(Path(scratch, f"peakflow-duckdb-{os.urandom(8).hex()}")),
+            "temp_directory": str(scratch_path()),
         }
     )
     connection.execute("set global timezone = 'UTC'; set enable_progress_bar = false")

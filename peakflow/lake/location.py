@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-import stat
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from peakflow.errors import PeakflowError, UsageError
+from peakflow.lake import used
 from peakflow.lake.shell import INIT_FILE, init_script
 from peakflow.lake.urls import refuse_secrets
-from peakflow.system import folders
-from peakflow.system.durable import sync_folder, write_whole
+from peakflow.system import folders, sharing
+from peakflow.system.durable import write_whole
 
 
 class File(NamedTuple):
@@ -71,22 +73,44 @@ class Lake:
             raise UsageError(f"cannot open the lake {self.url}: {error}") from error
 
     def exists(self) -> bool:
+        """A lake that is found once counts as used from then on."""
         with self._explaining("read"):
             if self.is_s3:
-                return bool(self._s3().has_files(self.runs))
-            return Path(self.runs).is_dir() if self.is_local else bool(self.filesystem().isdir(self.runs))
+                is_there = bool(self._s3().has_files(self.runs))
+            else:
+                is_there = Path(self.runs).is_dir() if self.is_local else bool(self.filesystem().isdir(self.runs))
+        if is_there:
+            used.remember(self.url)
+        return is_there
 
     def create(self) -> bool:
-        """Returns whether the lake is new."""
+        """For a user who asks for it. Returns whether the lake is new."""
         if self.exists():
             return False
         with self._explaining("create"):
             if self.is_local:
-                Path(self.runs).mkdir(parents=True, exist_ok=True)
+                sharing.add_folders(folder := Path(self.url))
+                sharing.add_folder(Path(self.runs), folder.stat())
             else:
                 self.write("runs/.keep", b"")  # An object store has no empty folders.
+        used.remember(self.url)
         self.write_init_file()
         return True
+
+    def create_if_new(self) -> bool:
+        """Like `create`, but a lake that was used before is more likely unmounted than gone, and is an error."""
+        if self.exists():
+            return False
+        if used.was_used(self.url):
+            raise PeakflowError(self.why_missing())
+        return self.create()
+
+    def why_missing(self) -> str:
+        missing, create = f"there is no lake at {self.url} (it has no runs/ folder)", "peakflow create --lake"
+        if used.was_used(self.url):
+            anew = f"If it is gone for good, `{create} {shlex.quote(self.url)}` makes an empty one"
+            return f"{missing}, but there was one: is it mounted? {anew}"
+        return f"{missing}: check --lake or PEAKFLOW_LAKE, or make it with `{create} {shlex.quote(self.url)}`"
 
     def write_init_file(self) -> None:
         if self.read(INIT_FILE) != (script := init_script(self.url).encode()):
@@ -95,10 +119,9 @@ class Lake:
     def require_for_writing(self) -> None:
         """Only the default lake is created unasked, so that an unmounted share never becomes a local folder."""
         if self.is_default:
-            self.create()
+            self.create_if_new()
         elif not self.exists():
-            advice = "`peakflow run` creates it" if self.is_s3 else "is it mounted?"
-            raise PeakflowError(f"there is no lake at {self.url} (it has no runs/ folder): {advice}")
+            raise PeakflowError(self.why_missing())
 
     def refuse_own_file(self, output: Path) -> None:
         own = (Path(self.url, name).resolve() for name in ("runs", "packs", "notes", INIT_FILE))
@@ -111,33 +134,26 @@ class Lake:
             return Path(url).read_bytes() if self.is_local else bytes(self.filesystem().cat_file(url))
         return None
 
-    def write(self, name: str, content: bytes, draft_suffix: str = "") -> None:
-        """Make the file appear whole or not at all."""
+    def write(self, name: str, content: bytes) -> None:
+        """Make the file appear whole or not at all. In a folder, whoever may read runs/ may read it."""
         url = f"{self.url}/{name}"
-        draft = url + (draft_suffix or f".{os.urandom(4).hex()}.tmp")
         with self._explaining("write to"):
             if self.is_local:
                 self.add_folder(name.rpartition("/")[0])
-                write_whole(Path(url), content, Path(draft))
+                write_whole(Path(url), content, partial(sharing.share_like, model=Path(self.runs).stat()))
             elif self.is_s3:
                 self._s3().write(url, content)
             else:
-                filesystem = self.filesystem()
+                filesystem, draft = self.filesystem(), f"{url}.{os.urandom(4).hex()}.tmp"
                 filesystem.makedirs(url.rpartition("/")[0], exist_ok=True)
                 filesystem.pipe_file(draft, content)
                 filesystem.mv(draft, url)
 
     def add_folder(self, name: str) -> None:
-        """In a local lake. Whoever may write to runs/ may write there, whatever the first writer's umask."""
-        mode = stat.S_IMODE(Path(self.runs).stat().st_mode)
-        folder = Path(self.url)
+        """In a local lake. Whoever may write to runs/ may write there."""
+        folder, model = Path(self.url), Path(self.runs).stat()
         for part in Path(name).parts:
-            folder /= part
-            with suppress(FileExistsError):
-                folder.mkdir()
-                with suppress(PermissionError):
-                    folder.chmod(mode)
-                sync_folder(folder.parent)
+            sharing.add_folder(folder := folder / part, model)
 
     def remove(self, name: str) -> None:
         with self._explaining("write to"), suppress(FileNotFoundError):

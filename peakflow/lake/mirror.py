@@ -9,11 +9,11 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from peakflow.errors import explained
 from peakflow.lake.location import File, Lake
 from peakflow.system import folders
+from peakflow.system.scratch import scratch_folder
 
 _KEPT_UNUSED_S = 7 * 24 * 3600
 
@@ -26,8 +26,8 @@ def local_paths(lake: Lake, files: Mapping[str, File]) -> dict[str, str]:
     with explained(f"cannot keep copies of the lake {lake.url} in {folder}"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if missing := [name for name, copy in copies.items() if not _renew(copy, files[name].size)]:
-            with TemporaryDirectory(dir=folder) as drafts:
-                lake.download({name: Path(drafts, copies[name].name) for name in missing})
+            with scratch_folder(folder) as drafts:
+                lake.download({name: drafts / copies[name].name for name in missing})
                 for name in missing:
                     Path(drafts, copies[name].name).replace(copies[name])
             _forget_unused(folder)

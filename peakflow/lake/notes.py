@@ -6,14 +6,13 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from peakflow.errors import PeakflowError
 from peakflow.lake.connection import explaining, open_snapshot, run_query
 from peakflow.lake.engine import write_parquet
 from peakflow.lake.location import Lake
 from peakflow.lake.snapshot import spare_of
+from peakflow.system.scratch import scratch_folder
 
 
 def add_note(
@@ -25,8 +24,8 @@ def add_note(
     note_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.urandom(4).hex()}"
     note = {"note_id": note_id, "kind": kind, "subject": subject, "is_undo": undo, "author": _user()}
     note |= {"why": why and why.encode(errors="replace").decode(), "names": [*details], "values": [*details.values()]}
-    with open_snapshot(lake, ["notes"], history=False) as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
-        path = Path(scratch, "note.parquet")
+    with open_snapshot(lake, ["notes"], history=False) as connection, scratch_folder() as scratch:
+        path = scratch / "note.parquet"
         with explaining(lake):
             run_query(connection, "lake/add_note", **note)
             write_parquet(connection, "from lake.no_notes", path)

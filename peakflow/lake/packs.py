@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
@@ -20,6 +19,7 @@ from peakflow.lake.index import Index, Pack
 from peakflow.lake.location import Lake
 from peakflow.lake.snapshot import Snapshot, spare_of
 from peakflow.system.locks import lock_file
+from peakflow.system.scratch import remove_leftovers, scratch_folder
 from peakflow.units import MIB
 
 # Each loose run costs every reader a few milliseconds.
@@ -29,7 +29,11 @@ _MOST_LOOSE_BYTES = 8 * MIB
 _FULL_PACK = 64 * MIB
 # How long a query may go on reading a pack that has been replaced.
 _GRACE_S = 3600
-_OURS = re.compile(r"packs/(((rows|newest)-[0-9a-f]{16}|notes/.+)\.parquet(\.\w+\.tmp)?|index\.json\.\w+\.tmp)")
+_OURS = re.compile(r"packs/((rows|newest)-[0-9a-f]{16}|notes/.+)\.parquet")
+# As they are named at a URL, and by release 0.2.1.
+_DRAFT = re.compile(
+    r"(.*/)?(([0-9]{8}T[0-9]{6}Z[\w-]*|latest|(rows|newest)-\w+)\.(parquet|html)|index\.json|init\.sql)(\.\w{8})?\.tmp"
+)
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +45,8 @@ def refresh(lake: Lake) -> None:
             return
         with suppress(PeakflowError):  # A user may be allowed to write to runs/ only.
             lake.write_init_file()
-        with _lock(lake), open_duckdb() as connection, TemporaryDirectory(prefix="peakflow-") as scratch:
-            _Packer(lake, connection, Path(scratch)).run()
+        with _lock(lake), open_duckdb() as connection, scratch_folder() as scratch:
+            _Packer(lake, connection, scratch).run()
     except BlockingIOError:
         pass  # Another process is packing.
     except (PeakflowError, OSError, duckdb.Error) as error:
@@ -176,10 +180,17 @@ class _Packer:
         return [self._made.get(pack.name) or self._snapshot.paths([pack.name])[0] for pack in packs]
 
     def _remove_unused(self, index: Index) -> None:
-        """Remove what has long been unused: replaced packs, and those of packers that were killed or lost a race."""
+        """Remove what has long been unused: replaced packs, and what writers that were killed or lost a race left."""
         used = {pack.name for pack in (*index.packs, index.newest) if pack}
         used.update(map(spare_of, self._snapshot.notes))
-        for name in filter(_OURS.fullmatch, self._snapshot.pack_folder.keys() - used):
+        unused = list(filter(_OURS.fullmatch, self._snapshot.pack_folder.keys() - used))
+        drafts = self._snapshot.drafts()
+        if self._lake.is_local:
+            for folder in {"", "reports", *(name.rpartition("/")[0] for name in drafts)}:
+                remove_leftovers(Path(self._lake.url, folder), also=_DRAFT)
+        elif not self._lake.is_s3:
+            unused += filter(_DRAFT.fullmatch, [*drafts, *self._lake.files("reports")])
+        for name in unused:
             index.unused_since[name] = self._snapshot.index.unused_since.get(name, time.time())
             if time.time() - index.unused_since[name] > _GRACE_S:
                 with suppress(PeakflowError):  # The right to delete is not needed to publish.

@@ -1,28 +1,33 @@
 """Turns spools into the lake's Parquet files, each exactly once."""
 
 import json
+import re
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
 from peakflow.display.labels import counted
 from peakflow.errors import PeakflowError
-from peakflow.lake import packs
+from peakflow.lake import packs, used
 from peakflow.lake.engine import open_duckdb, write_parquet
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import SERIES_COLUMNS, Row
-from peakflow.lake.spool import Spool, spool_paths
+from peakflow.lake.spool import Spool, awaits, spool_paths
+from peakflow.lake.spool_search import spool_folder
 from peakflow.lake.urls import without_secrets
 from peakflow.lake.views import quote
 from peakflow.system import folders
 from peakflow.system.locks import lock_file
+from peakflow.system.scratch import remove_leftovers, scratch_folder
 from peakflow.units import MIB
+
+_OLD_DRAFT = re.compile(r"[\w-]+\.tmp")  # of a spool, as release 0.2.1 names it
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,11 @@ def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcon
 
     Packing takes every core, so a caller that does not hold the machine's lock passes it as `packing`.
     """
+    remove_leftovers(spool_folder(), also=_OLD_DRAFT)
+    remove_leftovers(Path(tempfile.gettempdir()))
     if not spool_paths():
         return []
+    folders.node_state().mkdir(parents=True, exist_ok=True)  # After a rename there is none yet.
     # Publishers queue, so that on return an ended run is in its lake even if another process took its spool.
     with lock_file(folders.node_state() / "publish.lock"):
         why_unavailable = cache(_why_unavailable)  # One wait for a silent server, however many spools name it.
@@ -60,6 +68,15 @@ def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcon
         with packing():
             packs.refresh(Lake(url))
     return publications
+
+
+def prepare_lake(lake: Lake) -> bool:
+    """Create a lake that this node has never used. Returns whether it is new, and raises if it is away."""
+    # Release 0.2.1 kept no record of its lakes, but a waiting spool tells. Not so at a URL, where the first run may
+    # have lacked its bucket or its credentials.
+    if lake.is_local and not lake.exists() and awaits(lake):
+        used.remember(lake.url)
+    return lake.create_if_new()
 
 
 def with_series(source: str) -> str:
@@ -88,10 +105,12 @@ def _publish_spool(path: Path, why_unavailable: Callable[[Lake], str | None]) ->
                 if reason := why_unavailable(spool.lake):
                     raise PeakflowError(reason)
                 _publish_rows(spool, rows)
-            path.unlink()
+            path.unlink(missing_ok=True)
     except PeakflowError as cause:
         error = str(cause)
     except (OSError, LookupError, TypeError, ValueError, duckdb.Error) as cause:
+        if not lake and isinstance(cause, FileNotFoundError):
+            return None  # A node that shares the state folder has just published it.
         error = f"cannot publish the spool {path}: {cause}"
     if error and without_secrets(lake) != lake:  # A driver's message may repeat any part of the URL.
         error = f"cannot publish the spool {path}, whose lake's URL holds a password or options"
@@ -108,13 +127,12 @@ def _why_unavailable(lake: Lake) -> str | None:
 
 def _publish_rows(spool: Spool, rows: list[Row]) -> None:
     lake, name = spool.lake, f"runs/{datetime.fromisoformat(rows[0]['measured_at']):%Y-%m}/{spool.run_id}.parquet"
-    with TemporaryDirectory(prefix="peakflow-") as scratch, open_duckdb() as connection:
-        ours, stored = Path(scratch, "ours.parquet"), Path(scratch, "stored.parquet")
-        write_parquet(connection, with_series(as_table(rows, Path(scratch, "rows.json"), spool.columns)), ours)
+    with scratch_folder() as scratch, open_duckdb() as connection:
+        ours, stored = scratch / "ours.parquet", scratch / "stored.parquet"
+        write_parquet(connection, with_series(as_table(rows, scratch / "rows.json", spool.columns)), ours)
         # It is there already if a publisher was killed between renaming the file and removing the spool.
         if lake.read(name) is None:
-            # The same draft on every try, so that a retry clears what a killed writer left.
-            lake.write(name, ours.read_bytes(), draft_suffix=".tmp")
+            lake.write(name, ours.read_bytes())
         stored.write_bytes(lake.read(name) or b"")
         if not _same_rows(connection, ours, stored):
             raise PeakflowError(f"{lake.url}/{name} does not hold this run's rows: move it away")

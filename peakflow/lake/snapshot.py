@@ -45,7 +45,8 @@ class Snapshot:
         self._urls: list[str] = []  # of the packs, if they are verified as they are read
         # The index first: whatever it names was there before it, and so is in the listings.
         self.index = Index.read(lake)
-        runs, notes = _parquet(lake.files("runs")), _parquet(lake.files("notes"))
+        self._listings = lake.files("runs"), lake.files("notes")
+        runs, notes = map(_parquet, self._listings)
         self.pack_folder: dict[str, File] = {}
         with suppress(PeakflowError):  # The runs are enough.
             self.pack_folder = lake.files("packs")
@@ -103,6 +104,9 @@ class Snapshot:
         self.valid(self.loose)
         faults = {name: self._checked[name, self.files[name]] for name in {*self.loose, *self._lost_notes}}
         return sorted(name for name, fault in faults.items() if fault and (fault != FOREIGN or is_usual(name)))
+
+    def drafts(self) -> list[str]:
+        return [name for files in (*self._listings, self.pack_folder) for name in files if name.endswith(".tmp")]
 
     def damaged(self) -> list[str]:
         """Every file that has been checked and has a fault."""

@@ -13,8 +13,9 @@ from peakflow.errors import PeakflowError, explained
 from peakflow.lake import checksum
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, Row, Status
-from peakflow.system import folders
+from peakflow.lake.spool_search import Writer, all_spools, may_be_running, sign_spool_folder, spool_folder, writer_of
 from peakflow.system.durable import rename_durably
+from peakflow.system.scratch import scratch_path
 
 UNFINISHED = {"status": Status.INTERRUPTED.value, "reason": "the run ended before this point was measured"}
 _REPAIR = "if the first line is whole, delete the damaged one to publish the rest; else delete the file"
@@ -35,12 +36,13 @@ class Spool:
     @contextmanager
     def begin(cls, lake: Lake, run_id: str, plan: list[Row]) -> Iterator[Spool]:
         _require_columns(name for row in plan for name in row)
-        path = _folder() / f"{run_id}.jsonl"
-        draft = path.with_suffix(".tmp")
+        path = spool_folder() / f"{run_id}.jsonl"
         header = {FORMAT_KEY: FORMAT_VERSION, "lake": lake.url, "columns": COLUMNS, "plan": plan}
         with ExitStack() as stack:
             with _explaining_writes():
                 path.parent.mkdir(parents=True, exist_ok=True)
+                sign_spool_folder()
+                draft = scratch_path(path.parent)
                 file = stack.enter_context(FileIO(draft, "a"))
                 stack.callback(draft.unlink, missing_ok=True)
                 # Locked and whole before it gets the name that publishers look for.
@@ -52,7 +54,7 @@ class Spool:
     @classmethod
     @contextmanager
     def claim(cls, path: Path) -> Iterator[Spool | None]:
-        """Lock and read the spool of a run that has ended. None if the run is still going."""
+        """Lock and read the spool of a run that has ended. None if the run is, or may be, still going."""
         with FileIO(path, "r+") as file:  # NFS grants an exclusive lock only to a writer.
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -60,6 +62,8 @@ class Spool:
                 spool = None
             else:
                 spool = cls._replay(file, path)
+                if not all(row.get("status") for row in spool._rows) and may_be_running(path):
+                    spool = None
             yield spool
 
     @classmethod
@@ -89,12 +93,17 @@ class Spool:
 
 
 def spool_paths() -> list[Path]:
-    """This node's spools, oldest first."""
-    return sorted(_folder().glob("*.jsonl"))
+    """This node's spools, under any of its names, oldest first."""
+    return [path for path in all_spools() if writer_of(path) is not Writer.OTHER_MACHINE]
 
 
-def _folder() -> Path:
-    return folders.node_state() / "spool"
+def awaits(lake: Lake) -> bool:
+    """Whether a spool of this node names the lake."""
+    for path in spool_paths():
+        with suppress(OSError, LookupError, TypeError, ValueError), path.open("rb") as file:
+            if checksum.read_json(file.readline().rstrip())["lake"] == lake.url:
+                return True
+    return False
 
 
 def _require_columns(names: Iterable[str]) -> None:
@@ -131,4 +140,4 @@ def _parse(content: bytes) -> list[Row]:
 
 
 def _explaining_writes() -> AbstractContextManager[None]:
-    return explained(f"cannot write a spool in {_folder()}, which XDG_STATE_HOME can move")
+    return explained(f"cannot write a spool in {spool_folder()}, which XDG_STATE_HOME can move")

@@ -9,6 +9,7 @@ from peakflow.display.frames import as_frame
 from peakflow.display.terminal import notify
 from peakflow.errors import IncompleteRun, UsageError
 from peakflow.lake.location import Lake
+from peakflow.lake.machine_name import machine_name
 from peakflow.lake.publish import publish_spools
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import RESULT_COLUMNS, Run, prepare
@@ -23,7 +24,7 @@ def measure_to_frame(
     if not isinstance(gpus, Integral) or gpus < 0:
         raise UsageError(f"gpus is a whole number from 0, not {gpus!r}")
     with machine_lock():
-        run = Run(sweep, discover(machine).expecting(gpus).select(devices), timer)
+        run = Run(sweep, discover(machine_name(lake, machine)).expecting(gpus).select(devices), timer)
         prepare(run.inventory, lake)
         try:
             with run.spooled(lake, has_lock=True):

@@ -14,7 +14,7 @@ from peakflow.devices.discovery import Inventory
 from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.location import Lake
-from peakflow.lake.publish import Publication
+from peakflow.lake.publish import Publication, prepare_lake
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 from peakflow.lake.spool import UNFINISHED, Spool
 from peakflow.measure.child import Job
@@ -34,12 +34,12 @@ def listed(given: Iterable[str | int] | str | int | None) -> list[str]:
 
 
 def prepare(inventory: Inventory, lake: Lake) -> None:
-    """Tell the user of broken drivers, and create the lake. A lake that cannot be reached does not stop the run."""
+    """Tell the user of broken drivers, and create a new lake. A lake that is away does not stop the run."""
     for problem in inventory.problems:
         notify(str(problem))
     try:
-        if lake.create():
-            notify(f"created the lake {lake.url}")  # it may be a typing mistake, or an unmounted share
+        if prepare_lake(lake):
+            notify(f"created the lake {lake.url}")  # it may be a typing mistake
     except UsageError:
         raise
     except PeakflowError as error:

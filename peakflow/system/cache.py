@@ -1,7 +1,6 @@
 """Results that are slow to make and safe to lose."""
 
 import hashlib
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -17,5 +16,5 @@ def cached(kind: str, key: str, make: Callable[[], bytes]) -> bytes:
     content = make()
     with suppress(OSError):  # without a cache the next run is only slower
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, content, draft=path.with_suffix(f".{secrets.token_hex(4)}"))
+        write_whole(path, content)
     return content

@@ -1,14 +1,19 @@
 """Files that appear whole or not at all, and outlast a power cut."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from peakflow.system.scratch import scratch_path
 
-def write_whole(path: Path, content: bytes, draft: Path) -> None:
-    draft.unlink(missing_ok=True)
+
+def write_whole(path: Path, content: bytes, prepare: Callable[[int], None] = lambda _: None) -> None:
+    """`prepare` gets the descriptor of the file while that is still a draft."""
+    draft = scratch_path(path.parent)
     try:
         with draft.open("xb") as file:
+            prepare(file.fileno())
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

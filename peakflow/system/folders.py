@@ -24,6 +24,10 @@ def cache() -> Path:
     return platformdirs.user_cache_path("peakflow")
 
 
+def state() -> Path:
+    return platformdirs.user_state_path("peakflow")
+
+
 def node_state() -> Path:
     # Nodes often share a home folder, but must not share spools or a SQLite file.
-    return platformdirs.user_state_path("peakflow") / socket.gethostname()
+    return state() / socket.gethostname()

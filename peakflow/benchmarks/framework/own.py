@@ -10,7 +10,6 @@ from functools import cache, partial
 from importlib.metadata import entry_points
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from peakflow.backends.device import Device
@@ -20,6 +19,7 @@ from peakflow.benchmarks.framework.safeguards import explain, safeguarded
 from peakflow.errors import UsageError
 from peakflow.outcomes import PointError
 from peakflow.system import folders
+from peakflow.system.scratch import scratch_folder
 from peakflow.system.toml_files import read_text
 
 ENTRY_POINTS = "peakflow.benchmarks"
@@ -67,7 +67,7 @@ def unpack(name: str, texts: Mapping[str, str]) -> Path:
     _require_plain_names(texts)
     folder = folders.node_state() / "benchmarks" / hashlib.sha256(repr(texts).encode()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent) as scratch:
+    with scratch_folder(folder.parent) as scratch:
         for relative, text in texts.items():
             (file := Path(scratch, "files", relative)).parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text, encoding="utf-8")

@@ -47,7 +47,7 @@ def ingest() -> None:
 def import_(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or lakes.", readable=False)],
     machine: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For files that name none. Default: a guess, the file's name.")
+        str | None, typer.Option(metavar="NAME", help="For files that name none. Default: a guess from the path.")
     ] = None,
     date: Annotated[str | None, typer.Option("--date", metavar="DATE", help=_DATE_HELP)] = None,
     again: Annotated[bool, typer.Option("--again", help="Also add the rows that a retracted import had.")] = False,

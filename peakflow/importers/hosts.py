@@ -29,7 +29,8 @@ def owners(read: Sequence[tuple[Found, Result]]) -> list[Owner]:
     ]
     ranks = defaultdict(set)
     for host, guess, (found, _) in zip(stated, guesses, read, strict=True):
-        ranks[host or guess].add(found.writer.rank)
+        for name in (host or guess, None):  # Results with no name are set apart from those of any other rank.
+            ranks[name].add(found.writer.rank)
     return [
         Owner(host, guess, found.writer.rank if len(ranks[host or guess] - {None}) > 1 else None)
         for host, guess, (found, _) in zip(stated, guesses, read, strict=True)

@@ -17,7 +17,7 @@ from peakflow.importers.adding import Adder, adding_to
 from peakflow.importers.duplicates import LOG_COLUMNS
 from peakflow.importers.formats import table_csv
 from peakflow.importers.last_cell import require_whole_last_cell
-from peakflow.importers.machine_names import MachineNames
+from peakflow.importers.machine_names import MachineNames, namesakes
 from peakflow.importers.parsing import Origin, Unreadable
 from peakflow.lake import packs
 from peakflow.lake.location import Lake
@@ -88,6 +88,7 @@ class _Import:
     waiting_rows: int = 0
     guesses: int = 0
     visited: set[Path] = field(default_factory=set)
+    named_by_path: list[tuple[str, str]] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
 
     def run(self, paths: Sequence[Path]) -> Outcome:
@@ -105,6 +106,7 @@ class _Import:
                 f"the machine or date of {counted(self.guesses, 'file')} is a guess,"
                 " from the path, a heading or the modification time: --machine and --date state them"
             )
+        self.outcome.notes += namesakes(self.named_by_path) if self.outcome.rows else ()
         if withheld := self.adder.duplicates.withheld:
             self.outcome.notes.append(f"{counted(withheld, 'row')} of retracted runs stayed out: --again adds them")
         return self.outcome
@@ -183,7 +185,9 @@ class _Import:
             raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
         else:
             log = logs.read_log(path.read_text(files.ENCODING))
-            self.waiting.append(_Waiting(path, list(logs.rows(log, origin))))
+            self.waiting.append(_Waiting(path, rows := list(logs.rows(log, origin))))
+            if any(row["machine_is_guess"] and row["machine"] == origin.machine for row in rows):
+                self.named_by_path.append((origin.path, origin.machine))
             self.waiting_rows += len(log.entries)
             self.outcome.notes += [f"{as_text(path)}: {note}" for note in logs.notes(log, origin)]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from peakflow.importers.parsing import Unreadable, excerpt
 from peakflow.units import KIB
 
+_NUMBER = re.compile(r"[-+.]?[0-9][-+0-9.,:eET ]*")  # or a date
 _TAIL = 64 * KIB
 _SETTLED_S = 600  # A file that has not changed for so long is no longer being written.
 
@@ -26,17 +27,17 @@ def require_whole_last_cell(path: Path, separator: str, header_line: int) -> Non
     *rows, last = csv.reader([*(line for line in lines if line.count('"') % 2 == 0), unended], delimiter=separator)
     above = {row[-1].strip() for row in rows if row and len(row) == len(last)}
     cell = last[-1].strip() if last else ""
-    # A cell with no digit, such as a unit, is checked when it is read. One that is empty may have lost all of them.
-    if not last or cell in above or not re.search(r"[0-9]", cell or "".join(above)):
-        return
-    lengths = [_length(other) for other in above if re.search(r"[0-9]", other)]
-    if lengths and _length(cell) >= max(lengths):
-        return
-    is_shortest = bool(cell and lengths) and _length(cell) < min(lengths)
-    if is_shortest or time.time() - status.st_mtime < _SETTLED_S:
-        raise Unreadable(
-            f"the file may end in the middle of its last cell, {excerpt(cell)}: if that is whole, end the line"
-        )
+    if last and cell not in above and _may_be_cut(cell, above, is_settled=time.time() - status.st_mtime > _SETTLED_S):
+        raise Unreadable(f"the file may end inside its last cell, {excerpt(cell)}: if that is whole, end the line")
+
+
+def _may_be_cut(cell: str, above: set[str], is_settled: bool) -> bool:
+    lengths = [_length(other) for other in above if _NUMBER.fullmatch(other)]
+    if not _NUMBER.fullmatch(cell):  # Such as gpu0 below gpu01, or nothing at all below numbers.
+        return not is_settled and (any(other.startswith(cell) for other in above) if cell else bool(lengths))
+    if not cell[-1].isdecimal() or (lengths and _length(cell) < min(lengths)):
+        return True
+    return not is_settled and (not lengths or _length(cell) < max(lengths))
 
 
 def _length(cell: str) -> tuple[int, int]:

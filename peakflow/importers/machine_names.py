@@ -63,6 +63,18 @@ def _kinds(place: tuple[str, ...]) -> Iterator[tuple[str, Hashable]]:
         yield folder, (stem, *folders[:depth], re.sub(r"[0-9]+", "", folder) if is_like_host(stem) else "")
 
 
+def namesakes(names: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Of files with the names that they got, says which share one though their folders might be different machines."""
+    files: dict[str, dict[str, str]] = defaultdict(dict)
+    for path, name in names:
+        if not is_common(folder := PurePath(path).parent.name):
+            files[name].setdefault(folder, path)
+    for name, by_folder in files.items():
+        if len(by_folder) > 1:
+            first, second, *_ = by_folder.values()
+            yield f"{first} and {second} count as one machine, {name!r}: if they are two, give each its --machine"
+
+
 def place_of(path: str) -> tuple[str, ...]:
     """What stays the same when the file's folder is moved or copied."""
     return _place(path)[:2]

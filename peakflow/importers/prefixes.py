@@ -22,12 +22,13 @@ _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]{1,9})?"
 _ISO = re.compile(
     rf"([0-9]{{4}}[-/][0-9]{{2}}[-/][0-9]{{2}})[T_ ]({_CLOCK}|[0-9]{{2}}:[0-9]{{2}})( ?[-+][0-9:]{{4,5}})?"
 )
-_NAMED = re.compile(
-    rf"(?:[A-Z][a-z]{{2}} )?(?P<before>[0-9]{{1,2}} )?(?P<month>{'|'.join(_MONTHS)})(?P<after> +[0-9]{{1,2}})?"
-    rf" (?P<clock>{_CLOCK})(?: (?P<zone>[A-Z]{{3,5}}))?(?: (?P<year>[0-9]{{4}})\b)?"
+_MONTH = "|".join(_MONTHS)
+_OF_DATE = (
+    rf"[A-Z][a-z]{{2}} (?:[0-9]{{1,2}} (?:{_MONTH})|(?:{_MONTH}) +[0-9]{{1,2}}) {_CLOCK}(?: [A-Z]{{3,5}})? [0-9]{{4}}"
 )
+_OF_SYSLOG = rf"(?:{_MONTH}) +[0-9]{{1,2}} {_CLOCK}"  # and of `ts`
 _UNIX = r"1[0-9]{9}(?:\.[0-9]{1,9})?"
-_STAMP = rf"{_ISO.pattern}(?:Z| UTC| GMT)?|{re.sub(r'P<[a-z]+>', ':', _NAMED.pattern)}|{_UNIX}"
+_STAMP = rf"{_ISO.pattern}(?:Z| UTC| GMT)?|{_OF_DATE}|{_OF_SYSLOG}|{_UNIX}"
 _NAME = r"[A-Za-z0-9][\w.@-]{0,80}"
 _PIECE = re.compile(
     "|".join(
@@ -90,8 +91,8 @@ def _prefixes(line: str) -> Iterator[tuple[tuple[object, ...], int, Writer, str 
         # Two words and a colon are a host and a program only in a system's log, where they follow the time.
         if piece["syslog"] and not stamp:
             return
-        named = _writer(piece)
-        shape, end, stamp = (*shape, (named, piece["tag"])), piece.end(), piece["stamp"] or stamp
+        named, is_number = _writer(piece), (piece["stamp"] or "").isdecimal()  # A size may look like Unix seconds.
+        shape, end, stamp = (*shape, (named, piece["tag"], is_number)), piece.end(), piece["stamp"] or stamp
         writer = Writer(named.host or writer.host, named.rank or writer.rank)
         yield shape, end, writer, stamp
 
@@ -104,18 +105,19 @@ def _writer(piece: re.Match[str]) -> Writer:
 
 
 def time_of(stamp: str, near: datetime, line: int | None) -> tuple[datetime, bool]:
-    """The time, and whether its year is stated. If not, it is the last such time up to some days after `near`."""
+    """The time, and whether its year is stated. If not, it is the last such time up to a month after `near`."""
     with suppress(ValueError, OverflowError):
         if iso := _ISO.match(stamp):
             time = datetime.fromisoformat(f"{iso[1].replace('/', '-')}T{iso[2]}{(iso[3] or '').strip()}")
             return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC), True
-        if not (named := _NAMED.match(stamp)):
+        if re.fullmatch(_UNIX, stamp):
             return datetime.fromtimestamp(float(stamp), UTC), True
-        # An abbreviation may stand for several zones, so the time may be some hours off, as one without a zone is.
-        day = f"{_MONTHS.index(named['month']) + 1:02}-{int(named['before'] or named['after'] or 0):02}"
-        for year in [named["year"]] if named["year"] else range(near.year + 1, near.year - 8, -1):
+        # An abbreviation may stand for several zones, so the time is taken for UTC, as one without a zone is.
+        (month,), (clock,) = re.findall(_MONTH, stamp) or [""], re.findall(_CLOCK, stamp) or [""]
+        day, *stated = re.findall(r"[0-9]+", stamp.replace(clock, ""))
+        for year in stated or range(near.year + 1, near.year - 8, -1):
             with suppress(ValueError):
-                time = datetime.fromisoformat(f"{year}-{day}T{named['clock']}Z")
-                if named["year"] or time < near + timedelta(days=31):
-                    return time, bool(named["year"])
+                time = datetime.fromisoformat(f"{year}-{_MONTHS.index(month) + 1:02}-{int(day):02}T{clock}Z")
+                if stated or time < near + timedelta(days=31):
+                    return time, bool(stated)
     raise Unreadable(f"{excerpt(stamp)} is not a time", line)

@@ -39,7 +39,8 @@ def is_anonymous(name: str) -> bool:
 
 
 def _is_common_word(word: str) -> bool:
-    return word in _COMMON or word.removesuffix("s") in _COMMON
+    without_ending = re.sub(r"(test|bench|check|perf|log|bw)?s?$", "", word, count=1)  # as in `gputests`
+    return not _COMMON.isdisjoint((word, word.removesuffix("s"), without_ending))
 
 
 def is_like_host(name: str) -> bool:

@@ -34,22 +34,6 @@ from tests.support.lake_rows import leave_spool, new_lake, peakflow, publish, qu
 DAY = datetime(2024, 6, 2, tzinfo=UTC)
 
 
-@pytest.fixture
-def lake(tmp_path):
-    return new_lake(tmp_path / "it's a\u3000[lake]")
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(name, text):
-        path = tmp_path / "drop" / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return write
-
-
 def added(lake, *paths, **stated):
     outcome = import_paths(paths, lake, **stated)
     assert not outcome.errors

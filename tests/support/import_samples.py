@@ -17,6 +17,52 @@ Platform: Toy CL
 """
 
 
+def bandwidth_log(rate="25.0"):
+    return f"""[CUDA Bandwidth Test] - Starting...
+ Device 0: Toy GPU
+
+ Host to Device Bandwidth, 1 Device(s)
+ PINNED Memory Transfers
+   Transfer Size (Bytes)\tBandwidth(GB/s)
+   32000000\t\t\t{rate}
+
+Result = PASS
+"""
+
+
+def nvbandwidth_log(rate="25.00", host="elm1"):
+    return f"""nvbandwidth Version: v0.8
+Driver Version: 550.1
+
+{host}
+Device 0: Toy GPU (00000000:01:00)
+
+Running host_to_device_memcpy_ce.
+memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)
+           0
+ 0     {rate}
+
+SUM host_to_device_memcpy_ce {rate}
+"""
+
+
+AMD_CLPEAK = """Platform: AMD Accelerated Parallel Processing
+  Device: Toy GPU
+    Driver version  : 2639.3 (Linux x64)
+    Transfer bandwidth (GBPS)
+      enqueueWriteBuffer         : 38.00
+      enqueueMapBuffer(for read) : 200000.00
+"""
+
+EARLY_BANDWIDTH = """ Device 0: Toy GPU
+ Host to Device Bandwidth, 1 Device(s), Paged memory
+   Transfer Size (Bytes)\tBandwidth(MB/s)
+   1048576\t\t\t1000.0
+ Host to Device Bandwidth, 1 Device(s), Pinned memory
+   Transfer Size (Bytes)\tBandwidth(MB/s)
+   1048576\t\t\t2000.0
+"""
+
 ROUGH_CLPEAK = """Platform: Empty
 Platform: Toy CL
   Device: Toy GPU

@@ -25,6 +25,7 @@ _BY_WIDTH = {
     "bfloat16_compute": None,  # accumulates in fp32, where ours does so in bfloat16
     "local_memory_bandwidth": None,  # writes as much as it reads, where ours only reads
 }
+BACKENDS = "opencl|cuda|vulkan|metal|rocm|oneapi|cpu|onnx|litert|coreml"
 VECTOR = re.compile(r"(?:float|double|half|int8_dp|int|char|short|mp|bf16_?)(2|4|8|16)?")
 
 # The mapped results are absent: each times one step of map, memcpy and unmap, where ours time all three.

@@ -31,4 +31,8 @@ def read(block: Block) -> Log:
     return clpeak.log(clpeak.from_entries(entries), "2")
 
 
-FORMAT = Printout(read, starts=r'(?=.*backend)[# ]*("?\w+"?[,; |]+)*"?format_version"?[,; |]')
+FORMAT = Printout(
+    read,
+    starts=r'(?=.*backend)[# ]*("?\w+"?([,;|]| (?!\|)))*"?format_version"?[,; |]',
+    marks=rf'"?2"?[,; |]"?({clpeak.BACKENDS})"?[,; |]',
+)

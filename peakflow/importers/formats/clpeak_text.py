@@ -9,9 +9,9 @@ from peakflow.importers.formats import clpeak
 from peakflow.importers.formats.clpeak import slug
 from peakflow.importers.parsing import CUT_OFF, Block, Device, Log, Printout, Result, Unreadable, excerpt, is_number
 
-_HEADING = re.compile(r"((?:[^:]|[0-9]:[0-9])+) \(([a-z/%]{1,12})\)", re.I)
+_HEADING = re.compile(r"((?:[0-9]:[0-9]|[^:])+) \(([a-z/%]{1,12})\)", re.I)
 _FACT = re.compile(
-    r"(?:(?:cuda|vulkan|metal|rocm|oneapi) (?=device))?"
+    rf"(?:(?:{clpeak.BACKENDS}) (?=device))?"
     r"(backend|platform|device|driver version|compute units|sms)(?: ([0-9]{1,6}))? ?:(.*)",
     re.I,
 )
@@ -171,9 +171,10 @@ class _Reader:
         self.understood.add(line.number)
 
     def _is_of_version_1(self, platform: _Line) -> bool:
-        """Whether a platform with no number, after the results of clpeak 2, opens a run of clpeak 1."""
-        is_early = self.facts.get("opening", "").lower() == "=== opencl backend ==="
-        return "device" in self.facts and not is_early and platform.indent == 0
+        """Whether a platform with no number opens a run of clpeak 1, and is not one of clpeak 2's."""
+        if self.facts.get("backend", "").lower() != "opencl":
+            return True
+        return "device" in self.facts and not self.facts["opening"].startswith("=") and platform.indent == 0
 
     def _value(self, line: _Line, section: _Section, metric: str, value: str) -> None:
         if metric in section.metrics:
@@ -239,7 +240,7 @@ def _unit_of(test: str) -> str:
 
 def _parts(line: str) -> tuple[str, str, str]:
     """The label, the colon and the value. A label such as `int8 2:4` has a colon of its own."""
-    found = re.fullmatch(r"((?:[^:]|[0-9]:[0-9])*):(.*)", line)
+    found = re.fullmatch(r"((?:[0-9]:[0-9]|[^:])*):(.*)", line)
     return (found[1].strip(), ":", found[2].strip()) if found else (line, "", "")
 
 
@@ -256,7 +257,7 @@ def _bare(value: str) -> str:
 
 FORMAT = Printout(
     read,
-    starts=rf"backend: ?(opencl|cuda|vulkan|metal|rocm|oneapi|cpu|onnx|litert|coreml)$|{_EARLY_BACKEND.pattern}",
+    starts=rf"backend: ?({clpeak.BACKENDS})$|{_EARLY_BACKEND.pattern}",
     marks=rf"({clpeak.VECTOR.pattern}|enqueue[^:]+|kernel launch latency|roundtrip) ?: ?-?[0-9]+\.[0-9]"
     r"|[a-z][\w -]* (compute|bandwidth) \((gbps|gflops|giops|gops)\)$",
 )

@@ -8,7 +8,9 @@ from peakflow.importers.formats.nvbandwidth import SMALL_BUFFER_NOTE, Row, Run
 from peakflow.importers.parsing import Block, Log, Printout, Result, Unreadable
 
 _CASE = re.compile(r"(running|waiving) (\w+_\w+)\.", re.I)
-_DESCRIPTION = re.compile(r"(?i).*\(column\).*|.*\b(ce|sm|tma|fabric|multicast|latency)\b.*\((gb/s|ns)\).*")
+_DESCRIPTION = re.compile(
+    r"(?i).*\(column\).*|.*\b(ce|sm|tma|fabric|multicast|latency)\b.*\((gb/s|ns)\).*|bisect .* bw"
+)
 _ROW = re.compile(r"[0-9]+( ?-> ?[0-9]+)?( ([-+]?[0-9]\S*|n/a|-?nan|inf))*", re.I)
 _SUM = r"(sum|&&&& perf) \w+_\w+ "
 

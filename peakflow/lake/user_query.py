@@ -44,7 +44,9 @@ def answering(lake: Lake, text: str, add_findings: AddFindings) -> Iterator[tupl
             try:
                 columns, rows = stream(connection, text)
                 first = list(islice(rows, _FIRST_ROWS))
-            except (duckdb.Error, UnicodeError):
+            except (duckdb.ParserException, duckdb.CatalogException, duckdb.BinderException):
+                raise  # A typing mistake need not wait for all packs to be verified.
+            except (duckdb.Error, OSError, UnicodeError):
                 if are_packs_intact():
                     raise
             else:

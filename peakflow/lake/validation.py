@@ -51,6 +51,10 @@ def _search(fault_of: Callable[[Mapping[str, str]], str | None], paths: Mapping[
         raise
     except (duckdb.Error, UnicodeError) as error:
         fault = f"it is damaged or unreadable ({first_line(error)})"
+    except RuntimeError as error:
+        if "conversion error" not in str(error):  # DuckDB reports a Ctrl-C in this way too.
+            raise
+        fault = "it is damaged (a column's name is not UTF-8)"
     if fault is None or len(paths) == 1:
         return dict.fromkeys(paths, fault) if fault else {}
     items, half = list(paths.items()), len(paths) // 2

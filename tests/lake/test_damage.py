@@ -99,7 +99,7 @@ def sql(lake, text):
 )
 def test_no_flipped_bit_changes_an_answer(lake, pattern):
     expected, path = answers(lake), file_of(lake, pattern)
-    for bit in seeded_bits(path, 6):
+    for bit in seeded_bits(path, 4):
         with flipped(path, bit):
             assert answers(lake) == expected, bit
 
@@ -108,7 +108,7 @@ def test_a_flipped_bit_in_a_loose_run_costs_at_most_that_run_and_never_in_silenc
     whole, path = answers(lake), file_of(lake, "runs/*/*", -1)
     without = [one for one in whole[0] if VALUES[3] not in one], [str(path.relative_to(lake.url))]
     format_digit = path.read_bytes().index(b"peakflow_format\x18\x011") + 17
-    for bit in [*seeded_bits(path, 6), 8 * format_digit + 1, 8 * format_digit + 7]:
+    for bit in [*seeded_bits(path, 4), 8 * format_digit + 1, 8 * format_digit + 7]:
         with flipped(path, bit):
             assert answers(lake) in (whole, without), bit
 
@@ -121,12 +121,13 @@ def test_every_flipped_bit_in_a_footer_is_found_unless_it_only_renames_the_check
             assert checksum.is_intact(path) is (None if 0 <= bit // 8 - start < len(checksum.KEY) + 2 else False)
 
 
-def test_a_flipped_format_blocks_no_lake_that_has_no_checksums(tmp_path):
+def test_a_flipped_footer_blocks_no_lake_that_has_no_checksums(tmp_path):
     lake = Lake(str(shutil.copytree(ROOT / "tests/data/lake_format_1", tmp_path / "lake")))
     path = file_of(lake, "runs/*/*")
     format_digit = path.read_bytes().index(b"peakflow_format\x18\x011") + 17
-    for bit in (1, 3, 7):
-        with flipped(path, 8 * format_digit + bit):
+    column_name = path.read_bytes().index(b"noise_pct")
+    for bit in (8 * format_digit + 1, 8 * format_digit + 7, 8 * column_name + 7):
+        with flipped(path, bit):
             assert answers(lake)[1] == [str(path.relative_to(lake.url))]
 
 

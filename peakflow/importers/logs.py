@@ -44,7 +44,7 @@ _FORMATS = blocks.Formats(
 _LIKE_RESULT = re.compile(
     r"(?i)[0-9] ?([kmgtp]i?(b/s|bps|bytes/s(ec)?|flops?(/s)?|i?ops)|[nu\u00b5\u03bc]s)\b"
     r"|(?<!version) : -?[0-9]+\.[0-9]{2,}( \(.*)?$"
-    r"|(^|[ ,;])([0-9]+(\.[0-9]+)?|n/a)[ ,;]([0-9]+\.[0-9]+|n/a)$"
+    r"|([0-9]|n/a)[ ,;]([0-9]+\.[0-9]+|n/a)$"
 )
 
 NOMINAL_SIZE = "size is nominal: the tool does not state it"

@@ -78,7 +78,7 @@ def without_prefixes(text: str, is_tools: Callable[[str], bool]) -> Iterator[Lin
 
 
 def _shape_before_tool(line: str, is_tools: Callable[[str], bool]) -> tuple[object, ...]:
-    if not _PIECE.match(line) or is_tools(line):
+    if not next(_prefixes(line), None) or is_tools(line):
         return ()
     return next((shape for shape, end, *_ in _prefixes(line) if is_tools(line[end:])), ())
 
@@ -86,7 +86,7 @@ def _shape_before_tool(line: str, is_tools: Callable[[str], bool]) -> tuple[obje
 def _prefixes(line: str) -> Iterator[tuple[tuple[object, ...], int, Writer, str | None]]:
     """Each longer start of the line that could be a prefix. Its shape is the same for all lines of one writer."""
     shape: tuple[object, ...] = ()
-    end, writer, stamp = 0, Writer(), None
+    end, writer, stamp, line = 0, Writer(), None, line.replace("\xa0", " ")  # as a web page has its spaces
     while len(shape) < _MOST_PIECES and (piece := _PIECE.match(line, end, LONGEST_LINE)):
         # Two words and a colon are a host and a program only in a system's log, where they follow the time.
         if piece["syslog"] and not stamp:

@@ -147,8 +147,11 @@ def test_a_tools_own_output_has_nothing_to_pass_over(text):
         (prefixed("2999-01-01T00:00:00 ", bandwidth_log()), "line 7: the time '2999.*is in the future"),
         (prefixed("2024-13-01T00:00:00 ", bandwidth_log()), "line 7: '2024-13.*is not a time"),
         ("+ nvbandwidth -b $size\n" + nvbandwidth_log(), "does not give its buffer as a number"),
+        (clpeak_log() + "    Double-prec\n      double : 3.00\n", "line 10: double does not belong under 'Single"),
+        (samples.NVBANDWIDTH_PAIR.replace("Running host", "st"), "line 22: .*'Running' line is damaged"),
+        (samples.NVBANDWIDTH_PAIR.replace(" 1     21.00", "?.00"), "line 13: a row of this matrix is missing"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_known_tools_result_that_is_not_understood_refuses_the_log(text, cause):
     with pytest.raises(Unreadable, match=cause):

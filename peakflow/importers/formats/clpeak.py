@@ -25,6 +25,16 @@ _BY_WIDTH = {
     "bfloat16_compute": None,  # accumulates in fp32, where ours does so in bfloat16
     "local_memory_bandwidth": None,  # writes as much as it reads, where ours only reads
 }
+_TYPES = {
+    "single_precision_compute": "float",
+    "double_precision_compute": "double",
+    "half_precision_compute": "half",
+    "integer_compute": "int",
+    "integer_compute_fast": "int",
+    "integer_compute_short": "short",
+    "integer_compute_char": "char",
+    "global_memory_bandwidth": "float",
+}
 BACKENDS = "opencl|cuda|vulkan|metal|rocm|oneapi|cpu|onnx|litert|coreml"
 VECTOR = re.compile(r"(?:float|double|half|int8_dp|int|char|short|mp|bf16_?)(2|4|8|16)?")
 
@@ -132,6 +142,11 @@ def _outcome(blank: Result, text: str, status: str, line: int | None, scale: flo
 @lru_cache(maxsize=1024)
 def slug(text: str) -> str:
     return "_".join(re.findall(r"[a-z0-9]+", text.lower()))
+
+
+def is_of_another_type(test: str, metric: str) -> bool:
+    """Whether it is a vector width, but of a type that this test does not compute in."""
+    return test in _TYPES and bool(VECTOR.fullmatch(metric)) and not metric.startswith(_TYPES[test])
 
 
 def _our_point(backend: str, test: str, metric: str) -> tuple[str, dict[str, str]]:

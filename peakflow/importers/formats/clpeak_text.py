@@ -104,7 +104,9 @@ class _Reader:
         elif fact := _FACT.fullmatch(text):
             self._note(line, fact[1].lower(), fact[2], fact[3].strip())
         elif (heading := _HEADING.fullmatch(text)) and conversion(heading[2]):
-            self.section, self.title, self.waiting = _Section(heading[1], heading[2], line.indent), None, None
+            # What stands before a title would give its results another name.
+            self.section = _Section(heading[1], heading[2], line.indent) if text[0].isalnum() else None
+            self.title = self.waiting = None
             self.understood.add(line.number)
         elif lack := re.match(r"no (half|double) precision support", text, re.I):
             self._add(line, _Section(f"{lack[1]} precision compute", "gflops"), "", text, "unsupported")
@@ -179,6 +181,10 @@ class _Reader:
     def _value(self, line: _Line, section: _Section, metric: str, value: str) -> None:
         if metric in section.metrics:
             raise Unreadable(f"{metric} comes twice under {excerpt(section.title)}: a heading is damaged", line.number)
+        if clpeak.is_of_another_type(_test(section, metric), metric):
+            raise Unreadable(
+                f"{metric} does not belong under {excerpt(section.title)}: a heading is damaged", line.number
+            )
         if status := _STATUS.fullmatch(value):
             self._add(line, section, metric, status[2], status[1].lower())
         elif value.startswith("not measurable"):

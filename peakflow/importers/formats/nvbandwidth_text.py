@@ -25,6 +25,14 @@ class _Matrix:
     def cells(self) -> list[object]:
         return [cells for _, cells in self.rows]
 
+    def end(self, line: int) -> None:
+        """One row that is left of a matrix of pairs must not pass for a row of single GPUs."""
+        columns = self.rows[0][1] if self.rows else []
+        least = len(columns) if "gpu(row" in self.description.lower() else 1
+        if len(self.rows) <= least or not all(map(str.isdecimal, columns)):
+            raise Unreadable("a row of this matrix is missing or damaged", line)
+        self.is_whole = True
+
 
 @dataclass
 class _Case:
@@ -42,7 +50,9 @@ class _Case:
         if _DESCRIPTION.fullmatch(line):
             self.matrices.append(_Matrix(line))
         elif matrix and re.match(_SUM, f"{line} ", re.I):
-            matrix.is_whole = True
+            if (len(self.matrices) > 1 or self.is_waived or self.message) and self.name not in line.lower():
+                raise Unreadable(f"this matrix is not one of {self.name}: its 'Running' line is damaged", number)
+            matrix.end(number)
         elif matrix and _ROW.fullmatch(line):
             matrix.rows.append((number, re.sub(r" ?-> ?", "->", line).split()))
         else:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
 from itertools import takewhile
+from pathlib import PurePath
 from typing import NamedTuple
 
 from peakflow.importers.machine_names import original, place_of
@@ -79,7 +80,9 @@ class KnownLogs:
         # A name from inside the file counts for more than its path, which may hold another host's output by now.
         if not row.machine_is_guess or row.machine in row.file:
             same, moved = self._files_of(row)
-            owners += [same] if row.machine_is_guess and self._exists(row.file) else [same, moved]
+            # A name that came from a folder already tells whether the file in another such folder is a copy.
+            is_by_folder = row.machine_is_guess and row.machine != PurePath(row.file).stem
+            owners += [same] if is_by_folder and self._exists(row.file) else [same, moved]
         return owners
 
 

@@ -23,17 +23,18 @@ class MachineNames:
         self._users: dict[tuple[str, str], set[tuple[str, ...]]] = defaultdict(set)
         for path, name in earlier:
             place = _place(path)
-            self._earlier[place] = name
-            self._users[place[0], name].add(place)
+            self._earlier[place] = self._earlier[place[:2]] = name
+            self._users[place[0], name].add(place[:2])
             self._add(place[:2])  # Another user may have mounted the same folder elsewhere.
         for path in paths:
             self._add(_place(path))
 
     def of(self, path: str) -> str:
         stem, *folders = place = _place(path)
-        if (name := self._earlier.get(place)) and len(self._users[stem, name]) == 1:
-            return name  # Its series go on.
         telling = [folder for folder, kind in _kinds(place) if len(self._rivals[kind]) > 1]
+        name = self._earlier.get(place if folders[1:] and folders[1] in telling else place[:2])
+        if name and len(self._users[stem, name]) == 1:
+            return name  # Its series go on.
         if is_anonymous(stem):
             hosts = [folder for folder in PurePath(path).parent.parts[-2:] if is_like_host(folder)][-1:]
             return "/".join(folder for folder in reversed(folders) if folder in (*telling, *hosts)) or stem

@@ -55,6 +55,14 @@ def test_a_series_goes_on_under_its_earlier_name_unless_that_was_shared():
         assert [names.of(path) for path in paths] == expected
 
 
+def test_a_copy_of_a_file_that_the_last_release_named_adds_only_what_is_new(write, lake, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(MachineNames, "of", lambda _, path: Path(path).stem)
+        added(lake, write("ann/gpu01/bw.txt", bandwidth_log()))
+    added(lake, write("bob/gpu01/bw.txt", bandwidth_log() * 2))
+    assert machines(lake) == [("bw", 2)]
+
+
 def test_nodes_with_equal_digits_are_all_kept_once(write, lake, tmp_path):
     names = ("elm1.txt", "elm2.txt", "gpu01/bw.txt", "gpu02/bw.txt", "ash/bw.txt")
     paths = [write(name, bandwidth_log()) for name in names]

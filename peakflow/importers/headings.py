@@ -14,6 +14,7 @@ _STATED = re.compile(
     rf"|^(?:Linux (?P<uname>{_NAME}) [0-9]|(?P<ansible>{_NAME}) \| (?:CHANGED|SUCCESS))"
 )
 _MENTIONED = re.compile(rf"(?i)\b(?:on|for|host|node|machine|server|testing|checking) (?!on |host |node )({_NAME})")
+_COMMIT = re.compile(r"[0-9a-f]{7,}")
 _LONGEST = 200
 
 
@@ -28,6 +29,8 @@ def heading(line: str) -> tuple[str, str] | None:
     is_bare = re.fullmatch(rf"{_NAME}:?", line)
     if is_bare or line[:1] in "=-#*~[<>+_":
         names = [name for name in re.findall(rf"(?<![\w.-]){_NAME}", line.strip("-_")) if not is_common(name)]
-        if len(names) == 1:
+        if re.search(r"[0-9]:[0-9]{2}", line):  # A date has words of its own, in any language, such as a zone's.
+            names = [name for name in names if is_like_host(name)]
+        if len(names) == 1 and not _COMMIT.fullmatch(names[0]):
             return BARE if is_bare else line[0], names[0].rstrip(".-_")
     return None

@@ -83,7 +83,7 @@ def test_ranks_stay_apart_and_take_the_host_that_they_print():
         "== {} ==",
         "{}",
         "----------\n{}\n----------",
-        "### {} Sun Jun  2 04:16:15 UTC 2024\n--- warm-up ---",
+        "### {} Sun Jun  2 04:16:15 CEST 2024\n--- warm-up ---",
         "Host: {}",
         "Running the test on {} now",
         "+ ssh {} ./test.sh",
@@ -100,7 +100,17 @@ def test_the_hosts_of_a_loop_are_named_by_their_headings(heading, log):
     assert {machine for machine, _ in owners(text, STATED)} == {"gpu01"}
 
 
-@pytest.mark.parametrize("names", [("run 1", "run 2"), ("before", "after"), ("2024-06-02", "2024-06-03"), ("a1", "a1")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("run 1", "run 2"),
+        ("before", "after"),
+        ("2024-06-02", "2024-06-03"),
+        ("a1", "a1"),
+        ("Mo 02:00 CET", "Di 02:00 CEST"),
+        ("ab12cd3", "fe98dc7"),
+    ],
+)
 def test_other_headings_leave_the_runs_on_one_machine(names):
     assert owners("".join(f"== {name} ==\n{bandwidth_log()}" for name in names)) == [("desk", 25)] * 2
 

@@ -105,15 +105,15 @@ class Duplicates:
         blank = ", ".join(f"null::{kind} as {name}" for name, kind in LOG_COLUMNS.items())
         self._stage(f"from lake.no_rows union all by name (select {blank} limit 0) union all by name ({query})")
         place = "driver, replace(device_id, machine || '/', '')"
-        results = f"json_array({place}, {_RESULT})::varchar, json_array({place}, {_FORMER_RESULT})::varchar"
-        columns = f"file, position, coalesce(stamp, ''), formerly is not null, {results}, {_ORIGIN}"
+        former = f"if(formerly is null, null, json_array({place}, {_FORMER_RESULT})::varchar)"
+        columns = f"file, position, coalesce(stamp, ''), json_array({place}, {_RESULT})::varchar, {former}, {_ORIGIN}"
         rows = streamed(self._connection, f"select {columns} from staged order by position")
         new: list[LogRow] = []
         for _, group in groupby(rows, key=lambda row: row[0]):
             key, former_key, log = "", None, []
-            for _, position, stamp, was_misread, text, former_text, *origin in group:
-                if was_misread or former_key:
-                    former_key = digest((former_key or key) + stamp + (former_text if was_misread else text))
+            for _, position, stamp, text, former_text, *origin in group:
+                if former_text or former_key:
+                    former_key = digest((former_key or key) + stamp + (former_text or text))
                 log.append(LogRow._make([key := digest(key + stamp + text), *origin, position, former_key]))
             new += self._known_logs.new_part(log)
         self._keep(new)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
 from itertools import takewhile
-from pathlib import PurePath
 from typing import NamedTuple
 
 from peakflow.importers.machine_names import original, place_of
@@ -25,9 +24,8 @@ class LogRow(NamedTuple):
 
 class KnownLogs:
     def __init__(self, rows: Iterable[LogRow]) -> None:
-        # Indexing looks at the disk, so it waits until a key is asked for.
-        self._waiting: dict[str, list[LogRow]] = defaultdict(list)
-        self._seconds: dict[tuple[str, Hashable], set[int | None]] = defaultdict(set)
+        self._rows: dict[str, list[LogRow]] = defaultdict(list)
+        self._shared: dict[str, dict[Hashable, set[int | None]]] = {}
         self._real_path, self._exists = cache(os.path.realpath), cache(os.path.exists)
         self._add(rows)
 
@@ -50,19 +48,30 @@ class KnownLogs:
 
     def _add(self, rows: Iterable[LogRow]) -> None:
         for row in rows:
-            self._waiting[row.key].append(row)
+            self._rows[row.key].append(row)
 
     def _dates(self, row: LogRow, *endings: str) -> list[set[int | None]]:
         """The dates at which the lake has this row."""
-        asked = [(row.key, owner) for owner in self._asks_for(row)]
-        if row.former_key:  # Another file may rightly have that key.
-            asked += [(row.former_key, owner) for owner in self._files_of(row)]
-        keys = [(key + ending, owner) for key, owner in asked for ending in endings]
-        for key, _ in keys:
-            for earlier in self._waiting.pop(key, ()):
-                for owner in self._answers_to(earlier):
-                    self._seconds[key, owner].add(earlier.second)
-        return [self._seconds[key] for key in keys if key in self._seconds]
+        found = []
+        # Another file may rightly have the former key.
+        for start, owners_of in ((row.key, self._asks_for), (row.former_key, self._files_of)):
+            for ending in endings if start else ():
+                if seconds := self._by_owner(f"{start}{ending}"):
+                    found += [seconds[owner] for owner in owners_of(row) if owner in seconds]
+        return found
+
+    def _by_owner(self, key: str) -> dict[Hashable, set[int | None]]:
+        """This looks at the disk, so it is built late. It is kept only for keys that many logs share."""
+        if key not in self._rows:
+            return {}
+        rows, seconds = self._rows[key], self._shared.get(key, {})
+        for row in rows:
+            for owner in self._answers_to(row):
+                seconds.setdefault(owner, set()).add(row.second)
+        if len(rows) > 1 or key in self._shared:
+            self._shared[key] = seconds
+            rows.clear()
+        return seconds
 
     def _files_of(self, row: LogRow) -> list[Hashable]:
         return [("file", self._real_path(row.file)), ("place", place_of(row.file))]
@@ -81,7 +90,7 @@ class KnownLogs:
         if not row.machine_is_guess or row.machine in row.file:
             same, moved = self._files_of(row)
             # A name that came from a folder already tells whether the file in another such folder is a copy.
-            is_by_folder = row.machine_is_guess and row.machine != PurePath(row.file).stem
+            is_by_folder = row.machine_is_guess and row.machine != place_of(row.file)[0]
             owners += [same] if is_by_folder and self._exists(row.file) else [same, moved]
         return owners
 

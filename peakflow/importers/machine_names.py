@@ -81,6 +81,7 @@ def place_of(path: str) -> tuple[str, ...]:
     return _place(path)[:2]
 
 
+@lru_cache(maxsize=4096)
 def original(name: str) -> str:
     """Without what a copy adds to a file's name, as in `gpu01 (2)`, or in `gpu01.log` for a rotated `gpu01.log.1`."""
     return _COPY.sub("", name)

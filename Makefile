@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/peakflow run $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 # A real server and workers, with kills and restarts. It takes some minutes.
 test-cluster: .venv/installed-dev

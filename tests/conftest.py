@@ -24,6 +24,13 @@ settings.load_profile("seeded")
 collect_ignore = ["cluster/live"]  # slow, so they run only when named, as by `make test-cluster`
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process, as they share fixtures. So do all that need the GPU, or each would find it busy."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("gpu" if item.get_closest_marker("gpu") else item.path.stem))
+
+
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
     """No test sees the user's lake, spool, lock or Prefect settings. Compiled kernels are shared."""

@@ -16,7 +16,7 @@ from peakflow.importers import cells, files, logs, other_lake, table
 from peakflow.importers.adding import Adder, adding_to
 from peakflow.importers.duplicates import LOG_COLUMNS
 from peakflow.importers.formats import table_csv
-from peakflow.importers.last_cell import require_whole_last_cell
+from peakflow.importers.last_cell import check_last_cell
 from peakflow.importers.machine_names import MachineNames, namesakes
 from peakflow.importers.parsing import Origin, Unreadable
 from peakflow.lake import packs
@@ -60,15 +60,16 @@ def import_paths(
     date: datetime | None = None,
     again: bool = False,
     tell: Tell = notify,
+    is_watched: bool = False,
 ) -> Outcome:
     """A file that cannot be read adds no rows and does not stop the others. A named lake must exist.
 
-    With `again`, what only retracted runs hold counts as new.
+    With `again`, what only retracted runs hold counts as new. A path that `is_watched` will be imported again soon.
     """
     lake.require_for_writing()
     with machine_lock(tell):  # Reading tables and packing take every core, which would disturb a measurement.
         with adding_to(lake, again, tell) as adder:
-            outcome = _Import(adder, machine, date).run(paths)
+            outcome = _Import(adder, machine, date, is_watched).run(paths)
         packs.refresh(lake)
     return outcome
 
@@ -83,6 +84,7 @@ class _Import:
     adder: Adder
     machine: str | None
     date: datetime | None
+    is_watched: bool
     outcome: Outcome = field(default_factory=Outcome)
     waiting: list[_Waiting] = field(default_factory=list)  # They share a run, since a file each would be slow.
     waiting_rows: int = 0
@@ -177,11 +179,14 @@ class _Import:
                 self.outcome.rows += result
 
     def _file(self, path: Path, origin: Origin) -> None:
+        size = path.stat().st_size
         if loaded := files.load_table(self.adder.connection, path, table_csv.header_of):
-            if loaded.separator and loaded.header_line:
-                require_whole_last_cell(path, loaded.separator, loaded.header_line)
+            note = check_last_cell(path, loaded, self.is_watched)
+            if path.stat().st_size != size:  # Then the end that was checked is not the one that was loaded.
+                raise Unreadable("it changed while it was read: import it again once it is complete")
             self._table(loaded, origin)
-        elif path.stat().st_size > LARGEST_LOG:
+            self.outcome.notes += [f"{as_text(path)}: {note}"] if note else []
+        elif size > LARGEST_LOG:
             raise Unreadable(f"it is no plain table, and larger than a log may be ({format_size(LARGEST_LOG)})")
         else:
             log = logs.read_log(path.read_text(files.ENCODING))

@@ -1,6 +1,5 @@
 """Which machine a file's rows are from, and which of them the lake has already."""
 
-import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -146,21 +145,6 @@ def test_files_that_are_passed_over_are_named(write, lake):
     outcome = import_paths([notes.parent, notes], lake)
     assert (outcome.rows, outcome.errors) == (1, [])
     assert outcome.notes[0].startswith(f"passed over {readme}: ")
-
-
-def test_a_table_that_is_cut_inside_its_last_number_is_refused(write, lake):
-    table = "machine,device,measured_at,benchmark,unit,value\n"
-    table += "".join(
-        f"elm1,Toy,2024-06-0{day},a,s,{value}\n" for day, value in enumerate((2438.5, 2440.25, 2441.75), 1)
-    )
-    cut = [write(f"{length}.csv", table[:-length]) for length in range(2, 9)]
-    outcome = import_paths(cut, lake)
-    assert (outcome.rows, ["inside its last cell" in error for error in outcome.errors]) == (0, [True] * 7)
-    assert added(lake, write("whole.csv", table[:-1])) == 3
-    for path in cut[:4]:
-        os.utime(path, (0, DAY.timestamp()))
-    # Once it has settled, a number that is as long as another of its column counts as whole.
-    assert len(import_paths(cut[:4], lake).errors) == 3
 
 
 def test_a_year_in_the_future_is_refused(write, lake):

@@ -30,7 +30,7 @@ def import_folder(folder: str, lake: Lake) -> int:
     """Fails, after importing the rest, if a file cannot be read."""
     from peakflow.importers.importing import import_paths  # Slow to load, and a sweep does without it.
 
-    outcome = import_paths([Path(folder).expanduser()], lake, tell=tell)
+    outcome = import_paths([Path(folder).expanduser()], lake, tell=tell, is_watched=True)
     for line in (*outcome.notes, outcome):
         get_run_logger().info("%s", line)
     if outcome.errors:

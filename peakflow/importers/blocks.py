@@ -1,6 +1,7 @@
 """Splits a job log into blocks, each the output of one tool on one host, before any reader sees it."""
 
 import re
+from bisect import bisect, insort
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -76,9 +77,23 @@ def split(lines: Sequence[Line], formats: Formats) -> list[Found]:
     for line in lines:
         splitters.get(line.writer, outer).take_next()
     found = [one for one in found if one.block.numbered]
+    _add_failures_of_other_ranks(lines, found)
     for last in {one.writer: one for one in found}.values():
         last.block = replace(last.block, is_last=True)
     return found
+
+
+def _add_failures_of_other_ranks(lines: Sequence[Line], found: Sequence[Found]) -> None:
+    """One rank prints a joint run's results, but the rank that fails prints the error."""
+    runs_of: dict[str, list[Found]] = {}
+    for one in found:
+        if isinstance(one.format, Printout) and one.format.failures and one.writer.rank:
+            runs_of.setdefault(one.format.failures, []).append(one)
+    for failures, runs in runs_of.items():
+        printers, starts = {run.writer for run in runs}, [run.block.line_in_file(1) for run in runs]
+        for line in lines[starts[0] :]:
+            if line.writer not in printers and re.search(failures, line.text[:LONGEST_LINE]):
+                insort(runs[bisect(starts, line.number) - 1].block.numbered, (line.number, line.text))
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,7 @@ class Printout:
     read: Callable[[Block], Log]
     starts: str | None = None  # a line with which a run opens, such as the tool's banner
     marks: str | None = None  # a line that only this tool's results have: if one is not understood, the file is refused
+    failures: str | None = None  # found anywhere in a line with which any rank of a launcher may end the whole run
 
 
 @dataclass(frozen=True)

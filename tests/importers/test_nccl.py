@@ -97,6 +97,16 @@ def test_wrong_results_and_failures():
     assert "remote error" in last["reason"]
 
 
+@pytest.mark.parametrize("prefix", ["{}: ", "[1,{}]<stdout>:", "2024-06-02T04:16:15Z {}: "])
+def test_a_failure_that_another_rank_prints_fails_the_run(prefix):
+    def printed(rank, text):
+        return "".join(prefix.format(rank) + line for line in text.splitlines(keepends=True))
+
+    broken_off = printed(0, log().rpartition("# Out of")[0])
+    failure = printed(3, "gpu01: Test NCCL failure a.cu:1 'remote error'\n .. gpu01 pid 7: Test failure a.cu:9\n")
+    assert outcomes(broken_off + failure + printed(0, log())) == [150, 151.5, "failed", 150, 151.5]
+
+
 def test_groups_and_graphs_are_other_points():
     text = log().replace("graph: 0", "graph: 5").replace("2 Group  0", "2 Group  1").replace("3 Group  0", "3 Group  1")
     assert outcomes(text, ranks="2", groups="2", graph="5") == [150, 151.5]

@@ -190,4 +190,4 @@ def _is_check(cell: str) -> bool:
     return cell == "N/A" or is_number(cell)
 
 
-FORMAT = Printout(read, starts="|".join(_OPENINGS), marks=f"{_HEADING.pattern}|{_WHOLE_ROW}")
+FORMAT = Printout(read, starts="|".join(_OPENINGS), marks=f"{_HEADING.pattern}|{_WHOLE_ROW}", failures=_FAILURE.pattern)

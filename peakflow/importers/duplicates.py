@@ -9,7 +9,8 @@ that has grown passes through a key at which an earlier one ended. Each host of 
 A measurement or a log's row may also come in a table that was exported from its lake. Its digest as a row finds it.
 """
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from itertools import groupby
@@ -19,6 +20,7 @@ import duckdb
 
 from peakflow.errors import PeakflowError
 from peakflow.importers.known_logs import END, KnownLogs, LogRow
+from peakflow.importers.misread import EarlyImports, Reading
 from peakflow.lake import views
 from peakflow.lake.engine import streamed
 from peakflow.lake.location import Lake
@@ -39,7 +41,7 @@ LOG_COLUMNS = {
 }
 
 _BY_ROW = "row:"
-_ORIGIN = f"machine, machine_is_guess is true, {_SECOND}, coalesce(source_file, '')"
+_ORIGIN = f"machine, machine_is_guess is true, {_SECOND}, coalesce(source_file, ''), source_file_id"
 _RESULT, _FORMER_RESULT = (
     f"source, device, backend, platform, benchmark, {of}params, unit, {of}status, coalesce({of}value, {of}samples[1])"
     for of in ("", "formerly.")
@@ -49,8 +51,13 @@ _ROW_KEY = f"'{_BY_ROW}' || left(md5(json_array(machine, device_id, epoch_us(mea
 _REMEMBERED = f"""
     import_key,
     if(starts_with(import_key, '{_BY_ROW}'), null, row({_ORIGIN}))
-        ::struct(machine varchar, is_guess boolean, second bigint, file varchar),
+        ::struct(machine varchar, is_guess boolean, second bigint, file varchar, file_id varchar),
     source is not distinct from 'peakflow'
+"""
+# What `EarlyImports` needs of a row that release 0.2 took from a log. It wrote no `source_file_id`.
+_EARLY = f"""
+    if(starts_with(import_key, '{_BY_ROW}') or source_file_id is not null or source = 'table', null,
+        row(run_id, benchmark, samples[1]))::struct(run_id varchar, benchmark varchar, number double)
 """
 
 
@@ -62,6 +69,7 @@ class Duplicates:
         self._checked: Checked = {}
         snapshot = Snapshot(lake, connection, self._checked)
         self.files = set(snapshot.files)
+        self.misread: dict[str, str] = {}  # the files that `stage_logs` last left out, each with its earlier run
         self.withheld = 0  # rows that were left out though only retracted runs hold them
         runs = (name for name in self.files if name.startswith("runs/"))
         imports = {name for name in runs if IMPORT_MARK in name.rpartition("/")[2]}
@@ -78,6 +86,7 @@ class Duplicates:
             damaged=quote_all(PurePosixPath(name).stem for name in damaged),
             retracted=quote_all(retracted),
             again=again,
+            early=_EARLY,
         )
 
     def _packs_with(self, damaged: set[str], snapshot: Snapshot) -> list[str]:
@@ -108,15 +117,38 @@ class Duplicates:
         former = f"if(formerly is null, null, json_array({place}, {_FORMER_RESULT})::varchar)"
         columns = f"file, position, coalesce(stamp, ''), json_array({place}, {_RESULT})::varchar, {former}, {_ORIGIN}"
         rows = streamed(self._connection, f"select {columns} from staged order by position")
-        new: list[LogRow] = []
+        logs: dict[str, list[list[LogRow]]] = defaultdict(list)  # of each file, one for each writer
         for _, group in groupby(rows, key=lambda row: row[0]):
             key, former_key, log = "", None, []
             for _, position, stamp, text, former_text, *origin in group:
                 if former_text or former_key:
                     former_key = digest((former_key or key) + stamp + (former_text or text))
                 log.append(LogRow._make([key := digest(key + stamp + text), *origin, position, former_key]))
-            new += self._known_logs.new_part(log)
-        self._keep(new)
+            logs[log[0].file].append(log)
+        self.misread = self._misread(logs)
+        sound = (log for file, own in logs.items() if file not in self.misread for log in own)
+        self._keep([row for log in sound for row in self._known_logs.new_part(log)])
+
+    def _misread(self, logs: Mapping[str, Sequence[Sequence[LogRow]]]) -> dict[str, str]:
+        if not self._early_imports:
+            return {}
+        readings: dict[str, Counter[Reading]] = defaultdict(Counter)
+        query = "select source_file, benchmark, unnest(list_distinct([samples[1], formerly.samples[1]])) from staged"
+        for file, benchmark, number in streamed(self._connection, f"{query} where source <> 'table'"):
+            readings[file][benchmark, number] += 1
+        runs = {}
+        for file, own in logs.items():
+            keys = {key for log in own for row in log for key in (row.key, row.former_key) if key}
+            if run_id := self._early_imports.run_that_misread(file, keys, readings[file]):
+                runs[file] = run_id
+        return runs
+
+    @cached_property
+    def _early_imports(self) -> EarlyImports | None:
+        query = (
+            "select origin.file, early.run_id, key, early.benchmark, early.number from imported where early is not null"
+        )
+        return EarlyImports(streamed(self._connection, query)) if self._exists(query) else None
 
     def guessed_names(self) -> list[tuple[str, str]]:
         """Each file whose machine an earlier import took from its path, with that machine."""
@@ -135,7 +167,7 @@ class Duplicates:
 
     def remember_staged(self) -> None:
         """Call this once the staged rows are in the lake."""
-        rows = f"select {_REMEMBERED}, false from staged where import_key is not null"
+        rows = f"select {_REMEMBERED}, null, false from staged where import_key is not null"
         self._connection.execute(f"insert into imported {rows}; drop table staged")
 
     def _run(self, name: str, **parts: object) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from peakflow.display.labels import as_text, counted
 from peakflow.display.terminal import notify
 from peakflow.errors import UsageError
-from peakflow.importers import cells, files, logs, other_lake, table
+from peakflow.importers import cells, files, logs, misread, other_lake, table
 from peakflow.importers.adding import Adder, adding_to
 from peakflow.importers.duplicates import LOG_COLUMNS
 from peakflow.importers.formats import table_csv
@@ -214,7 +214,10 @@ class _Import:
             query = f"select *, row_number() over () as position from {source}"
             self.outcome.rows += self.adder.add_rows(query, has_machine_and_date=False)
             for one in waiting:
-                self._count_file(any(row["machine_is_guess"] or row["date_is_guess"] for row in one.rows))
+                if run_id := self.adder.duplicates.misread.get(as_text(one.path.absolute())):
+                    self._fail(misread.advice(run_id), one.path)
+                else:
+                    self._count_file(any(row["machine_is_guess"] or row["date_is_guess"] for row in one.rows))
 
     def _count_file(self, has_guess: bool) -> None:
         self.outcome.files += 1

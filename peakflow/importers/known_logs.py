@@ -7,7 +7,7 @@ from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from peakflow.importers.machine_names import original, place_of
+from peakflow.importers.machine_names import RANK, name_with_folder, original, place_of
 
 END = "."  # after the key of a log's last row
 
@@ -18,6 +18,7 @@ class LogRow(NamedTuple):
     machine_is_guess: bool
     second: int | None  # None where the date is a guess
     file: str
+    file_id: str | None  # None in the rows of release 0.2
     position: int = 0
     former_key: str | None = None  # as release 0.2 would have computed it, if it misread the log
 
@@ -74,13 +75,15 @@ class KnownLogs:
         return seconds
 
     def _files_of(self, row: LogRow) -> list[Hashable]:
-        return [("file", self._real_path(row.file)), ("place", place_of(row.file))]
+        """The file itself, and then wherever it may have been moved or copied from."""
+        place = row.machine if row.machine == name_with_folder(row.file) else place_of(row.file)
+        return [("file", self._real_path(row.file)), ("place", place)]
 
     def _asks_for(self, row: LogRow) -> list[Hashable]:
         """A stated machine matches only itself. A guess also matches the same file under any name."""
         if not row.machine_is_guess:
             return [("stated", row.machine)]
-        return [*self._files_of(row), ("named", original(row.machine))]
+        return [*self._files_of(row), ("named", original(row.machine)), *_unchanged_file(row)]
 
     def _answers_to(self, row: LogRow) -> list[Hashable]:
         owners: list[Hashable] = [("named", original(row.machine))]
@@ -92,7 +95,15 @@ class KnownLogs:
             # A name that came from a folder already tells whether the file in another such folder is a copy.
             is_by_folder = row.machine_is_guess and row.machine != place_of(row.file)[0]
             owners += [same] if is_by_folder and self._exists(row.file) else [same, moved]
+            owners.append(("place", name_with_folder(row.file)))
+        if not row.machine_is_guess or row.machine.partition(RANK)[0] in row.file:
+            owners += _unchanged_file(row)
         return owners
+
+
+def _unchanged_file(row: LogRow) -> list[Hashable]:
+    """Under any name. The ranks of a launcher share a file, and stay apart."""
+    return [("id", row.file_id, row.machine.partition(RANK)[2])] if row.file_id else []
 
 
 def _ended(rows: Sequence[LogRow]) -> list[LogRow]:

@@ -23,6 +23,7 @@ from peakflow.importers.formats import (
     nvbandwidth_text,
     ocl_bandwidth_test,
 )
+from peakflow.importers.machine_names import RANK
 from peakflow.importers.parsing import FUTURE_ADVICE, Document, Origin, Result, Unreadable, excerpt, latest_time
 from peakflow.importers.points import USUAL_SIZES, Spelling, spelling
 from peakflow.lake.schema import Row, Status
@@ -155,6 +156,7 @@ def rows(log: JobLog, origin: Origin) -> Iterator[Row]:
                 # Kernels change between releases, so this has as much of the version as the file tells.
                 "method": f"{source} {version}" if version else source,
                 "source_file": origin.path,
+                "source_file_id": origin.file_id,
                 "machine_is_guess": machine_is_guess,
                 "date_is_guess": date_is_guess,
                 "writer": writer,
@@ -170,7 +172,7 @@ def _machine(owner: hosts.Owner, origin: Origin) -> tuple[str, bool]:
     """And whether it is a guess."""
     if owner.stated or not origin.machine_is_guess:
         return owner.stated or origin.machine, False
-    return (owner.guess or origin.machine) + (f" rank {owner.rank}" if owner.rank else ""), True
+    return (owner.guess or origin.machine) + (RANK + owner.rank if owner.rank else ""), True
 
 
 def _time(stamp: str | None, origin: Origin, line: int | None) -> tuple[datetime, bool]:

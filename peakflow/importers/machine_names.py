@@ -8,8 +8,11 @@ from pathlib import PurePath
 
 from peakflow.importers.words import is_anonymous, is_common, is_like_host
 
+RANK = " rank "  # joins a guessed name and the number of a launcher's task
+
 # Those further up say more about where a share is mounted.
 _HIGHEST_FOLDER, _NEAREST_FOLDERS = 4, 2
+_HOMES = ("home", "Users")  # The folders in these are named after people.
 _COPY = re.compile(r"(?i)^copy of |( ?\([0-9]+\)|[ _.-]+(copy|old|bak|backup|orig)( [0-9]+)?|\.(log|txt|out)){1,4}$")
 
 
@@ -21,16 +24,18 @@ class MachineNames:
         self._rivals: dict[Hashable, set[str]] = defaultdict(set)
         self._earlier: dict[tuple[str, ...], str] = {}
         self._users: dict[tuple[str, str], set[tuple[str, ...]]] = defaultdict(set)
+        paths, earlier = list(paths), list(earlier)
+        self._side_by_side = _side_by_side([*paths, *(path for path, _ in earlier)])
         for path, name in earlier:
-            place = _place(path)
+            place = self._place(path)
             self._earlier[place] = self._earlier[place[:2]] = name
             self._users[place[0], name].add(place[:2])
             self._add(place[:2])  # Another user may have mounted the same folder elsewhere.
         for path in paths:
-            self._add(_place(path))
+            self._add(self._place(path))
 
     def of(self, path: str) -> str:
-        stem, *folders = place = _place(path)
+        stem, *folders = place = self._place(path)
         telling = [folder for folder, kind in _kinds(place) if len(self._rivals[kind]) > 1]
         name = self._earlier.get(place if folders[1:] and folders[1] in telling else place[:2])
         if name and len(self._users[stem, name]) == 1:
@@ -38,8 +43,11 @@ class MachineNames:
         if is_anonymous(stem):
             hosts = [folder for folder in PurePath(path).parent.parts[-2:] if is_like_host(folder)][-1:]
             return "/".join(folder for folder in reversed(folders) if folder in (*telling, *hosts)) or stem
-        may_be_machine = is_like_host(stem) or is_common(stem)
+        may_be_machine = is_like_host(stem) or is_common(stem) or not all(map(is_like_host, telling))
         return "/".join([*reversed(telling), stem] if may_be_machine or not telling else reversed(telling))
+
+    def _place(self, path: str) -> tuple[str, ...]:
+        return unclear if (unclear := _unclear_place(path)[:2]) in self._side_by_side else _place(path)
 
     def _add(self, place: tuple[str, ...]) -> None:
         for folder, kind in _kinds(place):
@@ -55,6 +63,32 @@ def _place(path: str) -> tuple[str, ...]:
     stem, folders = PurePath(path).stem, reversed(PurePath(path).parent.parts[1:][-_HIGHEST_FOLDER:])
     may_name = (lambda folder: not is_common(folder)) if is_common(stem) else is_like_host
     return stem, *[folder for folder in folders if may_name(folder)][:_NEAREST_FOLDERS]
+
+
+@lru_cache(maxsize=4096)
+def _unclear_place(path: str) -> tuple[str, ...]:
+    """For `ash/burnin.log`, where either word may be the machine: the file's name, the folder, and all above it."""
+    stem, parts = PurePath(path).stem, PurePath(path).parent.parts
+    if is_common(stem) or is_like_host(stem):
+        return ()
+    for index in reversed(range(1, len(parts))[-_HIGHEST_FOLDER:]):
+        if not is_common(parts[index]):
+            is_clear = is_like_host(parts[index]) or parts[index - 1] in _HOMES
+            return () if is_clear else (stem, parts[index], *parts[:index])
+    return ()
+
+
+def _side_by_side(paths: Iterable[str]) -> set[tuple[str, ...]]:
+    """The unclear places whose file has a namesake in a neighbouring folder. One that lies elsewhere may be a copy."""
+    neighbours = defaultdict(set)
+    for place in filter(None, map(_unclear_place, paths)):
+        neighbours[place[0], *place[2:]].add(place[:2])
+    return {place for places in neighbours.values() if len(places) > 1 for place in places}
+
+
+def name_with_folder(path: str) -> str:
+    """The name that the file gets if it has a namesake in a neighbouring folder. Empty if its name is clear."""
+    return "/".join(reversed(_unclear_place(path)[:2]))
 
 
 def _kinds(place: tuple[str, ...]) -> Iterator[tuple[str, Hashable]]:

@@ -120,12 +120,15 @@ class Origin:
     machine_is_guess: bool
     date: datetime
     date_is_guess: bool
+    file_id: str = ""  # It stays the same when the file is renamed or moved, and changes when it is written.
 
     @classmethod
     def of(cls, path: Path, machine: str | None, date: datetime | None, guess: str | None = None) -> "Origin":
-        modified = datetime.fromtimestamp(int(path.stat().st_mtime), UTC)
+        status = path.stat()
+        modified = datetime.fromtimestamp(int(status.st_mtime), UTC)
         name = machine or guess or as_text(path.stem)
-        return cls(as_text(path.absolute()), name, not machine, date or modified, not date)
+        file_id = f"{status.st_ino:x}-{status.st_mtime_ns:x}"
+        return cls(as_text(path.absolute()), name, not machine, date or modified, not date, file_id)
 
 
 def is_number(text: str) -> bool:

@@ -34,8 +34,8 @@ _NUMERIC = ("double", "integer", "bigint")
 # Columns that table_rows.sql reads, whether the table has them or not.
 _USED = {
     "machine", "measured_at", "device_id", "pci_address", "backend", "platform", "driver", "params", "timer", "status",
-    "reason", "samples", "higher_is_better", "hardware_limit", "source", "method", "source_file", "machine_is_guess",
-    "date_is_guess",
+    "reason", "samples", "higher_is_better", "hardware_limit", "source", "method", "source_file", "source_file_id",
+    "machine_is_guess", "date_is_guess",
 }  # fmt: skip
 _POINT_COLUMNS = {
     "first": "bigint",

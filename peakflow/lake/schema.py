@@ -92,6 +92,7 @@ COLUMNS = {
     "host_kernel": "varchar",
     # Imported rows
     "source_file": "varchar",
+    "source_file_id": "varchar",
     "machine_is_guess": "boolean",
     "date_is_guess": "boolean",
     "import_key": "varchar",

@@ -38,6 +38,8 @@ def machines(lake):
             "cuda12/gpu01.log": "gpu01",
             "a1/gpu01.log": "gpu01",
         },
+        {"ash/burnin.log": "ash/burnin", "elm/burnin.log": "elm/burnin", "elm/oak.log": "oak"},
+        {"home/ann/ash.log": "ash", "home/bob/ash.log": "ash", "usb/mine/ash.log": "ash"},
         {"before/clpeak.log": "clpeak", "after/clpeak.log": "clpeak"},
     ],
     ids=str,
@@ -87,8 +89,48 @@ def test_lakes_whose_nodes_read_the_same_are_joined_whole(write, lake, tmp_path)
 
 
 def test_files_that_share_a_name_for_no_plain_reason_are_named(write, lake):
-    paths = [write(f"{folder}/burnin.txt", bandwidth_log(rate)) for folder, rate in (("ash", "1.0"), ("elm", "2.0"))]
-    assert f"{paths[0]} and {paths[1]} count as one machine, 'burnin'" in import_paths(paths, lake).notes[-1]
+    paths = [write(f"{folder}/a100.txt", bandwidth_log(rate)) for folder, rate in (("ash", "1.0"), ("elm", "2.0"))]
+    assert f"{paths[0]} and {paths[1]} count as one machine, 'a100'" in import_paths(paths, lake).notes[-1]
+
+
+@pytest.mark.parametrize(("is_first_alone", "first"), [(False, "ash/burnin"), (True, "burnin")])
+def test_neighbouring_folders_keep_files_of_any_name_apart(write, lake, tmp_path, is_first_alone, first):
+    paths = [write(f"{folder}/logs/burnin.log", bandwidth_log()) for folder in ("ash", "elm")]
+    added(lake, *paths[:is_first_alone])
+    added(lake, *paths)
+    shutil.copytree(tmp_path / "drop", tmp_path / "copy")
+    added(lake, tmp_path / "copy", *paths)
+    assert machines(lake) == [(first, 1), ("elm/burnin", 1)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        bandwidth_log(),
+        "".join(f"{rank}: {line}\n" for rank in range(2) for line in bandwidth_log().splitlines()),
+        "device,benchmark,value,unit\nToy,a,1,s\n",
+    ],
+    ids=["log", "ranks", "table"],
+)
+def test_a_file_that_is_renamed_or_moved_adds_nothing(write, lake, tmp_path, text):
+    rows = added(lake, path := write("elm1.txt", text))
+    (tmp_path / "gpu07").mkdir()
+    path = path.rename(tmp_path / "gpu07/first.txt")
+    assert added(lake, path) == 0
+    path.unlink()  # The next file may get its inode.
+    assert added(lake, write("elm2.txt", text)) == rows > 0
+
+
+def test_a_log_that_the_last_release_read_in_part_waits_for_its_retraction(write, lake, monkeypatch):
+    def as_released(log, origin, rows=logs.rows):
+        return (row | {"source_file_id": None} for row in rows(log._replace(entries=log.entries[1:]), origin))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(logs, "rows", as_released)
+        [run_id] = import_paths([path := write("elm1.txt", clpeak_log())], lake).run_ids
+    outcome = import_paths([path, write("elm2.txt", clpeak_log())], lake)
+    assert (outcome.files, outcome.rows, f"`peakflow retract {run_id}`" in outcome.errors[0]) == (1, 2, True)
+    assert added(lake, write("elm1.txt", clpeak_log("7.00"))) == 2  # Another run's output under the same name.
 
 
 def test_a_job_log_may_grow_for_each_host_at_its_own_pace(write, lake):

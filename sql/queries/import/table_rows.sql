@@ -30,7 +30,8 @@ from (
         coalesce(source, 'table') as source,
         -- The unit is no part of a series, so this keeps a rate and a time of one name apart.
         coalesce(method, concat_ws(' ', 'table', our_unit)) as method,
-        coalesce(source_file, {path}) as source_file
+        coalesce(source_file, {path}) as source_file,
+        coalesce(source_file_id, {file_id}) as source_file_id
     )
     from converted
 )

@@ -26,7 +26,7 @@ collect_ignore = ["cluster/live"]  # slow, so they run only when named, as by `m
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests share a process, as they share fixtures. So do all that need the GPU, or each would find it busy."""
+    """A file's tests share a process, as they share fixtures. So do all that need the GPU, or they find it busy."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group("gpu" if item.get_closest_marker("gpu") else item.path.stem))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from peakflow.importers.blocks import Found
-from peakflow.importers.headings import BARE
+from peakflow.importers.headings import is_weak
 from peakflow.importers.parsing import Result, Unreadable
 from peakflow.importers.words import is_like_host
 
@@ -68,7 +68,6 @@ def _style_of_hosts(read: Sequence[tuple[Found, Result]]) -> str | None:
     fits = {}
     for style, by_point in names.items():
         used = set().union(*by_point.values())
-        # A word alone on its line may be any program's message, unless there is one above each run.
-        if any(len(under - {None}) > 1 for under in by_point.values()) and not (style == BARE and None in used):
-            fits[style] = all(is_like_host(name) for name in used if name), style != BARE, len(used)
+        if any(len(under - {None}) > 1 for under in by_point.values()) and not (is_weak(style) and None in used):
+            fits[style] = all(is_like_host(name) for name in used if name), not is_weak(style), len(used)
     return max(sorted(fits), key=fits.__getitem__, default=None)

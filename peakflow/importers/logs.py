@@ -121,6 +121,20 @@ def notes(log: JobLog, origin: Origin) -> Iterator[str]:
         yield f"{some} " + (
             "were taken for machines" if origin.machine_is_guess else "count as one machine, by --machine"
         )
+    if origin.machine_is_guess and (runs := _most_unexplained_repeats(log)) > 1:
+        yield (
+            f"{runs} runs with no host or time count as one card's history:"
+            " if they are several machines', put a line such as 'Host: gpu01' above each"
+        )
+
+
+def _most_unexplained_repeats(log: JobLog) -> int:
+    repeats = Counter(
+        (result.device, result.benchmark, *result.axes.items())
+        for result, _, owner, _, stamp in log.entries
+        if not stamp and not any(owner)
+    )
+    return max(repeats.values(), default=0)
 
 
 def rows(log: JobLog, origin: Origin) -> Iterator[Row]:

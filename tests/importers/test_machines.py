@@ -147,6 +147,31 @@ def test_a_loops_log_may_grow_and_be_replaced_by_other_hosts(write, lake):
     assert [added(lake, loop(*numbers)) for numbers in ((1, 2), (1, 2, 3), (4, 5))] == [2, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("heading", "hosts"),
+    [
+        ("== {} ==", ("10.0.0.1", "10.0.0.2")),
+        ("==> {}.log <==", ("elm1", "elm2")),
+        ("{} (3)", ("elm[1-3]", "elm[4-6]")),
+        ("Running on {}", ("ash", "elm")),
+        ("Testing {}...", ("ash", "elm")),
+        ("Benchmarking {}", ("elm1", "elm2")),
+        ("SLURM_JOB_NODELIST={}", ("elm1", "elm2")),
+        ("{} Tue Jan 5 02:00:00 UTC 2027", ("elm1", "elm2")),
+    ],
+)
+def test_a_loop_may_name_its_hosts_in_its_own_words(write, lake, heading, hosts):
+    added(lake, write("job.out", "".join(f"{heading.format(host)}\n{bandwidth_log()}" for host in hosts)))
+    assert machines(lake) == [(host, 1) for host in hosts]
+
+
+@pytest.mark.parametrize("heading", ["CUDA_VISIBLE_DEVICES={}", "Driver 10.18.15.{}", "saved to /tmp/x{}"])
+def test_repeats_that_nothing_explains_are_named(write, lake, heading):
+    path = write("elm1.out", "".join(f"{heading.format(index)}\n{bandwidth_log()}" for index in range(3)))
+    assert "3 runs with no host or time count as one card's history" in import_paths([path], lake).notes[0]
+    assert machines(lake) == [("elm1", 3)]
+
+
 def test_equal_digits_at_another_time_are_kept(write, lake):
     def night(day):
         return write("elm1.txt", "".join(f"Jun {day} 02:00:00 {line}\n" for line in bandwidth_log().splitlines()))

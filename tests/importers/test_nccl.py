@@ -104,6 +104,7 @@ def test_a_failure_that_another_rank_prints_fails_the_run(prefix):
 
     broken_off = printed(0, log().rpartition("# Out of")[0])
     failure = printed(3, "gpu01: Test NCCL failure a.cu:1 'remote error'\n .. gpu01 pid 7: Test failure a.cu:9\n")
+    assert outcomes(f"{broken_off}srun: error: gpu01: task 3: Segmentation fault\n") == [150, 151.5, "failed"]
     assert outcomes(broken_off + failure + printed(0, log())) == [150, 151.5, "failed", 150, 151.5]
 
 

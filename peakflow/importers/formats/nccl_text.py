@@ -17,7 +17,9 @@ _WHOLE_ROW = r"[0-9]+ [0-9]+ [a-z]\w*( \S+){0,2}( [0-9.]+( [0-9]+\.[0-9]+){2} \S
 _LIBRARY = re.compile(r"(?:[NR]CCL version ?:? |nccl-library=)([0-9][0-9.]{0,20})")
 _OPTIONS = {"graph": re.compile(r"graph: ([0-9]+)"), "aggregated": re.compile(r"agg iters: ([0-9]+)")}
 _DEBUG = re.compile(r":[0-9]+:[0-9]+ \[-?[0-9]+\] (\S+ ){0,2}NCCL (INFO|WARN|TRACE|CALL)\b")
-_FAILURE = re.compile(r"Test (\w+ )?(failure|timeout)|NCCL failure|Cuda failure")
+_FAILURE = re.compile(
+    r"Test (\w+ )?(failure|timeout)|NCCL failure|Cuda failure|srun: error: \S+ tasks? |mpirun noticed that process"
+)
 _CHECKS = ("#wrong", "error", "res")
 # Before 2.13 the check gave the largest difference. For each other rank, this much is rounding.
 _ROUNDING = {"half": 1e-2, "bfloat16": 1e-2, "float": 1e-5, "double": 1e-12}

@@ -35,7 +35,7 @@ def dead(**fields):
 
 
 @pytest.mark.parametrize("most_loose", [0, 15])
-@pytest.mark.parametrize("days_ago", [-900, IN_1970])
+@pytest.mark.parametrize("days_ago", [-900, IN_1970], ids=["future", "1970"])
 def test_a_true_row_outranks_a_misdated_one(lake, monkeypatch, most_loose, days_ago):
     monkeypatch.setattr(packs, "MOST_LOOSE_RUNS", most_loose)
     publish(lake, row(100, days_ago=2))
@@ -51,7 +51,7 @@ def test_a_true_row_outranks_a_misdated_one(lake, monkeypatch, most_loose, days_
         assert frame[["value", "is_old", "is_misdated"]].to_numpy().tolist() == [[50, False, False]]
 
 
-@pytest.mark.parametrize("days_ago", [-900, IN_1970])
+@pytest.mark.parametrize("days_ago", [-900, IN_1970], ids=["future", "1970"])
 def test_compare_marks_a_date_that_cannot_be_right(lake, days_ago):
     publish(lake, row(90, days_ago=days_ago), row(100, machine="gpu02"))
     marks = "select machine, is_misdated, is_old from comparison() order by 1"

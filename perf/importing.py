@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import shutil
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
@@ -72,15 +71,15 @@ def main(folder: Path) -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tries", type=int, default=3)
     options = parser.parse_args()
-    rng, lake = random.Random(options.seed), folder / "lake"
+    rng = random.Random(options.seed)
     write_logs(folder / "logs", rng)
     write_table(folder / "table.csv", rng)
     duckdb.connect().read_csv(str(folder / "table.csv")).write_parquet(str(folder / "table.parquet"))
     found = []
     for name in ("logs", "table.csv", "table.parquet"):
         tries = []
-        for _ in range(options.tries):
-            shutil.rmtree(lake, ignore_errors=True)
+        for number in range(options.tries):
+            lake = folder / f"lake-{name}-{number}"
             tries.append(time_import(folder / name, lake))
         again, *_ = time_import(folder / name, lake)
         _, (count,) = peakflow("sql", "select count(*) as n from results", "--lake", lake)

@@ -69,7 +69,7 @@ def _place(path: str) -> tuple[str, ...]:
 def _unclear_place(path: str) -> tuple[str, ...]:
     """For `ash/burnin.log`, where either word may be the machine: the file's name, the folder, and all above it."""
     stem, parts = PurePath(path).stem, PurePath(path).parent.parts
-    if is_common(stem) or is_like_host(stem):
+    if is_common(stem):
         return ()
     for index in reversed(range(1, len(parts))[-_HIGHEST_FOLDER:]):
         if not is_common(parts[index]):
@@ -92,10 +92,11 @@ def name_with_folder(path: str) -> str:
 
 
 def _kinds(place: tuple[str, ...]) -> Iterator[tuple[str, Hashable]]:
-    """Folders of one kind stand for different machines. Above `node1.log`, they must be numbered alike."""
+    """Folders of one kind stand for different machines. Above `node1.log`, numbered ones must be numbered alike."""
     stem, *folders = place
     for depth, folder in enumerate(folders):
-        yield folder, (stem, *folders[:depth], re.sub(r"[0-9]+", "", folder) if is_like_host(stem) else "")
+        is_numbered = is_like_host(stem) and is_like_host(folder)
+        yield folder, (stem, *folders[:depth], re.sub(r"[0-9]+", "", folder) if is_numbered else "")
 
 
 def namesakes(names: Iterable[tuple[str, str]]) -> Iterator[str]:

@@ -16,7 +16,8 @@ _COMMON = frozenset(
     end done finished running testing checking passed failed fail ok success changed rc amd intel nvidia gpu cpu node
     machine server localhost host hostname on of at for the and with from to in is now utc gmt am pm mon tue wed thu fri
     sat sun monday tuesday wednesday thursday friday saturday sunday jan feb mar apr may jun jul aug sep oct nov dec
-    january february march april june july august september october november december
+    january february march april june july august september october november december spring summer autumn
+    fall winter
     """.split()  # noqa: SIM905
 )
 _NUMBERED_MACHINE = re.compile(r"(?i)(gpu|cpu|node|machine|server|host|compute|bench|amd|intel|nvidia)-?[0-9]")

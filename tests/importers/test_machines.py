@@ -39,6 +39,8 @@ def machines(lake):
             "a1/gpu01.log": "gpu01",
         },
         {"ash/burnin.log": "ash/burnin", "elm/burnin.log": "elm/burnin", "elm/oak.log": "oak"},
+        {"ash/a100.log": "ash/a100", "elm/a100.log": "elm/a100"},
+        {"spring/gpu01.log": "gpu01", "autumn/gpu01.log": "gpu01"},
         {"home/ann/ash.log": "ash", "home/bob/ash.log": "ash", "usb/mine/ash.log": "ash"},
         {"before/clpeak.log": "clpeak", "after/clpeak.log": "clpeak"},
     ],
@@ -89,7 +91,7 @@ def test_lakes_whose_nodes_read_the_same_are_joined_whole(write, lake, tmp_path)
 
 
 def test_files_that_share_a_name_for_no_plain_reason_are_named(write, lake):
-    paths = [write(f"{folder}/a100.txt", bandwidth_log(rate)) for folder, rate in (("ash", "1.0"), ("elm", "2.0"))]
+    paths = [write(f"{folder}/a100.txt", bandwidth_log(rate)) for folder, rate in (("ash", "1.0"), ("usb/elm", "2.0"))]
     assert f"{paths[0]} and {paths[1]} count as one machine, 'a100'" in import_paths(paths, lake).notes[-1]
 
 

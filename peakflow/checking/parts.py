@@ -39,7 +39,7 @@ _LINK = Part(
     plain_loss=0.3,
     is_standard=True,
 )
-_PARTS = {
+PARTS = {
     "cores": Part("the cores", _RETURN),
     "memory": Part("memory", _RETURN, spread=0.022),
     # They run into the power cap, so they depend on the heat that earlier points have left.
@@ -62,7 +62,7 @@ _PARTS = {
 
 def part_named(name: str) -> Part:
     """Any other name is a benchmark that is a part of its own."""
-    return _PARTS.get(name) or Part(
+    return PARTS.get(name) or Part(
         name, "measure again, and run the built-in sweep to see which part is slow", plain_loss=0.6
     )
 

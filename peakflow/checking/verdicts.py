@@ -101,7 +101,10 @@ def _against(present: Present, reference: Reference, is_used: NDArray[np.bool_])
             groups = list(np.flatnonzero(is_suspect)[:, None])
         else:
             keys = history.column(scope)
-            groups = split_by(keys, known[np.isin(keys[known], keys[is_suspect])])
+            is_wanted = np.isin(keys[known], keys[is_suspect])
+            if reference.against is Against.OWN:  # A few series that were read for looking slow cannot speak for all.
+                is_wanted &= ~np.isin(keys[known], keys[present.has_value & ~present.is_judged])
+            groups = split_by(keys, known[is_wanted])
             # What a newer run has not measured again says nothing of the present.
             groups = [group[run[group] == run[group[present.last[group].argmax()]]] for group in groups]
             groups = [group for group in groups if len(group) > (scope == "card_benchmark")]

@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from peakflow.lake.engine import read_file
 from peakflow.lake.schema import COLUMNS, FORMAT_KEY, FORMAT_VERSION, NOTE_COLUMNS
 from peakflow.lake.views import quote_all, read_files, sql_text
 
+_CHECKSUM_THREADS = 4
 FOREIGN = "peakflow did not write it (`peakflow import` takes other tables)"
 
 
@@ -25,9 +27,11 @@ def find_faults(connection: duckdb.DuckDBPyConnection, paths: Mapping[str, str],
     """
     faults, intact, unverified = {}, {}, {}
     # The checksum comes first, since nothing that a damaged footer says can be believed.
+    with ThreadPoolExecutor(_CHECKSUM_THREADS) as pool:
+        verdicts = {name: pool.submit(is_intact, Path(path)) for name, path in paths.items()}
     for name, path in sorted(paths.items()):
         try:
-            verdict = is_intact(Path(path))
+            verdict = verdicts[name].result()
         except OSError as error:
             faults[name] = f"it is unreadable ({error.strerror})"
             continue

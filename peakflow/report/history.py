@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from peakflow import checking
 from peakflow.checking import Finding
-from peakflow.checking.parts import Part
+from peakflow.checking.parts import PARTS, Part
 from peakflow.lake.connection import run_query
 from peakflow.lake.schema import Row
 from peakflow.lake.views import quote, sql_text
@@ -32,7 +32,8 @@ def over_time(
     is_partial = findings is None and not full_check and rows > MOST_ROWS_CHECKED
     searched = series
     if is_partial:
-        searched = run_query(connection, "report/searched", least_lag=Part.least_lag)[0]["Count"]
+        lags = {"parts": list(PARTS), "lags": [part.least_lag for part in PARTS.values()], "other_lag": Part.least_lag}
+        searched = run_query(connection, "report/searched", **lags)[0]["Count"]
         _store_timeline(connection, "searched")
     if findings is None:
         findings = checking.find(connection, timeline="short_timeline" if is_partial else "timeline")

@@ -75,6 +75,22 @@ def test_curves_and_round_trips_keep_unlike_things_apart(lake):
     ]  # fmt: skip
 
 
+def test_the_series_that_a_large_lake_reads_for_looking_slow_do_not_speak_for_their_part(lake, monkeypatch):
+    def value(width, node, day):
+        return 80.0 if (width, node) == (8, 0) and day < 2 else 100.0
+
+    rows = [
+        row(value(width, node, day), machine=f"gpu{node}", days_ago=day, params={"width": str(width)})
+        for width in (1, 2, 4, 8)
+        for node in range(3)
+        for day in range(12)
+    ]
+    publish(lake, *rows)
+    monkeypatch.setattr(history, "MOST_ROWS_CHECKED", 10)
+    monkeypatch.setattr(history, "MOST_VALUES", 10)
+    assert [data_of(build_page(lake, full_check))["attention"]["groups"] for full_check in (False, True)] == [[], []]
+
+
 def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake, monkeypatch):
     def value(benchmark, node, day):
         if day < 4 and (benchmark, node) == ("compute.int8", 1):

@@ -2,7 +2,8 @@
 -- These are the charted ones, and those whose latest row looks wrong.
 create temp table searched as
 with watching as materialized (
-    select series, benchmark, point, peers, device_id, source, status, measured_at, value, higher_is_better
+    select series, benchmark, point, peers, device_id, source, status, measured_at, value, higher_is_better,
+        coalesce($lags[list_position($parts, part_of(benchmark, params, part))], $other_lag) as least_lag
     from watched
 ),
 usual as (
@@ -17,7 +18,7 @@ lagging as (
         select *, if(higher_is_better, value / typical, typical / value) as share
         from watching join usual using (peers)
     )
-    where share < 1 - $least_lag
+    where share < exp(-least_lag)
     order by share, series
     limit 2000
 ),

@@ -13,7 +13,7 @@ from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run, listed
 from peakflow.system.signals import Interrupted, interruptible
 from peakflow.tasks.deployed import announce, find_sweep, skip_if_missed, tell
-from peakflow.tasks.devices import discover_devices, measure_device
+from peakflow.tasks.devices import discover_devices, measure_cards
 from peakflow.tasks.lake import ingest_spools, leave_table
 
 
@@ -26,6 +26,7 @@ def sweep(
     machine: str | None = None,
     timer: Literal["auto", "host"] = "auto",
     gpus: int = 0,
+    one_at_a_time: bool = False,
 ) -> str | State[Any]:
     """Measure a sweep on this machine, and return the run's id."""
     points, target = find_sweep(sweep).only(listed(only)), Lake.named(lake)
@@ -33,7 +34,8 @@ def sweep(
         if skipped := skip_if_missed():
             return skipped
         name = machine_name(target, machine)
-        run = Run(points, discover_devices(lambda: discover(name).expecting(gpus).select(listed(device))), timer)
+        inventory = discover_devices(lambda: discover(name).expecting(gpus).select(listed(device)))
+        run = Run(points, inventory, timer, one_at_a_time=one_at_a_time)
         announce(run.run_id)
         return _measure_and_publish(run, target)
 
@@ -41,8 +43,7 @@ def sweep(
 def _measure_and_publish(run: Run, lake: Lake) -> str:
     try:
         with run.spooled(lake, has_lock=True):
-            for device in run.devices:
-                measure_device(run, device)
+            measure_cards(run)
     finally:
         run.publications = ingest_spools(has_lock=True)
     leave_table(run)
@@ -54,7 +55,9 @@ def sweep_planned(run: Run, target: Lake, options: dict[str, Any]) -> None:
     """The same flow for `peakflow run`, which holds the lock and has planned the run. The UI lists the options."""
 
     @flow
-    def sweep(sweep: str, lake: str, only: Any, device: Any, machine: Any, timer: str, gpus: int) -> str:
+    def sweep(
+        sweep: str, lake: str, only: Any, device: Any, machine: Any, timer: str, gpus: int, one_at_a_time: bool
+    ) -> str:
         discover_devices(lambda: run.inventory)
         return _measure_and_publish(run, target)
 

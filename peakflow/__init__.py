@@ -38,6 +38,7 @@ def run(
     machine: str | None = None,
     timer: str = "auto",
     gpus: int = 0,
+    one_at_a_time: bool = False,
 ) -> DataFrame:
     """Measure a sweep and add it to the lake, as `peakflow run` does but without Prefect. Return a row per point.
 
@@ -50,7 +51,7 @@ def run(
     from peakflow.sweeps.reader import load_sweep
 
     points = load_sweep(str(sweep)).only(listed(only))
-    return measure_to_frame(points, Lake.named(lake), listed(device), machine, timer, gpus)
+    return measure_to_frame(points, Lake.named(lake), listed(device), machine, timer, gpus, one_at_a_time)
 
 
 def compare(

@@ -4,14 +4,10 @@ The figures were measured in 30 runs on four H100s and two H200s, each in anothe
 deviations, in percent.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-
-from peakflow.lake import views
-from peakflow.lake.engine import open_duckdb
 
 
 class Spread(NamedTuple):
@@ -47,18 +43,6 @@ _OF_SERIES = {
     ("host", "launch"): Spread(8.3, 2.5, 0.05, 15),
     ("host", "vector_add"): Spread(6.7, 3.0),
 }
-
-
-@cache
-def _macros():
-    connection = open_duckdb()
-    connection.execute(views.foundation() + views.definitions(["part_of"]))
-    return connection
-
-
-def part_of(benchmark: str, params: dict[str, str]) -> str:
-    query = "select part_of(?, map(?::varchar[], ?::varchar[]))"
-    return _macros().execute(query, [benchmark, [*params], [*params.values()]]).fetchone()[0]
 
 
 class Variation:

@@ -17,12 +17,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from real_spreads import Variation, part_of
+from real_spreads import Variation
 
 from peakflow.backends.info import DeviceInfo
 from peakflow.lake import packs, views
 from peakflow.lake.engine import open_duckdb
 from peakflow.lake.location import Lake
+from peakflow.lake.parts import parts_of
 from peakflow.lake.publish import with_series
 from peakflow.lake.schema import FORMAT_KEY, FORMAT_VERSION, Row
 from peakflow.sweeps.reader import load_sweep
@@ -144,13 +145,14 @@ def _plan_of(fleet: Fleet, node: int) -> pa.Table:
 
 @cache
 def _sweep() -> list[Row]:
-    rows = []
+    rows, points = [], [point for point in load_sweep("nightly").points(GPU) if "cards" not in point.params]
+    parts = parts_of([{"benchmark": point.benchmark.name, "params": point.spelled()} for point in points])
     for backend, platform in _PLATFORMS.items():
-        for point in load_sweep("nightly").points(GPU):
+        for point, part in zip(points, parts, strict=True):
             benchmark, params = point.benchmark, point.spelled()
             is_rate = benchmark.unit.endswith("/s")
             limit = _TYPICAL.get(benchmark.name.partition(".")[0], 55.0)
-            share = _HEALTHY_SHARE[part := part_of(benchmark.name, params)]
+            share = _HEALTHY_SHARE[part]
             share *= 1 - 0.03 * zlib.crc32(repr((benchmark.name, params)).encode()) / 2**32
             rows.append({
                 "device": GPU.name, "backend": backend, "platform": platform, "driver": GPU.driver,

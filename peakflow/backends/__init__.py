@@ -1,5 +1,6 @@
 """OpenCL and CUDA behind one interface. A back end's module loads its driver, so only children import it."""
 
+from collections.abc import Sequence
 from importlib import import_module
 
 from peakflow.backends.device import Device
@@ -15,3 +16,13 @@ def list_devices(backend: str) -> list[DeviceInfo | str]:
 def open_device(info: DeviceInfo) -> Device:
     device: Device = import_module(f"{__name__}.{info.backend}").open_device(info)
     return device
+
+
+def load(info: DeviceInfo) -> None:
+    """Start the driver. That is slow, and takes nothing of the device."""
+    import_module(f"{__name__}.{info.backend}").load()
+
+
+def compile_programs(info: DeviceInfo, programs: Sequence[str]) -> None:
+    """Only to fill the compiler's cache."""
+    import_module(f"{__name__}.{info.backend}").compile_programs(info, programs)

@@ -12,7 +12,7 @@ from cuda.bindings import driver
 from peakflow.backends import nvrtc
 from peakflow.backends.arguments import Argument, Buffer, Parameter, Shape, padded
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
-from peakflow.backends.info import DeviceInfo
+from peakflow.backends.info import DeviceInfo, Peer
 from peakflow.backends.nvrtc import unwrap
 from peakflow.outcomes import Unsupported
 
@@ -34,6 +34,7 @@ def _describe(ordinal: int) -> DeviceInfo | str:
     capability = 10 * major + minor
     if not nvrtc.supports(capability):
         return f"{nvrtc.version()} cannot compile for the {device.name()} (sm_{capability}); OpenCL measures it"
+    others = [cuda.Device(other) for other in range(cuda.Device.count()) if other != ordinal]
     return DeviceInfo(
         backend="cuda",
         platform="CUDA",
@@ -53,6 +54,7 @@ def _describe(ordinal: int) -> DeviceInfo | str:
         compute_capability=capability,
         pci_address=device.pci_bus_id().lower(),
         uuid=_uuid(ordinal),
+        peers=tuple(Peer(other.pci_bus_id().lower()) for other in others if device.can_access_peer(other)),
     )
 
 
@@ -62,6 +64,15 @@ def _uuid(ordinal: int) -> str:
 
 def open_device(info: DeviceInfo) -> Device:
     return CudaDevice(info)
+
+
+def load() -> None:
+    cuda.init()
+
+
+def compile_programs(info: DeviceInfo, programs: Sequence[str]) -> None:
+    for program in programs:
+        nvrtc.build(program, info.compute_capability)
 
 
 class CudaKernel(Kernel):
@@ -93,7 +104,7 @@ class CudaDevice(Device):
         self._context.push()
         self.queues = Queues(lambda: cuda.Stream(_STREAM_NON_BLOCKING))
         self._modules: dict[str, tuple[nvrtc.Compiled, Any]] = {}
-        self._peer: Any = None
+        self._peers: dict[str, Any] = {}
         self._start, self._end = cuda.Event(), cuda.Event()
         self._marker = cuda.Event(cuda.event_flags.DISABLE_TIMING)
 
@@ -156,23 +167,16 @@ class CudaDevice(Device):
             Buffer(int(texture), source.nbytes, lambda: (driver.cuTexObjectDestroy(texture), array.free()))
         )
 
-    def _open_peer(self, before_opening: Callable[[str, str], None]) -> Any:
-        """The context of the next GPU that this one can reach."""
-        (ordinal,), count = self.info.locator, cuda.Device.count()
-        for step in range(1, count):
-            other = cuda.Device(other_ordinal := (ordinal + step) % count)
-            if self._context.get_device().can_access_peer(other):
-                before_opening(_uuid(other_ordinal), other.pci_bus_id().lower())
-                context = other.retain_primary_context()
-                cuda.Context.enable_peer_access(context)
-                return context
-        raise Unsupported("there is no other GPU that this one can reach directly")
-
-    def allocate_on_peer(self, nbytes: int, before_opening: Callable[[str, str], None]) -> tuple[Buffer, str]:
-        self._peer = self._peer or self._open_peer(before_opening)
-        self._peer.push()
+    def allocate_on_peer(self, nbytes: int, address: str, before_opening: Callable[[str], None]) -> Buffer:
+        if address not in self._peers:
+            ordinal = [cuda.Device(one).pci_bus_id().lower() for one in range(cuda.Device.count())].index(address)
+            before_opening(_uuid(ordinal))
+            context = cuda.Device(ordinal).retain_primary_context()
+            cuda.Context.enable_peer_access(context)
+            self._peers[address] = context
+        self._peers[address].push()
         try:
-            return self.allocate(nbytes), cuda.Context.get_device().pci_bus_id().lower()
+            return self.allocate(nbytes)
         finally:
             cuda.Context.pop()
 

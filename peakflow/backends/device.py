@@ -24,6 +24,7 @@ from peakflow.backends.info import FEATURES, DeviceInfo
 from peakflow.backends.source import Defines, locate, program_text
 from peakflow.outcomes import PointError, Unsupported
 from peakflow.system import host
+from peakflow.units import MIB
 
 Array = NDArray[Any]
 Launch = Callable[[], object]
@@ -120,10 +121,10 @@ class Device(ABC):
                 f"{self.info.memory_bytes:,}, and allows {self.info.max_allocation_bytes:,} in one buffer"
             )
         needed = host_bytes + (total if self.info.shares_host_memory else 0)
-        if needed > host.free_memory():
+        if needed and needed > host.free_memory():
             self._host_memory.clear()
-        if needed > (free := host.free_memory()):
-            raise PointError(f"needs {needed:,} bytes of host memory, and only {free:,} are free")
+            if needed > (free := host.free_memory()):
+                raise PointError(f"needs {needed:,} bytes of host memory, and only {free:,} are free")
 
     def allocate(self, nbytes: int, placement: str = "device", source: Array | None = None) -> Buffer:
         """A buffer that lives until `release` or the end of the scope.
@@ -203,11 +204,8 @@ class Device(ABC):
     def image(self, source: Buffer, columns: int, rows: int) -> Buffer:
         """A read-only 2D image of four unsigned 32-bit channels, with the buffer's bytes."""
 
-    def allocate_on_peer(self, nbytes: int, before_opening: Callable[[str, str], None]) -> tuple[Buffer, str]:
-        """A buffer on another GPU that this one's kernels and copies can reach, and that GPU's PCI address.
-
-        `before_opening` gets that GPU's UUID and PCI address before its first use, and may raise.
-        """
+    def allocate_on_peer(self, nbytes: int, address: str, before_opening: Callable[[str], None]) -> Buffer:
+        """A buffer on one of `info.peers`. `before_opening` gets that GPU's UUID first, and may raise."""
         raise Unsupported(f"{self.info.backend} has no direct copy between devices")
 
     def dispatch_delay(self, launch: Launch) -> float:
@@ -238,5 +236,5 @@ def _pageable(nbytes: int) -> Array:
     with suppress(OSError):  # as NumPy asks for its own arrays
         pages.madvise(mmap.MADV_HUGEPAGE)
     array = np.frombuffer(pages, np.uint8)
-    array[:: mmap.PAGESIZE] = 1
+    host.in_parallel(lambda start, end: array[start : end : mmap.PAGESIZE].fill(1), nbytes, 2 * MIB)
     return array

@@ -10,6 +10,8 @@ FEATURES = {
     "image": "images",
     "map": "mapping of buffers into host memory",
 }
+# NVLink, or the farthest that a copy over PCIe has to go: as nvidia-smi's PIX, PXB, PHB, NODE and SYS.
+LINKS = ("nvlink", "switch", "switches", "host_bridge", "numa_node", "sockets", "unknown")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,15 @@ class Board:
     bus_width_bits: int | None = None
     max_pcie_generation: int | None = None
     max_pcie_width: int | None = None
+    links: tuple[tuple[str, str], ...] = ()  # the PCI address of each other card, and the kind of link to it
+
+
+@dataclass(frozen=True)
+class Peer:
+    """Another GPU that a device can copy to directly."""
+
+    pci_address: str
+    link: str = "unknown"  # one of LINKS
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,7 @@ class DeviceInfo:
     pci_address: str | None = None
     uuid: str | None = None
     vendor_id: int = 0  # on the PCI bus; OpenCL only
+    peers: tuple[Peer, ...] = ()
 
     # Added by discovery
     environment: tuple[tuple[str, str], ...] = ()  # under which `locator` holds

@@ -89,6 +89,16 @@ def open_device(info: DeviceInfo) -> Device:
     return OpenclDevice(info)
 
 
+def load() -> None:
+    cl.get_platforms()
+
+
+def compile_programs(info: DeviceInfo, programs: Sequence[str]) -> None:
+    device = OpenclDevice(info)
+    for program in programs:
+        device.build_program(program)
+
+
 def _parameter(kernel: Any, position: int) -> Parameter:
     try:
         type_name = kernel.get_arg_info(position, cl.kernel_arg_info.TYPE_NAME).rstrip("\0")
@@ -167,14 +177,17 @@ class OpenclDevice(Device):
         self.queues = self._queues_by_timer[timer]
         super().begin_point(timer)
 
-    def _build(self, program: str, name: str) -> Kernel:
+    def build_program(self, program: str) -> Any:
         if program not in self._programs:
             options = [*BUILD_OPTIONS["opencl"], *["-cl-kernel-arg-info"] * bool(self.own_kernels)]
             try:
                 self._programs[program] = cl.Program(self._context, program).build(options)
             except cl.Error as error:
                 raise CompileError(in_file_lines(_build_log(str(error)), program)) from None
-        built = self._programs[program]
+        return self._programs[program]
+
+    def _build(self, program: str, name: str) -> Kernel:
+        built = self.build_program(program)
         try:
             kernel = cl.Kernel(built, name)
             count = kernel.num_args  # NVIDIA's driver makes a kernel of any name, and fails only here

@@ -1,5 +1,6 @@
 """Copies between host and device, and between devices."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from peakflow.backends.device import Array, Buffer, Launch
-from peakflow.backends.info import Board
+from peakflow.backends.info import LINKS, Board, DeviceInfo, Peer
 from peakflow.benchmarks import Device, Trial, benchmark, byte_size, choice, repeated
-from peakflow.benchmarks.framework.axes import Params, fitting
+from peakflow.benchmarks.framework.axes import TOGETHER, Axis, Params, fitting
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
-from peakflow.outcomes import Busy
+from peakflow.outcomes import Busy, Unsupported
 from peakflow.units import MIB
 
 VERSION = "2.62ec82f7"
@@ -24,6 +25,7 @@ AXES = [
     choice("access", ("direct", "mapped"), "direct"),
     choice("blocking", (False, True), False),
     SIZE,
+    TOGETHER,
 ]
 MAX_COPIES = 1000  # in a sample; drivers' queues hold about that many
 
@@ -169,19 +171,41 @@ def device_to_device(device: Device, size: int) -> Trial:
     return replace(trial, limit=bus and bus / 2)
 
 
-@benchmark("transfer.peer", "GB/s", [SIZE], version=VERSION)
-def peer(device: Device, size: int) -> Trial:
-    """From this GPU straight to the next one that it can reach, over NVLink or PCIe. Counts the bytes once."""
+def _pairs(info: DeviceInfo, params: Params) -> list[Params]:
+    """A point for each peer that fits what the sweep gives. With none, the point stays, and is unsupported."""
+    pairs = ({"peer": peer.pci_address, "link": peer.link} for peer in info.peers)
+    return [params | pair for pair in pairs if all(params.get(axis, pair[axis]) == pair[axis] for axis in pair)] or [
+        params
+    ]
+
+
+def _address(given: object) -> str:
+    if not re.fullmatch(r"[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", address := str(given).strip().lower()):
+        raise ValueError('write a PCI address, such as "0000:4e:00.0"')
+    return address
+
+
+@benchmark(
+    "transfer.peer",
+    "GB/s",
+    [SIZE, Axis("peer", "a PCI address", None, _address), choice("link", LINKS, None)],
+    version=VERSION,
+    expand=_pairs,
+)
+def to_peer(device: Device, size: int, peer: str | None = None, link: str | None = None) -> Trial:
+    """From this GPU straight to each other that it can reach, over NVLink or PCIe. Counts the bytes once."""
     from peakflow.devices.telemetry.nvidia import Sensors  # Only a child may load NVML.
 
-    def require_idle(uuid: str, address: str) -> None:
+    def require_idle(uuid: str) -> None:
         if device.info.board.uuid and Sensors(replace(device.info, board=Board(uuid))).jobs():
-            raise Busy(f"another process is computing on the peer, {address}")
+            raise Busy(f"another process is computing on the peer, {peer}")
 
+    if not peer or not link or Peer(peer, link) not in device.info.peers:
+        reason = "there is no such GPU that this one can reach directly"
+        raise Unsupported(reason if device.info.backend == "cuda" else "OpenCL has no direct copy between devices")
     device.require_room(size)
-    (target, address), pattern = device.allocate_on_peer(size, require_idle), Pattern.random()
-    trial = _into_buffer(device, target, pattern, repeated(partial(device.copy, target, pattern.buffer(device, size))))
-    return replace(trial, shape=f"to {address}")
+    target, pattern = device.allocate_on_peer(size, peer, require_idle), Pattern.random()
+    return _into_buffer(device, target, pattern, repeated(partial(device.copy, target, pattern.buffer(device, size))))
 
 
 def _mapping(device: Device, size: int, timed: str) -> Trial:

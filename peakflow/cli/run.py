@@ -21,6 +21,9 @@ def run(
         Literal["auto", "host"],
         typer.Option(help="'host' times all by the host's clock, for drivers whose own is wrong."),
     ] = "auto",
+    one_at_a_time: Annotated[
+        bool, typer.Option("--one-at-a-time", help="Keep the other cards idle while one is measured.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and measure nothing.")] = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -40,8 +43,12 @@ def run(
     if dry_run:
         print_plan(Run(points, find_devices(), timer).rows, format)
         return
-    with showing_progress(format) as show, starting(find_devices, target) as wait:
+
+    def plan() -> Run:
+        return Run(points, find_devices(), timer, show, one_at_a_time)
+
+    with showing_progress(format) as show, starting(plan, target) as wait:
         from peakflow.flows.sweep import sweep_planned  # Slow to import, so it loads while the server starts.
 
         options = {"sweep": sweep, "only": only, "device": device, "machine": machine, "timer": timer, "gpus": gpus}
-        sweep_planned(Run(points, wait(), timer, show), target, options | {"lake": target.url})
+        sweep_planned(wait(), target, options | {"lake": target.url, "one_at_a_time": one_at_a_time})

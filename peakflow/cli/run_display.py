@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -17,23 +18,36 @@ from peakflow.display.terminal import notify, print_lines, print_rows
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.run import PLAN_COLUMNS, RESULT_COLUMNS, Run
 
+_REDRAW_SECONDS = 0.1
+
 
 @contextmanager
 def showing_progress(format: Format) -> Iterator[Callable[[Run], None]]:
     """Yields a run's `on_progress`. Once the run has begun, its result is printed however the block ends."""
     console = Console(stderr=True)
-    columns = BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+    card_column, point_column = TextColumn("{task.fields[card]}"), TextColumn("{task.description}", markup=False)
+    columns = card_column, BarColumn(20), MofNCompleteColumn(), point_column
     # Redrawn between points only: a thread that animated it would run during timed regions.
     bar = Progress(*columns, console=console, auto_refresh=False, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("finding devices, starting Prefect", total=None)
+    lines = [bar.add_task("finding devices, starting Prefect", total=None, card="")]
     begun: Run | None = None
+    drawn_at = 0.0
 
     def show(run: Run) -> None:
-        nonlocal begun
-        begun, done = run, run.finished_points
-        following = [f"{row['backend']} {_label(row)}" for row in run.rows[done : done + 1] if "status" not in row]
-        text = "".join(following) or "publishing"
-        bar.update(task, total=len(run.rows), completed=done, description=text, refresh=True)
+        nonlocal begun, drawn_at
+        begun = run
+        if bar.disable or time.monotonic() - drawn_at < _REDRAW_SECONDS:
+            return
+        lines.extend(bar.add_task("", card="") for _ in run.cards[len(lines) :])
+        for line, card in zip(lines, run.cards, strict=False):
+            rows = run.rows_of(card)
+            left = [row for row in rows if "status" not in row]
+            text = f"{left[0]['backend']} {_label(left[0])}" if left else "done"
+            bar.update(
+                line, total=len(rows), completed=len(rows) - len(left), description=text, card=f"device {card.index}"
+            )
+        bar.refresh()
+        drawn_at = time.monotonic()
 
     try:
         with bar:

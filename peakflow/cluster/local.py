@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -15,30 +16,37 @@ from typing import Any
 
 from peakflow.cluster.prefect_internals import send_logs_and_events
 from peakflow.cluster.settings import NO_ANALYTICS, bypass_proxy, load_prefect, make_home
-from peakflow.devices.discovery import Inventory
 from peakflow.errors import PeakflowError, first_line
 from peakflow.lake.location import Lake
 from peakflow.measure.lock import machine_lock
-from peakflow.measure.run import prepare
+from peakflow.measure.run import Run, prepare
 from peakflow.system import isolation
 
 START_SECONDS, STOP_SECONDS = 180, 3
 
 
 @contextmanager
-def starting(find_devices: Callable[[], Inventory], lake: Lake) -> Iterator[Callable[[], Inventory]]:
-    """Hold the machine, and start Prefect and the search for devices. Yields the call that waits for both."""
-    # The lock comes first, since starting Prefect would disturb a run that is measuring.
-    with machine_lock(), ThreadPoolExecutor(1) as pool:
-        discovery = pool.submit(find_devices)
-        gc.disable()  # collections during Prefect's import find nothing
+def starting(plan: Callable[[], Run], lake: Lake) -> Iterator[Callable[[], Run]]:
+    """Hold the machine, and start Prefect beside the run, which `plan` makes. Yields the call that waits for both."""
 
-        def wait() -> Inventory:
+    def begin() -> Run:
+        run = plan()
+        stack.callback(run.stop)
+        run.start()
+        return run
+
+    # The lock comes first, since starting Prefect would disturb a run that is measuring.
+    with machine_lock(), ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        begun = pool.submit(begin)
+        gc.disable()  # collections during Prefect's import find nothing
+        sys.setswitchinterval(0.0005)  # or the cards' threads would wait for that import after each point
+
+        def wait() -> Run:
             gc.freeze()
             gc.enable()
-            prepare(discovery.result(), lake)
+            prepare(begun.result().inventory, lake)
             wait_for_server()
-            return discovery.result()
+            return begun.result()
 
         with prefect_api() as wait_for_server:
             yield wait

@@ -105,6 +105,7 @@ def _node_deployment(lab: Lab, node: Node, only: Schema) -> Deployment:
         device=_one_or_more({"type": "string", "minLength": 1}, {"type": "integer", "minimum": 0}),
         timer={"type": "string", "enum": ["auto", "host"]},
         gpus={"type": "integer", "minimum": 0},
+        one_at_a_time={"type": "boolean"},
         lake={"type": "string", "enum": [lab.lake.url]},
         machine={"type": "string", "enum": [node.name]},
     )

@@ -91,6 +91,7 @@ def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
     return replace(
         device,
         board=board,
+        peers=tuple(replace(peer, link=dict(board.links).get(peer.pci_address, peer.link)) for peer in device.peers),
         driver=device.driver or board.driver or bus.nvidia_driver_version(),
         numa_node=bus.read_number(device.pci_address, "numa_node"),
     )

@@ -78,6 +78,7 @@ COLUMNS = {
     "pcie_generation": "integer",
     "pcie_width": "integer",
     "other_processes": "integer",
+    "cards_working": "integer",
     # The device and its host
     "device_kind": "varchar",
     "compute_units": "integer",

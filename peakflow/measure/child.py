@@ -3,27 +3,31 @@
 import gc
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from peakflow import backends
 from peakflow.backends.info import DeviceInfo
-from peakflow.benchmarks.framework.axes import Params
+from peakflow.benchmarks.framework.axes import TOGETHER, Params
 from peakflow.benchmarks.framework.definition import Prepare
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices.telemetry.nvidia import Sensors
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
-from peakflow.outcomes import Disturbed, Implausible, PointError
+from peakflow.measure.turns import Mode, Step
+from peakflow.outcomes import Busy, Disturbed, Implausible, PointError
 from peakflow.sweeps.points import Point
 from peakflow.system import host
 
 # A device that has rested this long may have dropped its clocks, and gets this long to raise them.
 REST_SECONDS, WAKE_SECONDS = 1.0, 0.2
+_BY_ITSELF = Step((0, 0), Mode.ALONE)
 
 
 @dataclass(frozen=True)
@@ -34,47 +38,72 @@ class Job:
     timer: str
     duration: int | None
     own_kernels: Mapping[str, Path] = field(default_factory=dict)
+    kernels: tuple[str, ...] = ()  # of a built-in benchmark
+    part: str | None = None
+    is_together: bool = False
+    opens_other_cards: bool = False
+    step: Step = _BY_ITSELF
 
     @classmethod
-    def of(cls, point: Point, timer: str = "auto") -> "Job":
+    def of(cls, point: Point, timer: str = "auto", part: str | None = None) -> "Job":
         params, benchmark = dict(point.params), point.benchmark
         duration = params.pop("duration", None)
+        is_together = benchmark.axes.get(TOGETHER.name) is TOGETHER and bool(params.pop(TOGETHER.name, None))
         timer = benchmark.timer(params) if timer == "auto" else timer
-        return cls(benchmark.prepare, params, benchmark.unit, timer, duration, benchmark.own_kernels)
+        job = cls(benchmark.prepare, params, benchmark.unit, timer, duration, benchmark.own_kernels, part=part)
+        if benchmark.digest:  # A user's code runs only as a point.
+            return job
+        kernels = tuple(map(str, benchmark.kernels))
+        return replace(job, kernels=kernels, is_together=is_together, opens_other_cards="peer" in params)
+
+
+class Start(NamedTuple):
+    """When all cards begin to work together, by `time.monotonic`."""
+
+    at: float
+    sample_seconds: float  # of the slowest card, by itself
+    cards: int
 
 
 class Bench:
     """An open device."""
 
     def __init__(self, info: DeviceInfo) -> None:
-        # Before the driver starts threads or touches memory, so that both stay on the GPU's NUMA node.
-        os.sched_setaffinity(0, host.cpus_near(info.numa_node))
         with host.spreading_new_threads() if info.is_cpu else nullcontext():
             self.device = backends.open_device(info)
         self.sensors = Sensors.of(info)
         self.last_busy = -REST_SECONDS
+        self.clock_lag: float | None = None
 
-    def measure(self, job: Job) -> Row:
+    def measure(self, job: Job) -> Generator[Row, Start, Row]:
+        """A job for all cards together yields once, when it is ready to start."""
         row: Row = {"compiler_version": self.device.compiler_version}
         self.device.begin_point(job.timer)
         self.device.own_kernels = job.own_kernels
         try:
             with self.device.scope():
-                self._fill_in(row, job)
+                yield from self._fill_in(row, job)
         except PointError as error:
             return row | {"status": error.status, "reason": str(error)}
         return row | {"status": Status.OK, "value": median(row["samples"])}
 
-    def _fill_in(self, row: Row, job: Job) -> None:
+    def _fill_in(self, row: Row, job: Job) -> Generator[Row, Start, None]:
         self._require_no_other_job(row)
         trial = job.prepare(self.device, **job.params)
         row.update(hardware_limit=trial.limit, launch_shape=trial.shape, blas_version=trial.blas_version)
-        loop = Loop(self.device, trial, job.unit, job.timer)
+        loop = Loop(self.device, trial, job.unit, job.timer, is_host_bound=job.part == "host")
         rested = time.monotonic() - self.last_busy > REST_SECONDS
         loop.warm_up(WAKE_SECONDS if rested else 0, soak=bool(job.duration))
         self._require_no_other_job(row)
+        if job.is_together:
+            start = yield {"sample_seconds": loop.get_ready()}
+            if start.cards < 2:
+                raise Busy("no other card was free to work at the same time")
+            row["cards_working"] = start.cards
         if job.duration:
             row["trace"] = loop.soak(job.duration, lambda: self._load(row))
+        elif job.is_together:
+            loop.sample_together(*start)
         else:
             loop.sample()
         if self.sensors:
@@ -84,7 +113,7 @@ class Bench:
             row.update(samples=values, noise_pct=noise_pct(values))
         self._require_no_other_job(row)
         try:
-            loop.verify()
+            self.clock_lag = loop.verify(self.clock_lag)
         except Implausible:
             self._require_no_other_job(row)  # a job that has just started upsets the check of the clock
             raise
@@ -105,6 +134,14 @@ class Bench:
 
 
 _bench: Bench
+_point: Generator[Row, Start, Row]
+
+
+def load(info: DeviceInfo) -> None:
+    # Before the driver starts threads or touches memory, so that both stay on the GPU's NUMA node.
+    os.sched_setaffinity(0, host.cpus_near(info.numa_node))
+    if not info.is_cpu:  # whose driver starts its threads as the device is opened
+        backends.load(info)
 
 
 def open_bench(info: DeviceInfo) -> None:
@@ -122,6 +159,19 @@ def prove_alive() -> None:
 
 
 def measure(job: Job) -> Row:
-    row = _bench.measure(job)
-    gc.collect()
-    return row
+    """The outcome. For a job of all cards together it may be a row with no status yet, and then `go` must follow."""
+    global _point
+    _point = _bench.measure(job)
+    return _resume(partial(next, _point))
+
+
+def go(at: float, sample_seconds: float, cards: int) -> Row:
+    return _resume(partial(_point.send, Start(at, sample_seconds, cards)))
+
+
+def _resume(go_on: Callable[[], Row]) -> Row:
+    try:
+        return go_on()
+    except StopIteration as end:
+        gc.collect()
+        return dict(end.value)

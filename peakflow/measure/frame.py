@@ -17,19 +17,19 @@ from peakflow.sweeps.points import Sweep
 
 
 def measure_to_frame(
-    sweep: Sweep, lake: Lake, devices: list[str], machine: str | None, timer: str, gpus: int
+    sweep: Sweep, lake: Lake, devices: list[str], machine: str | None, timer: str, gpus: int, one_at_a_time: bool
 ) -> pd.DataFrame:
     if timer not in ("auto", "host"):
         raise UsageError(f"timer is 'auto' or 'host', not {timer!r}")
     if not isinstance(gpus, Integral) or gpus < 0:
         raise UsageError(f"gpus is a whole number from 0, not {gpus!r}")
     with machine_lock():
-        run = Run(sweep, discover(machine_name(lake, machine)).expecting(gpus).select(devices), timer)
+        inventory = discover(machine_name(lake, machine)).expecting(gpus).select(devices)
+        run = Run(sweep, inventory, timer, one_at_a_time=one_at_a_time)
         prepare(run.inventory, lake)
         try:
             with run.spooled(lake, has_lock=True):
-                for device in run.devices:
-                    run.measure(device)
+                run.measure_all()
         finally:
             for publication in (publications := publish_spools()):
                 notify(str(publication))

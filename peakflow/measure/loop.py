@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Callable
+from itertools import islice
 from statistics import median
 from typing import NamedTuple
 
 from peakflow.backends.device import Device, Launch
 from peakflow.benchmarks.framework.definition import Trial
 from peakflow.lake.schema import Row
-from peakflow.outcomes import Implausible, Unsupported
+from peakflow.outcomes import Disturbed, Implausible, Unsupported
 from peakflow.units import reading
 
 SAMPLE_SECONDS = 0.003  # a CPU's are longer, since waking its threads takes a while
@@ -18,8 +19,12 @@ BUDGET_IN_SAMPLES = 40  # of that length
 FEWEST_SAMPLES = 5
 FEWEST_SLOW_SAMPLES, SLOW_SECONDS = 3, 0.1
 TIGHT_PCT = 0.15  # the median's standard error at which sampling stops
+# The host's readings move by 2% to 11% from run to run, however many samples a run takes. The link's do gain from more.
+HOST_BUDGET_IN_SAMPLES, HOST_TIGHT_PCT = 12, 0.7
+TOGETHER_SECONDS, TOGETHER_MARGIN_SECONDS = 0.15, 0.03
 LIMIT_SLACK, LIMIT_TRIES, LIMIT_REST_SECONDS = 1.02, 3, 0.3
 CLOCK_CHECK_SECONDS = (0.012, 0.1, 0.5, 1.0)
+MOST_LAG_SECONDS = 0.0005
 SOAK_SAMPLE_SECONDS, SOAK_TRACE_SECONDS = 0.1, 1.0
 
 
@@ -35,11 +40,12 @@ def noise_pct(values: list[float]) -> float:
 
 
 class Loop:
-    def __init__(self, device: Device, trial: Trial, unit: str, timer: str) -> None:
+    def __init__(self, device: Device, trial: Trial, unit: str, timer: str, is_host_bound: bool = False) -> None:
         self.device, self.trial, self.unit, self.timer = device, trial, unit, timer
         self.repeats = 1
         self.samples: list[Sample] = []
         self.sample_seconds = CPU_SAMPLE_SECONDS if device.info.is_cpu else SAMPLE_SECONDS
+        self.is_host_bound = is_host_bound and not device.info.is_cpu  # whose copies take longer to settle
         if trial.stopwatch and trial.stopwatch_timer != timer:
             raise Unsupported(f"only the {trial.stopwatch_timer} clock can time this")
 
@@ -73,18 +79,19 @@ class Loop:
     def warm_up(self, seconds: float, soak: bool) -> None:
         """Find the repeats that fill a sample, and run under that load for at least so long."""
         self.device.finish()
-        self._sample()  # pays for compilation at first launch, and for first touches of memory
+        first = self._sample()  # pays for compilation at first launch, and for first touches of memory
         end = time.perf_counter() + seconds
         if not (self.trial.in_place or self.trial.stopwatch):
-            self._size(SOAK_SAMPLE_SECONDS if soak else self.sample_seconds)
+            self._size(SOAK_SAMPLE_SECONDS if soak else self.sample_seconds, first.host_seconds)
         while time.perf_counter() < end:
             self._sample()
 
-    def _size(self, target: float) -> None:
+    def _size(self, target: float, first: float) -> None:
         # By the host's clock, since the device's is not yet trusted.
         while self.repeats < self.trial.max_repeats:
             took = self._sample().host_seconds
-            if 0.75 * target < took < SLOW_SECONDS:  # a hiccup must not leave the launch too short
+            is_confirmed = self.is_host_bound and self.repeats == 1 and took / 2 < first < 2 * took
+            if 0.75 * target < took < SLOW_SECONDS and not is_confirmed:  # a hiccup must not leave the launch too short
                 took = min(took, self._sample().host_seconds)
             if took > 0.75 * target:
                 break
@@ -109,12 +116,35 @@ class Loop:
 
     def _is_enough(self, spent: float) -> bool:
         count = len(self.samples)
+        budget, tight = (
+            (HOST_BUDGET_IN_SAMPLES, HOST_TIGHT_PCT) if self.is_host_bound else (BUDGET_IN_SAMPLES, TIGHT_PCT)
+        )
+        is_spent = spent > budget * self.sample_seconds
         if count < FEWEST_SAMPLES:
-            return count >= FEWEST_SLOW_SAMPLES and self.samples[-1].host_seconds > SLOW_SECONDS
-        if spent > BUDGET_IN_SAMPLES * self.sample_seconds or count >= self.trial.max_samples:
+            return count >= FEWEST_SLOW_SAMPLES and (
+                self.samples[-1].host_seconds > SLOW_SECONDS or (is_spent and self.is_host_bound)
+            )
+        if is_spent or count >= self.trial.max_samples:
             return True
         is_brief = spent < 0.75 * FEWEST_SAMPLES * self.sample_seconds  # a few microseconds agree by chance
-        return not is_brief and 1.25 * noise_pct([s.seconds for s in self.samples]) / count**0.5 < TIGHT_PCT
+        return not is_brief and 1.25 * noise_pct([s.seconds for s in self.samples]) / count**0.5 < tight
+
+    def get_ready(self) -> float:
+        """For `sample_together`. Returns the seconds that a sample takes."""
+        seconds = self._sample().host_seconds
+        self._poison()
+        return seconds
+
+    def sample_together(self, start: float, slowest: float, cards: int) -> None:
+        """Work from `start` on, and keep the samples that lie well inside the time in which all cards work."""
+        first = start + TOGETHER_MARGIN_SECONDS
+        last = first + max(TOGETHER_SECONDS, (FEWEST_SAMPLES + 1) * cards * slowest)  # They may share one link.
+        if time.monotonic() > first:
+            raise Disturbed("this card started too late to work together with the others")
+        while (began := time.monotonic()) < last + TOGETHER_MARGIN_SECONDS or not self.samples:
+            sample = self._sample()
+            if began >= first and (time.monotonic() <= last or not self.samples):
+                self.samples.append(sample)
 
     def soak(self, seconds: float, read_sensors: Callable[[], Row]) -> list[Row]:
         """Sample without a pause for so long, and return rate and sensors over time."""
@@ -141,17 +171,27 @@ class Loop:
         work = self.trial.work * self.repeats
         return [reading(work, sample.seconds, self.unit) for sample in self.samples[first:] if sample.seconds > 0]
 
-    def verify(self) -> None:
-        """Raise unless the work was done and its time can be believed."""
+    def verify(self, clock_lag: float | None = None) -> float | None:
+        """Raise unless the work was done and its time can be believed.
+
+        `clock_lag` is what a sample takes longer by the host's clock than by the device's, if an earlier point has
+        shown that. It is returned for the next.
+        """
         self.trial.check(self.repeats)
         if any(sample.seconds <= 0 for sample in self.samples):
             raise Implausible("the device's clock gave a time of zero or less; try --timer host")
-        if self.timer == "device":
+        if self.timer == "device" and not self._clocks_agree(clock_lag):
             self._verify_clock()
+            clock_lag = min(median(one.host_seconds - one.seconds for one in self.samples), MOST_LAG_SECONDS)
         self._verify_growth()
         if self._is_above_limit():
             value, limit = median(self.values()), self.trial.limit
             raise Implausible(f"{value:,.1f} {self.unit} is above the hardware's limit of {limit:,.1f}")
+        return clock_lag
+
+    def _clocks_agree(self, lag: float | None) -> bool:
+        """The samples themselves can show it, which spares most points a long run."""
+        return lag is not None and 0.98 < median((one.seconds + lag) / one.host_seconds for one in self.samples) < 1.02
 
     def _verify_clock(self) -> None:
         ratio = median(sample.seconds / sample.host_seconds for sample in self.samples)
@@ -169,13 +209,14 @@ class Loop:
         if self.repeats < 8:
             return
         full = median(sample.seconds for sample in self.samples)
-        if sum(self._run(self.repeats // 8).seconds > 0.7 * full for _ in range(5)) >= 4:
+        shorter = (True for _ in range(5) if self._run(self.repeats // 8).seconds <= 0.7 * full)
+        if len(list(islice(shorter, 2))) < 2:
             raise Implausible("an eighth of the work takes as long as all of it, so the time is not the work's")
 
     def phases_us(self) -> dict[str, float]:
         """The median time of each step, run alone and waited for."""
         times: dict[str, list[float]] = {name: [] for name in self.trial.phases}
-        for _ in range(1 if self.samples[-1].host_seconds > SLOW_SECONDS else 3):
+        for _ in range(1 if self.samples[-1].host_seconds > SLOW_SECONDS / 5 else 3):
             for name, step in self.trial.phases.items():
                 times[name].append(self._time(step).seconds)
         return {name: 1e6 * median(seconds) for name, seconds in times.items()}

@@ -4,22 +4,29 @@ import platform
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import UTC, datetime
+from threading import Lock
 
 from peakflow import __version__
 from peakflow.backends.info import DeviceInfo
+from peakflow.benchmarks.framework.axes import TOGETHER
 from peakflow.benchmarks.framework.versions import version_on
 from peakflow.devices.discovery import Inventory
+from peakflow.display.naming import grouped
 from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.location import Lake
+from peakflow.lake.parts import parts_of
 from peakflow.lake.publish import Publication, prepare_lake
 from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 from peakflow.lake.spool import UNFINISHED, Spool
+from peakflow.measure.cards import Cards, measure_card
 from peakflow.measure.child import Job
 from peakflow.measure.lock import Tell, machine_lock
-from peakflow.measure.supervisor import DEADLINE_SECONDS, measure_jobs
+from peakflow.measure.plan import Session, sessions_of
+from peakflow.measure.supervisor import DEADLINE_SECONDS
+from peakflow.measure.turns import Turns
 from peakflow.sweeps.points import Point, Sweep
 from peakflow.system import host
 from peakflow.units import RATES
@@ -55,12 +62,12 @@ class Run:
         inventory: Inventory,
         timer: str = "auto",
         on_progress: Callable[["Run"], None] = lambda _: None,
+        one_at_a_time: bool = False,
     ) -> None:
-        """`on_progress` is called when the spool begins and after each point, so never while a point is timed."""
+        """`on_progress` is called when the spool begins and after each point, so never while the host is timed."""
         now = datetime.now(UTC)
         self.run_id = f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
         self.inventory, self.devices = inventory, inventory.devices
-        self.finished_points = 0
         self.publications: list[Publication] = []  # for the code that publishes the run to fill in
         self._on_progress = on_progress
         shared = {
@@ -73,14 +80,16 @@ class Run:
             "host_cpu": host.cpu_model(),
             "host_kernel": platform.release(),
         }
-        self.rows: list[Row] = []
-        self._jobs: dict[DeviceInfo, dict[int, Job]] = {}
-        for device in self.devices:
-            self._jobs[device] = {}
-            for point in sweep.points(device):
-                job = Job.of(point, timer)
-                self._jobs[device][len(self.rows)] = job
-                self.rows.append(shared | _device_columns(device) | _point_columns(point, job, device))
+        planned = [(device, point) for device in self.devices for point in sweep.points(device)]
+        self.rows: list[Row] = [
+            shared | _device_columns(device) | _point_columns(point, Job.of(point, timer), device)
+            for device, point in planned
+        ]
+        self.sessions = self._plan(planned, timer, one_at_a_time)
+        self.cards = list({device.device_id: device for device in self.devices}.values())
+        self._spool: Spool | None = None
+        self._working: Cards | None = None
+        self._recording = Lock()
         self.rows += [
             shared
             | {"device": gpu.name, "device_id": gpu.device_id, "pci_address": gpu.pci_address, "device_kind": "gpu"}
@@ -88,22 +97,67 @@ class Run:
             for gpu in inventory.dead
         ]
 
+    def _plan(self, planned: list[tuple[DeviceInfo, Point]], timer: str, one_at_a_time: bool) -> list[Session]:
+        backends = list(dict.fromkeys((device.backend, device.platform) for device in self.devices))
+        jobs: dict[DeviceInfo, dict[int, Job]] = {device: {} for device in self.devices}
+        for index, ((device, point), part) in enumerate(zip(planned, parts_of(self.rows), strict=True)):
+            job = Job.of(point, timer, part)
+            if job.is_together and sum(one.platform == device.platform for one in self.devices) < 2:
+                self.rows[index] |= {"status": Status.UNSUPPORTED, "reason": "this takes two cards or more"}
+            else:
+                jobs[device][index] = job
+        return [
+            session
+            for device, own in jobs.items()
+            for session in sessions_of(device, own, backends.index((device.backend, device.platform)), one_at_a_time)
+        ]
+
     @contextmanager
     def spooled(self, lake: Lake, has_lock: bool = False) -> Iterator[None]:
         """Hold the machine and a spool for the lake. Points that are not measured inside end as interrupted."""
-        with nullcontext() if has_lock else machine_lock(), Spool.begin(lake, self.run_id, self.rows) as self._spool:
-            self._on_progress(self)
+        with ExitStack() as stack:
+            stack.enter_context(nullcontext() if has_lock else machine_lock())
+            with self._recording:  # The spool begins with what has been measured since `start`.
+                self._spool = stack.enter_context(Spool.begin(lake, self.run_id, self.rows))
+                self._on_progress(self)
+            stack.callback(self.stop)
             yield
 
+    def start(self, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> None:
+        """Begin on all cards with what a busy host cannot disturb. The caller holds the machine, and must `stop`."""
+        if not self._working:
+            cards = grouped(self.sessions, lambda session: session.device.device_id)
+            self._working = Cards(list(cards.values()), deadline, tell, self._record)
+
+    def measure_all(self, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> None:
+        """All cards, at once where they cannot disturb each other. After `start`, several threads may call it."""
+        self.start(deadline, tell)
+        if self._working:
+            self._working.finish()
+
+    def stop(self) -> None:
+        if self._working:
+            self._working.stop()
+
     def measure(self, device: DeviceInfo, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> list[Row]:
-        jobs = self._jobs[device]
-        for index, outcome in zip(jobs, measure_jobs(device, list(jobs.values()), deadline, tell), strict=True):
-            outcome["measured_at"] = datetime.now(UTC).isoformat()
-            self._spool.record(index, outcome)
+        """One device by itself."""
+        if sessions := [session for session in self.sessions if session.device == device]:
+            measure_card(sessions, Turns().seats[0], deadline, tell, self._record)
+        return [row for row in self.rows_of(device) if row.get("platform") == device.platform]
+
+    def rows_of(self, card: DeviceInfo) -> list[Row]:
+        return [row for row in self.rows if row["device_id"] == card.device_id]
+
+    def _record(self, index: int, job: Job, outcome: Row) -> None:
+        outcome["measured_at"] = datetime.now(UTC).isoformat()
+        if outcome["status"] == Status.OK and job.is_together:  # With a card fewer, it is another reading.
+            outcome["params"] = self.rows[index]["params"] | {TOGETHER.name: str(outcome["cards_working"])}
+        with self._recording:
+            if self._spool:
+                self._spool.record(index, outcome)
             self.rows[index] = self.rows[index] | outcome
-            self.finished_points += 1
-            self._on_progress(self)
-        return [self.rows[index] for index in jobs]
+            if self._spool:
+                self._on_progress(self)
 
     def results(self) -> list[Row]:
         """The rows as users see them: each has a status, and each that is not ok has a reason."""

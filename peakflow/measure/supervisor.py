@@ -1,9 +1,11 @@
 """Feeds a device's points to a child, and replaces the child when a point breaks it or the GPU is taken."""
 
+import math
 import os
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import psutil
 
@@ -13,13 +15,18 @@ from peakflow.lake.schema import Row, Status
 from peakflow.measure import child
 from peakflow.measure.lock import Tell
 from peakflow.measure.neighbours import wait_until_free
+from peakflow.measure.turns import Mode, Seat, Step, Turns
 from peakflow.outcomes import Busy, PointError
-from peakflow.system.isolation import Child, ChildError
+from peakflow.system.isolation import Child, ChildError, ChildTimeout
+
+T = TypeVar("T")
 
 DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
-MAX_WAIT_SECONDS = 60.0  # for others to leave a GPU, over all of its points under one back end
+MAX_WAIT_SECONDS = 60.0  # for others to leave a GPU, over all of its points
 LINGER_SECONDS = 1.0  # our own last child takes a moment to leave it
 SETTLE_SECONDS = 2.0
+_LOOK_SECONDS = 0.25  # between two looks at whether a child is in the way. Most points end before the first.
+_START_SECONDS = 0.02  # for all cards to hear that they are to start
 
 # Idle BLAS threads spin, and would do so through the next timed region.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYOPENCL_COMPILER_OUTPUT": "0"}
@@ -33,51 +40,129 @@ _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG)
 
 
+def start_child(device: DeviceInfo) -> Child:
+    """A child that loads the device's driver meanwhile. Its first answer says whether it could."""
+    process = Child(_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment))
+    process.send(child.load, device)
+    return process
+
+
 def measure_jobs(
     device: DeviceInfo, jobs: Sequence[child.Job], deadline: float = DEADLINE_SECONDS, tell: Tell = notify
 ) -> Iterator[Row]:
-    """One outcome for each job, in order. The child rests while the caller handles each."""
-    waiting, wait_left = deque(jobs), MAX_WAIT_SECONDS
-    disturbed: Row | None = None  # the first try of the job that is next
-    has_hung = False
-    while waiting:
-        with Child(_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment)) as process:
-            try:
-                wait_left -= _wait_for_others(process, device, wait_left, tell)
-                process.call(child.open_bench, device, seconds=max(deadline, DEADLINE_SECONDS))
-                if has_hung:  # if the device itself is stuck, hundreds of points would each wait for their deadline
-                    process.call(child.prove_alive, seconds=DEADLINE_SECONDS)
-            except PointError as error:
-                reason = str(error) if isinstance(error, Busy) else f"cannot use the device: {error}"
-                yield disturbed or {"status": error.status, "reason": reason}
-                yield from ({"status": error.status, "reason": reason} for _ in range(len(waiting) - 1))
-                return
-            _settle(device)
-            while waiting:
+    """With no other card to share the host with."""
+    return Supervisor(Turns().seats[0], deadline, tell).measure(device, jobs)
+
+
+class Supervisor:
+    """Of one card. Its children die with the thread that calls it."""
+
+    def __init__(self, seat: Seat, deadline: float, tell: Tell, once_free: Callable[[], None] = lambda: None) -> None:
+        """`once_free` is called each time that the card is about to be opened."""
+        self._seat, self._deadline, self._tell, self._once_free = seat, deadline, tell, once_free
+        self._wait_left = MAX_WAIT_SECONDS
+        self._step = Step((0, 0), Mode.UNTIMED)
+        self._gave_way = self._is_settled = False
+
+    def measure(self, device: DeviceInfo, jobs: Sequence[child.Job], started: Child | None = None) -> Iterator[Row]:
+        """One outcome for each job, in order. The child rests while the caller handles each."""
+        waiting, has_hung = deque(jobs), False
+        disturbed: Row | None = None  # the first try of the job that is next
+        while waiting:
+            job = waiting[0]
+            self._take(job.step if job.opens_other_cards else job.step._replace(mode=Mode.UNTIMED))
+            with started or start_child(device) as process:
+                started = None
                 try:
-                    outcome = process.call(child.measure, waiting[0], seconds=deadline + (waiting[0].duration or 0))
-                except ChildError as error:
-                    outcome = {"status": error.status, "reason": str(error)}
-                if outcome["status"] == Status.DISTURBED and not disturbed:
-                    disturbed = outcome
-                    break
-                disturbed, has_hung = None, outcome["status"] == Status.TIMEOUT
-                waiting.popleft()
-                yield outcome
-                if outcome["status"] in _ENDS_THE_CHILD:
-                    break
+                    self._open(process, device, has_hung)
+                except PointError as error:
+                    self._seat.leave()
+                    reason = str(error) if isinstance(error, Busy) else f"cannot use the device: {error}"
+                    yield disturbed or {"status": error.status, "reason": reason}
+                    yield from ({"status": error.status, "reason": reason} for _ in range(len(waiting) - 1))
+                    return
+                while waiting:
+                    outcome = self._measure(process, device, waiting[0])
+                    if must_end := outcome["status"] in _ENDS_THE_CHILD:
+                        process.freeze()  # Ending it may take long, and the others do not wait for that.
+                        self._seat.leave()
+                    if outcome["status"] == Status.DISTURBED and not disturbed:
+                        disturbed = outcome
+                        break
+                    disturbed, has_hung = None, outcome["status"] == Status.TIMEOUT
+                    waiting.popleft()
+                    yield outcome
+                    if must_end:
+                        break
 
+    def _open(self, process: Child, device: DeviceInfo, has_hung: bool) -> None:
+        self._answer(process, DEADLINE_SECONDS)
+        occupant = self._call(process, DEADLINE_SECONDS, wait_until_free, device, LINGER_SECONDS)
+        if occupant and self._wait_left > 0:
+            self._seat.leave()
+            self._tell(f"device {device.index}: {occupant}; waiting up to {self._wait_left:.0f} s")
+            end = time.monotonic() + self._wait_left
+            process.send(wait_until_free, device, self._wait_left)
+            occupant = self._answer(process, self._wait_left + DEADLINE_SECONDS, planned=math.inf)
+            self._wait_left = end - time.monotonic()
+            if not occupant:  # The turn may come much later, and the next job may have begun by then.
+                self._take(self._step)
+                occupant = self._call(process, DEADLINE_SECONDS, wait_until_free, device, 0)
+        if occupant:
+            raise Busy(f"{occupant}, and a wait of {MAX_WAIT_SECONDS:g} s did not free it")
+        self._once_free()
+        self._call(process, max(self._deadline, DEADLINE_SECONDS), child.open_bench, device)
+        if has_hung:  # if the device itself is stuck, hundreds of points would each wait for their deadline
+            self._call(process, DEADLINE_SECONDS, child.prove_alive)
+        self._is_settled = False
 
-def _wait_for_others(process: Child, device: DeviceInfo, wait_left: float, tell: Tell) -> float:
-    """The seconds spent waiting for the GPU."""
-    occupant = process.call(wait_until_free, device, LINGER_SECONDS, seconds=DEADLINE_SECONDS)
-    start = time.monotonic()
-    if occupant and wait_left > 0:
-        tell(f"device {device.index}: {occupant}; waiting up to {wait_left:.0f} s")
-        occupant = process.call(wait_until_free, device, wait_left, seconds=wait_left + DEADLINE_SECONDS)
-    if occupant:
-        raise Busy(f"{occupant}, and a wait of {MAX_WAIT_SECONDS:g} s did not free it")
-    return time.monotonic() - start
+    def _measure(self, process: Child, device: DeviceInfo, job: child.Job) -> Row:
+        while True:
+            self._take(job.step)
+            if job.step.mode >= Mode.TOGETHER and not self._is_settled:
+                self._is_settled = True
+                _settle(device)
+            self._gave_way = False
+            try:
+                outcome = self._try(process, job)
+            except ChildError as error:
+                return {"status": error.status, "reason": str(error)}
+            # A point that was frozen on the way has no time to believe.
+            if not (self._gave_way and outcome["status"] in (Status.OK, Status.IMPLAUSIBLE)):
+                return {"cards_working": self._seat.cards_working} | outcome
+
+    def _try(self, process: Child, job: child.Job) -> Row:
+        process.send(child.measure, job)
+        outcome: Row = self._answer(process, self._deadline + (job.duration or 0), job.duration or 0)
+        if "status" in outcome:
+            return outcome
+        slowest = max(offers := self._seat.meet(outcome["sample_seconds"]))
+        start = time.monotonic() + _START_SECONDS
+        return self._call(process, self._deadline + (job.duration or 0), child.go, start, slowest, len(offers))
+
+    def _take(self, step: Step) -> None:
+        self._step = step
+        self._seat.take(step)
+
+    def _call(self, process: Child, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
+        process.send(function, *arguments)
+        answer: T = self._answer(process, seconds)
+        return answer
+
+    def _answer(self, process: Child, seconds: float, planned: float = 0) -> Any:
+        """A child that keeps other cards waiting is frozen until they are done. Only its own time counts."""
+        spent = 0.0
+        while not process.has_answered(look := min(_LOOK_SECONDS, seconds - spent)):
+            if (spent := spent + look) >= seconds:
+                raise ChildTimeout(f"no answer within {seconds:g} s")
+            if self._seat.is_in_the_way(spent - planned):
+                self._gave_way = True
+                process.freeze()
+                self._seat.leave()
+                self._seat.take(self._step)
+                process.thaw()
+        self._seat.require_running()
+        return process.answer()
 
 
 def _settle(device: DeviceInfo) -> None:
@@ -86,6 +171,6 @@ def _settle(device: DeviceInfo) -> None:
     needed = len(cpus) if device.is_cpu else min(2, len(cpus))
     end = time.monotonic() + SETTLE_SECONDS
     while time.monotonic() < end:
-        busy = psutil.cpu_percent(0.1, percpu=True)
+        busy = psutil.cpu_percent(0.1 if needed == len(cpus) else 0.03, percpu=True)
         if len(cpus) - sum(percent for cpu, percent in enumerate(busy) if cpu in cpus) / 100 > needed - 0.3:
             return

@@ -46,7 +46,11 @@ class Sweep:
 
     def points(self, device: DeviceInfo) -> list[Point]:
         """Each point once, however many ways the file spells it."""
-        points = [request.completed(device) for request in self.requests]
+        points = [
+            replace(request, params=params)
+            for request in self.requests
+            for params in request.benchmark.expand(device, request.completed(device).params)
+        ]
         names = {point.benchmark.name for point in points}
         points = [point for point in points if point.is_allowed()]
         if emptied := names - {point.benchmark.name for point in points}:

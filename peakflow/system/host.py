@@ -3,12 +3,18 @@
 import os
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import cycle
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
+
+T = TypeVar("T")
+
+_BYTES_FOR_A_THREAD, _MOST_THREADS = 16 * 2**20, 8
 
 # The limit's file, and the kinds of use that cannot be reclaimed: in version 2, and in version 1's memory controller.
 _CONTROL_GROUP_NAMES = {
@@ -52,6 +58,19 @@ def spreading_new_threads() -> Iterator[None]:
     if len(started) >= len(cpus):
         for thread, cpu in zip(started, cycle(cpus)):
             os.sched_setaffinity(thread, {cpu})
+
+
+def in_parallel(work: Callable[[int, int], T], nbytes: int, unit: int) -> list[T]:
+    """Call `work` on ranges of bytes that begin at multiples of `unit`. For host memory, which one core fills slowly.
+
+    Its threads have ended when it returns. A small array stays in the caller's cache, as it would in a program.
+    """
+    threads = min(nbytes // _BYTES_FOR_A_THREAD, len(os.sched_getaffinity(0)), _MOST_THREADS)
+    if threads < 2:
+        return [work(0, nbytes)]
+    step = -(-nbytes // (threads * unit)) * unit
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda start: work(start, min(start + step, nbytes)), range(0, nbytes, step)))
 
 
 def free_memory(root: Path = Path("/")) -> int:

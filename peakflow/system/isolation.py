@@ -52,10 +52,14 @@ def adopt() -> int:
 
 def kill(process: subprocess.Popen[bytes]) -> None:
     """End a spawned process along with any compiler or linker that it started."""
-    if process.returncode is None:
-        os.killpg(process.pid, signal.SIGKILL)
+    _signal(process, signal.SIGKILL)
     with suppress(subprocess.TimeoutExpired):
         process.wait(_REAP_SECONDS)
+
+
+def _signal(process: subprocess.Popen[bytes], number: int) -> None:
+    if process.returncode is None:
+        os.killpg(process.pid, number)
 
 
 def last_output(output: IO[bytes]) -> str:
@@ -75,17 +79,33 @@ class Child:
             self._process = spawn(__name__, theirs.fileno(), environment, self._output)
 
     def call(self, function: Callable[..., T], *arguments: Any, seconds: float) -> T:
-        try:
+        self.send(function, *arguments)
+        if not self.has_answered(seconds):
+            raise ChildTimeout(f"no answer within {seconds:g} s")
+        result: T = self.answer()
+        return result
+
+    def send(self, function: Callable[..., Any], *arguments: Any) -> None:
+        with suppress(OSError):  # `answer` says how it died.
             self._pipe.send((function, arguments))
-            if not self._pipe.poll(seconds):
-                raise ChildTimeout(f"no answer within {seconds:g} s")
-            result: T
+
+    def has_answered(self, seconds: float) -> bool:
+        return self._pipe.poll(seconds)
+
+    def answer(self) -> Any:
+        try:
             result, error = self._pipe.recv()
         except (EOFError, OSError):
             raise ChildError(self._cause_of_death()) from None
         if error:
             raise ChildError(error)
         return result
+
+    def freeze(self) -> None:
+        _signal(self._process, signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        _signal(self._process, signal.SIGCONT)
 
     def _cause_of_death(self) -> str:
         kill(self._process)

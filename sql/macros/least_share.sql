@@ -2,6 +2,8 @@
 -- of its health: there the kernel, the card's design or its power cap holds the rate down. `card` names the row's table.
 create macro lake.least_share(card, part) as case
     when part = 'host' then null
+    -- Cards that copy together may share a switch by design.
+    when card.params['cards'] is not null then null
     -- A T4 or a laptop never gets near its highest clock under load.
     when part <> 'link' and list_contains(card.throttle_reasons, 'power_cap') and coalesce(card.power_limit_w, 0) <= 175
         then null

@@ -25,6 +25,7 @@ SHARED_KERNELS = ("dialect.h", "pattern.cl", "hold.cu")
 NEVER_TIMED = (
     "benchmarks/framework/own.py",
     "benchmarks/framework/versions.py",
+    "measure/compiling.py",
     "measure/frame.py",
     "measure/lock.py",
     "measure/neighbours.py",

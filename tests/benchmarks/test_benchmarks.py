@@ -65,9 +65,9 @@ def is_offered(info, name, axes):
         needs = {"fp64": "fp64", "fp16": "fp16", "mixed": "fp16", "bf16": "bf16", "int8_dot": "int8_dot"}
         kind = name.removeprefix("compute.")
         return not is_cuda if kind == "int24" else kind not in needs or needs[kind] in info.features
-    if name == "transfer.peer" and is_cuda:
-        pytest.skip("depends on how the GPUs are linked")
-    cuda_only = name.startswith("matrix.") or name == "transfer.peer" or axes.get("memory") == "write_combined"
+    if name == "transfer.peer":  # It names no peer here.
+        return False
+    cuda_only = name.startswith("matrix.") or axes.get("memory") == "write_combined"
     opencl_only = name in ("transfer.map", "transfer.unmap", "launch.dispatch") or axes.get("access") == "mapped"
     return not (opencl_only if is_cuda else cuda_only)
 

@@ -204,6 +204,18 @@ def test_pairs_are_compared_by_position_and_printed_digits_are_no_difference(lak
     assert [group.where for group in groups_of(lake)] == ["c card 0", "m4"]
 
 
+def test_pairs_of_one_node_are_compared_by_their_kind_of_link(lake):
+    def pair(slot, other):
+        link = "nvlink" if slot // 2 == other // 2 else "sockets"
+        value = 20.0 if link == "sockets" else 120.0 if (slot, other) == (2, 3) else 250.0
+        where = {"device_id": f"GPU-{slot}", "pci_address": f"0000:0{slot}:00.0"}
+        params = {"peer": f"0000:0{other}:00.0", "link": link, "size": str(2**28)}
+        return nights("a", 4, value=value, benchmark="transfer.peer", params=params, **where)
+
+    publish(lake, *(one for slot in range(6) for other in range(6) if other != slot for one in pair(slot, other)))
+    assert [group.worst.summary for group in groups_of(lake)] == ["a card 2: transfer.peer is 52% slower than 5 peers"]
+
+
 def test_a_lower_least_effect_finds_one_percent(lake):
     publish(lake, *history("a", [(100 if night < 30 else 99) + night * 7 % 5 / 100 for night in range(40)]))
     assert groups_of(lake) == []

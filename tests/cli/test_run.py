@@ -68,6 +68,20 @@ def test_a_signal_in_mid_sweep_publishes_the_finished_points(api, lake, start_ru
     assert newest_state(api) == "CRASHED"
 
 
+def test_each_card_has_a_task_and_ctrl_c_ends_them_all(api, lake, start_run, tmp_path):
+    run = start_run(write_sweep(tmp_path, "none", "hang"), POCL_DEVICES="cpu cpu")
+    run.wait_for_first_point()
+
+    def tasks():
+        (newest,) = api("flow_runs", sort="START_TIME_DESC", limit=1)
+        found = api("task_runs", flow_runs={"id": {"any_": [newest["id"]]}})
+        return sorted(task["name"].split()[1] for task in found if task["name"].startswith("measure "))
+
+    run.wait_until(lambda: tasks() == ["0", "1"])
+    assert run.stop(signal.SIGINT) == 128 + signal.SIGINT
+    assert set(statuses(lake)) == {"ok", "interrupted"} and len(statuses(lake)) == 4
+
+
 def test_after_kill_9_the_finished_points_are_published_once(api, lake, start_run, tmp_path):
     run = start_run(write_sweep(tmp_path, "none", "hang", "none"))
     run.wait_for_first_point()

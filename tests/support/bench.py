@@ -23,6 +23,7 @@ def close():
 def _child(info):
     _children.close()  # on a GPU, the other back end's child would count as someone else's job
     process = _children.enter_context(Child({"OPENBLAS_NUM_THREADS": "1", **dict(info.environment)}))
+    process.call(child.load, info, seconds=60)
     process.call(child.open_bench, info, seconds=60)
     return process
 

@@ -131,3 +131,5 @@ def past_the_caches(least: int) -> Callable[[DeviceInfo], int]:
 WIDTH = choice("width", (1, 2, 4, 8, 16), lambda info: 16 if info.is_cpu else 4)
 # Every benchmark has this axis. It keeps the load up for so many seconds, and records a trace.
 DURATION = count("duration", None, most=3600)
+# With this axis all cards work at the same moment. The row then has their number in place of `all`.
+TOGETHER = choice("cards", ("all",), None)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from peakflow.backends.device import Launch
+from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks.framework.axes import DURATION, Axis, Params, with_parsed_default
 from peakflow.benchmarks.framework.versions import Version, digest, parse_version
 from peakflow.lake.schema import PARTS
@@ -63,6 +64,7 @@ class Benchmark:
     kernels: Sequence[str | Path]
     own_kernels: Mapping[str, Path]  # those that lie beside a user's file, by the name that it gives them
     where: Callable[[Params], bool]
+    expand: Callable[[DeviceInfo, Params], list[Params]]
     versions: Mapping[str, str]
     digest: str | None  # of a user's code. It tells two benchmarks of one name apart
     part: str | None
@@ -100,6 +102,7 @@ def benchmark(
     timer: str | Callable[[Params], str] = "device",
     where: Callable[[Params], bool] = lambda _: True,
     resolve: Callable[[Params], Params] = dict,
+    expand: Callable[[DeviceInfo, Params], list[Params]] = lambda _, params: [params],
     description: str | None = None,
     part: str | None = None,
 ) -> Callable[[P], P]:
@@ -108,7 +111,7 @@ def benchmark(
     `version` changes only when the same hardware would read differently. A user's benchmark may leave it out, and
     then has a digest of its code. `where` leaves the combinations that it rejects out of a sweep. `resolve` fills in
     axes that follow from others, and raises ValueError for an impossible combination. `part` is what it loads: cores,
-    tensor, memory, link or host.
+    tensor, memory, link or host. `expand` turns a point into several, by what a device has.
     """
     _check_declaration(name, unit, axes, timer, part)
 
@@ -137,6 +140,7 @@ def benchmark(
             kernels=used,
             own_kernels=own,
             where=where,
+            expand=expand,
             versions=parse_version((code or "") if version is None else version),
             digest=code,
             part=part,

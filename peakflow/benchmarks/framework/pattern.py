@@ -3,14 +3,20 @@
 The block repeats with a prime period, so data from a wrong place does not match.
 """
 
+import ctypes
 from typing import Any
 
 import numpy as np
 
 from peakflow.backends.device import Array, Buffer, Device
 from peakflow.outcomes import WrongResult
+from peakflow.system import host
 
 PERIOD = 65_521  # words
+# Several times quicker than NumPy's comparison, and it lets other threads run.
+_memcmp = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)(
+    ("memcmp", ctypes.CDLL(None))
+)
 
 
 class Pattern:
@@ -65,18 +71,23 @@ class Pattern:
             raise WrongResult(f"{wrong:,} of {-(-buffer.nbytes // 4):,} output words differ from the reference")
 
     def fill_host(self, array: Array) -> None:
-        for _, piece in self._pieces(array):
-            piece[:] = self._bytes[: len(piece)]
+        def fill(first: int, end: int) -> None:
+            whole = first + (end - first) // len(self._bytes) * len(self._bytes)
+            array[first:whole].reshape(-1, len(self._bytes))[:] = self._bytes
+            array[whole:end] = self._bytes[: end - whole]
+
+        host.in_parallel(fill, len(array), len(self._bytes))
 
     def check_host(self, array: Array) -> None:
-        expected = self._bytes.tobytes()
-        for start, piece in self._pieces(array):
-            if not expected.startswith(piece.data):  # a bare memcmp
-                first = start + int(np.argmax(piece != self._bytes[: len(piece)]))
-                raise WrongResult(f"byte {first:,} in host memory differs from the reference")
+        address, expected = array.ctypes.data, self._bytes.ctypes.data
 
-    def _pieces(self, array: Array) -> list[tuple[int, Array]]:
-        return [(start, array[start : start + len(self._bytes)]) for start in range(0, len(array), len(self._bytes))]
+        def check(first: int, end: int) -> None:
+            for start in range(first, end, len(self._bytes)):
+                if _memcmp(address + start, expected, length := min(len(self._bytes), end - start)):
+                    wrong = start + int(np.argmax(array[start : start + length] != self._bytes[:length]))
+                    raise WrongResult(f"byte {wrong:,} in host memory differs from the reference")
+
+        host.in_parallel(check, len(array), len(self._bytes))
 
     def _tail(self, buffer: Buffer) -> Array:
         """The bytes past a buffer's last whole word."""

@@ -13,6 +13,7 @@ from peakflow.backends.device import Array
 from peakflow.benchmarks.framework.pattern import PERIOD, Pattern
 from peakflow.benchmarks.gemm.problem import PRECISIONS, Gemm, Matrix
 from peakflow.outcomes import WrongResult
+from peakflow.system import host
 
 # In roundoffs of a typical sum. Correct rounding stays under a fifth of it.
 TOLERANCE = 8
@@ -57,8 +58,15 @@ class Operands:
         if gemm.beta:
             expected = expected + gemm.beta * _times(self.c, gemm.c, "n", signs)
         columns, step = gemm.c.padded_columns(c_memory)[:, : gemm.m], max(_ELEMENTS_AT_ONCE // gemm.m, 1)
+        column_bytes = gemm.m * columns.itemsize
+
+        def times_signs(first: int, end: int) -> Any:
+            with np.errstate(invalid="ignore", over="ignore"):
+                starts = range(first // column_bytes, end // column_bytes, step)
+                return sum(signs[j : j + step] @ columns[j : j + step] for j in starts)
+
         with np.errstate(invalid="ignore", over="ignore"):
-            found = sum(signs[j : j + step] @ columns[j : j + step] for j in range(0, gemm.n, step))
+            found = sum(host.in_parallel(times_signs, gemm.n * column_bytes, step * column_bytes))
             wrong = np.flatnonzero(~(np.abs(found - expected) <= self._tolerance()))
         if len(wrong):
             raise WrongResult(

@@ -19,6 +19,14 @@ _THROTTLE_REASONS = {
     0x40: "hardware_thermal",
     0x80: "power_brake",
 }
+_PCIE_LINKS = {
+    nvml.NVML_TOPOLOGY_INTERNAL: "switch",  # two GPUs on one board
+    nvml.NVML_TOPOLOGY_SINGLE: "switch",
+    nvml.NVML_TOPOLOGY_MULTIPLE: "switches",
+    nvml.NVML_TOPOLOGY_HOSTBRIDGE: "host_bridge",
+    nvml.NVML_TOPOLOGY_NODE: "numa_node",
+    nvml.NVML_TOPOLOGY_SYSTEM: "sockets",
+}
 
 
 def _ask(query: Callable[..., Any], *arguments: Any, then: Callable[[Any], Any] = lambda answer: answer) -> Any:
@@ -51,16 +59,26 @@ def list_boards() -> dict[str, Board]:
         nvml.nvmlInit()
     except nvml.NVMLError_LibraryNotFound:
         return {}
-    boards = {}
+    cards = {}
     for index in range(nvml.nvmlDeviceGetCount()):
         card = _ask(nvml.nvmlDeviceGetHandleByIndex, index)
         if card and (pci := _ask(nvml.nvmlDeviceGetPciInfo, card)):
-            boards[f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0"] = _describe(card)
-    return boards
+            cards[f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0"] = card
+    return {
+        address: _describe(card, {other: cards[other] for other in cards if other != address})
+        for address, card in cards.items()
+    }
 
 
-def _describe(card: Any) -> Board:
+def _link(card: Any, other: Any) -> str:
+    if _ask(nvml.nvmlDeviceGetP2PStatus, card, other, nvml.NVML_P2P_CAPS_INDEX_NVLINK) == nvml.NVML_P2P_STATUS_OK:
+        return "nvlink"
+    return _PCIE_LINKS.get(_ask(nvml.nvmlDeviceGetTopologyCommonAncestor, card, other), "unknown")
+
+
+def _describe(card: Any, others: dict[str, Any]) -> Board:
     return Board(
+        links=tuple((address, _link(card, other)) for address, other in others.items()),
         uuid=_ask(nvml.nvmlDeviceGetUUID, card),
         driver=_ask(nvml.nvmlSystemGetDriverVersion),
         serial=_ask(nvml.nvmlDeviceGetSerial, card),

@@ -59,10 +59,17 @@ keyed as materialized (
         -- What is measured, by whatever method.
         hash(device_id, backend, platform, source, benchmark, params, timer, is_misdated) as point,
         lake.peers(evidence, hash(
-            benchmark, params, timer, unit,
-            -- A copy between two cards depends on where both sit, and any copy on the slot's wiring.
-            if(benchmark = 'transfer.peer' or params['peer'] is not null,
-                hash(coalesce(pci_address, string_split(device_id, '/')[-1]), launch_shape), 0),
+            benchmark, timer, unit,
+            -- Pairs of cards are alike if their kind of link is. Where that is not known, and where cards share the
+            -- way to the host, only those in the same slots are.
+            case
+                when benchmark = 'transfer.peer' and params['link'] <> 'unknown'
+                    then hash(lake.without_axis(params, 'peer'))
+                when benchmark = 'transfer.peer' or params['peer'] is not null or params['cards'] is not null
+                    then hash(params, coalesce(pci_address, string_split(device_id, '/')[-1]), launch_shape)
+                else hash(params)
+            end,
+            -- A slot may be wired with fewer lanes than its neighbours.
             if(part = 'link', hardware_limit, null)
         )) as peers,
         lake.least_share(evidence, part) as least_share,

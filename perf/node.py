@@ -17,7 +17,7 @@ from peakflow.backends.info import Peer
 from peakflow.devices.discovery import Inventory
 from peakflow.display.naming import grouped
 from peakflow.measure.child import REST_SECONDS, WAKE_SECONDS
-from peakflow.measure.plan import Session, in_order
+from peakflow.measure.plan import Batch, in_order
 from peakflow.measure.run import Run
 from peakflow.measure.turns import Mode, Seat, Turns
 from peakflow.sweeps.reader import load_sweep
@@ -49,9 +49,9 @@ def simulate(path: Path, cards: int) -> float:
     ]
     run = Run(load_sweep(sweep), Inventory("node", devices, [], []))
 
-    def work(sessions: list[Session], seat: Seat) -> None:
-        for session in in_order(sessions):
-            for number, (index, job) in enumerate(session.jobs.items()):
+    def work(batches: list[Batch], seat: Seat) -> None:
+        for batch in in_order(batches):
+            for number, (index, job) in enumerate(batch.jobs.items()):
                 row, asked = run.rows[index], time.monotonic()
                 took = seconds.get((row["backend"], row["benchmark"], str(row["params"])), 0)
                 if job.opens_other_cards:
@@ -64,7 +64,7 @@ def simulate(path: Path, cards: int) -> float:
 
     began = time.monotonic()
     with ThreadPoolExecutor(cards) as pool:
-        list(pool.map(work, grouped(run.sessions, lambda one: one.device.device_id).values(), Turns(cards).seats))
+        list(pool.map(work, grouped(run.batches, lambda one: one.device.device_id).values(), Turns(cards).seats))
     return (time.monotonic() - began) * SPEED
 
 

@@ -11,7 +11,7 @@ from peakflow.lake.schema import Row
 from peakflow.measure.child import Job
 from peakflow.measure.compiling import compile_ahead
 from peakflow.measure.lock import Tell
-from peakflow.measure.plan import Session, in_order
+from peakflow.measure.plan import Batch, in_order
 from peakflow.measure.supervisor import Supervisor, start_child
 from peakflow.measure.turns import Mode, Seat, Stopped, Turns
 
@@ -20,32 +20,32 @@ Record = Callable[[int, Job, Row], None]  # gets the index of a row, its job and
 _CORES_TO_START = 4
 
 
-def measure_card(sessions: Sequence[Session], seat: Seat, deadline: float, tell: Tell, record: Record) -> None:
-    supervisor = Supervisor(seat, deadline, tell, once_free=cache(partial(compile_ahead, sessions)))
+def measure_card(batches: Sequence[Batch], seat: Seat, deadline: float, tell: Tell, record: Record) -> None:
+    supervisor = Supervisor(seat, deadline, tell, once_free=cache(partial(compile_ahead, batches)))
     with ExitStack() as stack:
         stack.callback(seat.leave)
         # All start now, since a start later on would disturb another card's turn, and would be waited for.
-        children = [stack.enter_context(start_child(session.device)) for session in sessions]
-        for session, child in zip(sessions, children, strict=True):
-            outcomes = supervisor.measure(session.device, list(session.jobs.values()), child)
-            for (index, job), outcome in zip(session.jobs.items(), outcomes, strict=True):
+        children = [stack.enter_context(start_child(batch.device)) for batch in batches]
+        for batch, child in zip(batches, children, strict=True):
+            outcomes = supervisor.measure(batch.device, list(batch.jobs.values()), child)
+            for (index, job), outcome in zip(batch.jobs.items(), outcomes, strict=True):
                 record(index, job, outcome)
 
 
 class Cards:
     """Work begins at once, but only what a busy host cannot disturb. The rest begins with `finish`."""
 
-    def __init__(self, cards: Sequence[Sequence[Session]], deadline: float, tell: Tell, record: Record) -> None:
+    def __init__(self, cards: Sequence[Sequence[Batch]], deadline: float, tell: Tell, record: Record) -> None:
         cpus = len(os.sched_getaffinity(0))
         # A child spins while it waits for its card, so it needs a core. A soak's samples are long enough to share one.
-        is_soak = any(job.duration for sessions in cards for session in sessions for job in session.jobs.values())
+        is_soak = any(job.duration for batches in cards for batch in batches for job in batch.jobs.values())
         allowed = Mode.SHARED if cpus >= len(cards) + _CORES_TO_START else Mode.UNTIMED
         self._turns = Turns(len(cards), allowed, None if is_soak else cpus)
 
-        def work(sessions: Sequence[Session], seat: Seat) -> None:
+        def work(batches: Sequence[Batch], seat: Seat) -> None:
             try:
                 with suppress(Stopped):
-                    measure_card(in_order(sessions), seat, deadline, tell, record)
+                    measure_card(in_order(batches), seat, deadline, tell, record)
             except BaseException:  # A point's failure is a row, so this is one that all share, such as a full disk.
                 self._turns.stop()
                 raise

@@ -13,7 +13,7 @@ from peakflow import __version__, backends
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import Defines, locate, program_text
 from peakflow.measure.child import Job
-from peakflow.measure.plan import Session
+from peakflow.measure.plan import Batch
 from peakflow.measure.supervisor import start_child
 from peakflow.system.cache import cached, is_cached
 from peakflow.system.isolation import ChildError
@@ -26,14 +26,14 @@ _SECONDS = 30.0  # What is missing after so long is compiled when it is needed.
 _locks: dict[str, Lock] = defaultdict(Lock)  # Equal cards need the same code, so one compiles and the others wait.
 
 
-def compile_ahead(sessions: Sequence[Session]) -> None:
-    """For the sessions of one card. It must be free, since OpenCL compiles only on an open device."""
+def compile_ahead(batches: Sequence[Batch]) -> None:
+    """For the batches of one card. It must be free, since OpenCL compiles only on an open device."""
     if (cpus := len(os.sched_getaffinity(0))) < LEAST_CPUS:
         return
-    with _locks[sessions[0].device.name]:
+    with _locks[batches[0].device.name]:
         shares, keys = [], []
-        for session in sessions:
-            device, jobs = session.device, [job for job in session.jobs.values() if job.kernels]
+        for batch in batches:
+            device, jobs = batch.device, [job for job in batch.jobs.values() if job.kernels]
             points = [(job.kernels, job.params) for job in jobs]
             if not is_cached(
                 "compiled", key := repr((__version__, device.name, device.platform, device.driver, points))

@@ -15,14 +15,14 @@ _LAST = 2**31
 
 
 @dataclass(frozen=True)
-class Session:
+class Batch:
     """The points that one child process measures, by their place among the run's rows."""
 
     device: DeviceInfo
     jobs: dict[int, Job]
 
 
-def sessions_of(device: DeviceInfo, jobs: dict[int, Job], turn: int, one_at_a_time: bool) -> list[Session]:
+def batches_of(device: DeviceInfo, jobs: dict[int, Job], turn: int, one_at_a_time: bool) -> list[Batch]:
     """`turn` is the place of the device's back end among those of the run."""
     own = {index: job for index, job in jobs.items() if not job.opens_other_cards}
     modes = _modes(device, list(own.values()), one_at_a_time)
@@ -33,11 +33,11 @@ def sessions_of(device: DeviceInfo, jobs: dict[int, Job], turn: int, one_at_a_ti
     stepped = {index: replace(job, step=step) for (index, job), step in zip(own.items(), steps, strict=True)}
     # These come when every card has been closed, so that a process on one is someone else's.
     last = {index: replace(job, step=Step((_LAST, 0), Mode.ALONE)) for index, job in jobs.items() if index not in own}
-    return [Session(device, some) for some in (stepped, last) if some]
+    return [Batch(device, some) for some in (stepped, last) if some]
 
 
-def in_order(sessions: Sequence[Session]) -> list[Session]:
-    return sorted(sessions, key=lambda session: next(iter(session.jobs.values())).step.position)
+def in_order(batches: Sequence[Batch]) -> list[Batch]:
+    return sorted(batches, key=lambda batch: next(iter(batch.jobs.values())).step.position)
 
 
 def _modes(device: DeviceInfo, jobs: list[Job], one_at_a_time: bool) -> list[Mode]:

@@ -24,7 +24,7 @@ from peakflow.lake.spool import UNFINISHED, Spool
 from peakflow.measure.cards import Cards, measure_card
 from peakflow.measure.child import Job
 from peakflow.measure.lock import Tell, machine_lock
-from peakflow.measure.plan import Session, sessions_of
+from peakflow.measure.plan import Batch, batches_of
 from peakflow.measure.supervisor import DEADLINE_SECONDS
 from peakflow.measure.turns import Turns
 from peakflow.sweeps.points import Point, Sweep
@@ -85,7 +85,7 @@ class Run:
             shared | _device_columns(device) | _point_columns(point, Job.of(point, timer), device)
             for device, point in planned
         ]
-        self.sessions = self._plan(planned, timer, one_at_a_time)
+        self.batches = self._plan(planned, timer, one_at_a_time)
         self.cards = list({device.device_id: device for device in self.devices}.values())
         self._spool: Spool | None = None
         self._working: Cards | None = None
@@ -97,7 +97,7 @@ class Run:
             for gpu in inventory.dead
         ]
 
-    def _plan(self, planned: list[tuple[DeviceInfo, Point]], timer: str, one_at_a_time: bool) -> list[Session]:
+    def _plan(self, planned: list[tuple[DeviceInfo, Point]], timer: str, one_at_a_time: bool) -> list[Batch]:
         backends = list(dict.fromkeys((device.backend, device.platform) for device in self.devices))
         jobs: dict[DeviceInfo, dict[int, Job]] = {device: {} for device in self.devices}
         for index, ((device, point), part) in enumerate(zip(planned, parts_of(self.rows), strict=True)):
@@ -107,9 +107,9 @@ class Run:
             else:
                 jobs[device][index] = job
         return [
-            session
+            batch
             for device, own in jobs.items()
-            for session in sessions_of(device, own, backends.index((device.backend, device.platform)), one_at_a_time)
+            for batch in batches_of(device, own, backends.index((device.backend, device.platform)), one_at_a_time)
         ]
 
     @contextmanager
@@ -126,7 +126,7 @@ class Run:
     def start(self, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> None:
         """Begin on all cards with what a busy host cannot disturb. The caller holds the machine, and must `stop`."""
         if not self._working:
-            cards = grouped(self.sessions, lambda session: session.device.device_id)
+            cards = grouped(self.batches, lambda batch: batch.device.device_id)
             self._working = Cards(list(cards.values()), deadline, tell, self._record)
 
     def measure_all(self, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> None:
@@ -141,8 +141,8 @@ class Run:
 
     def measure(self, device: DeviceInfo, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> list[Row]:
         """One device by itself."""
-        if sessions := [session for session in self.sessions if session.device == device]:
-            measure_card(sessions, Turns().seats[0], deadline, tell, self._record)
+        if batches := [batch for batch in self.batches if batch.device == device]:
+            measure_card(batches, Turns().seats[0], deadline, tell, self._record)
         return [row for row in self.rows_of(device) if row.get("platform") == device.platform]
 
     def rows_of(self, card: DeviceInfo) -> list[Row]:

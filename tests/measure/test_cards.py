@@ -193,7 +193,7 @@ def test_each_ordered_pair_is_a_point_with_its_kind_of_link_and_comes_last(cpu, 
         ("3", "nvlink"),
         ("4", "sockets"),
     ]
-    assert [list(session.jobs) for session in run.sessions[:2]] == [[3], [0, 1, 2]]
+    assert [list(batch.jobs) for batch in run.batches[:2]] == [[3], [0, 1, 2]]
     assert len(sweep_of({"name": "transfer.peer", "link": "nvlink"}).points(devices[1])) == 1
 
 
@@ -201,8 +201,8 @@ def test_a_cold_start_compiles_ahead_once(cpu, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(compiling, "LEAST_CPUS", 1)
     monkeypatch.setattr(compiling.os, "sched_getaffinity", lambda _: {0, 1})
-    sessions = Run(load_sweep("quick").only(["compute.*"]), Inventory("node", [cpu], [], [])).sessions
-    compiling.compile_ahead(sessions)
+    batches = Run(load_sweep("quick").only(["compute.*"]), Inventory("node", [cpu], [], [])).batches
+    compiling.compile_ahead(batches)
     assert len(list(tmp_path.glob("pocl/**/program.bc"))) == 5
     monkeypatch.setattr(compiling, "start_child", pytest.fail)
-    compiling.compile_ahead(sessions)
+    compiling.compile_ahead(batches)

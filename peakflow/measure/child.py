@@ -45,12 +45,12 @@ class Job:
     step: Step = _BY_ITSELF
 
     @classmethod
-    def of(cls, point: Point, timer: str = "auto", part: str | None = None) -> "Job":
+    def of(cls, point: Point, timer: str = "auto") -> "Job":
         params, benchmark = dict(point.params), point.benchmark
         duration = params.pop("duration", None)
         is_together = benchmark.axes.get(TOGETHER.name) is TOGETHER and bool(params.pop(TOGETHER.name, None))
         timer = benchmark.timer(params) if timer == "auto" else timer
-        job = cls(benchmark.prepare, params, benchmark.unit, timer, duration, benchmark.own_kernels, part=part)
+        job = cls(benchmark.prepare, params, benchmark.unit, timer, duration, benchmark.own_kernels)
         if benchmark.digest:  # A user's code runs only as a point.
             return job
         kernels = tuple(map(str, benchmark.kernels))

@@ -5,6 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from threading import Lock
 
@@ -80,12 +81,11 @@ class Run:
             "host_cpu": host.cpu_model(),
             "host_kernel": platform.release(),
         }
-        planned = [(device, point) for device in self.devices for point in sweep.points(device)]
+        planned = [(device, point, Job.of(point, timer)) for device in self.devices for point in sweep.points(device)]
         self.rows: list[Row] = [
-            shared | _device_columns(device) | _point_columns(point, Job.of(point, timer), device)
-            for device, point in planned
+            shared | _device_columns(device) | _point_columns(point, job, device) for device, point, job in planned
         ]
-        self.batches = self._plan(planned, timer, one_at_a_time)
+        self.batches = self._plan(planned, one_at_a_time)
         self.cards = list({device.device_id: device for device in self.devices}.values())
         self._spool: Spool | None = None
         self._working: Cards | None = None
@@ -97,15 +97,14 @@ class Run:
             for gpu in inventory.dead
         ]
 
-    def _plan(self, planned: list[tuple[DeviceInfo, Point]], timer: str, one_at_a_time: bool) -> list[Batch]:
+    def _plan(self, planned: list[tuple[DeviceInfo, Point, Job]], one_at_a_time: bool) -> list[Batch]:
         backends = list(dict.fromkeys((device.backend, device.platform) for device in self.devices))
         jobs: dict[DeviceInfo, dict[int, Job]] = {device: {} for device in self.devices}
-        for index, ((device, point), part) in enumerate(zip(planned, parts_of(self.rows), strict=True)):
-            job = Job.of(point, timer, part)
+        for index, ((device, _, job), part) in enumerate(zip(planned, parts_of(self.rows), strict=True)):
             if job.is_together and sum(one.platform == device.platform for one in self.devices) < 2:
                 self.rows[index] |= {"status": Status.UNSUPPORTED, "reason": "this takes two cards or more"}
             else:
-                jobs[device][index] = job
+                jobs[device][index] = replace(job, part=part)
         return [
             batch
             for device, own in jobs.items()

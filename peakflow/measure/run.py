@@ -34,6 +34,7 @@ from peakflow.units import RATES
 
 PLAN_COLUMNS = ("machine", "device", "device_id", "backend", "platform", "benchmark", "params", "unit", "timer")
 RESULT_COLUMNS = ("run_id", *PLAN_COLUMNS, "value", "noise_pct", "hardware_limit", "status", "reason")
+_NEEDS_OTHER_CARDS = {"status": Status.UNSUPPORTED, "reason": "this takes two cards or more"}
 
 
 def listed(given: Iterable[str | int] | str | int | None) -> list[str]:
@@ -102,7 +103,7 @@ class Run:
         jobs: dict[DeviceInfo, dict[int, Job]] = {device: {} for device in self.devices}
         for index, ((device, _, job), part) in enumerate(zip(planned, parts_of(self.rows), strict=True)):
             if job.is_together and sum(one.platform == device.platform for one in self.devices) < 2:
-                self.rows[index] |= {"status": Status.UNSUPPORTED, "reason": "this takes two cards or more"}
+                self.rows[index] |= _NEEDS_OTHER_CARDS
             else:
                 jobs[device][index] = replace(job, part=part)
         return [
@@ -139,8 +140,15 @@ class Run:
             self._working.stop()
 
     def measure(self, device: DeviceInfo, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> list[Row]:
-        """One device by itself."""
-        if batches := [batch for batch in self.batches if batch.device == device]:
+        """One device by itself, so without the points for which all cards work together."""
+        batches = []
+        for batch in (batch for batch in self.batches if batch.device == device):
+            for index, job in batch.jobs.items():
+                if job.is_together:
+                    self._record(index, job, dict(_NEEDS_OTHER_CARDS))
+            if jobs := {index: job for index, job in batch.jobs.items() if not job.is_together}:
+                batches.append(replace(batch, jobs=jobs))
+        if batches:
             measure_card(batches, Turns().seats[0], deadline, tell, self._record)
         return [row for row in self.rows_of(device) if row.get("platform") == device.platform]
 

@@ -76,6 +76,14 @@ def test_cards_share_work_on_the_device_and_take_turns_on_the_host(plan, tmp_pat
     assert [row["params"].get("cards") for row in run.rows[:4]] == [None, None, "3", None]
 
 
+def test_a_program_that_measures_device_by_device_still_succeeds(plan, tmp_path):
+    run, lake = plan({"name": "link"}, {"name": "link", "cards": "all"}), new_lake(tmp_path / "lake")
+    with run.spooled(lake):
+        for device in run.devices:
+            run.measure(device)
+    assert in_lake(lake) == ["1 unsupported"] * 3
+
+
 def test_one_at_a_time(plan, tmp_path):
     assert measured(plan({"name": "cores"}, one_at_a_time=True), tmp_path) == ["1"] * 3
     assert beside(tmp_path, 1) == set()

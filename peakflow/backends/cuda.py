@@ -115,6 +115,9 @@ class CudaDevice(Device):
         compiled, module = self._modules[program]
         return CudaKernel(self, name, compiled.parameters(name), module.get_function(name))
 
+    def free_bytes(self) -> int | None:
+        return int(cuda.mem_get_info()[0])
+
     def _allocate(self, nbytes: int, placement: str, source: Array | None) -> Buffer:
         if placement != "device":
             raise Unsupported(f"{placement} is OpenCL's; CUDA's counterpart is pinned memory")
@@ -167,10 +170,10 @@ class CudaDevice(Device):
             Buffer(int(texture), source.nbytes, lambda: (driver.cuTexObjectDestroy(texture), array.free()))
         )
 
-    def allocate_on_peer(self, nbytes: int, address: str, before_opening: Callable[[str], None]) -> Buffer:
+    def allocate_on_peer(self, nbytes: int, address: str, before_opening: Callable[[], None]) -> Buffer:
         if address not in self._peers:
             ordinal = [cuda.Device(one).pci_bus_id().lower() for one in range(cuda.Device.count())].index(address)
-            before_opening(_uuid(ordinal))
+            before_opening()
             context = cuda.Device(ordinal).retain_primary_context()
             cuda.Context.enable_peer_access(context)
             self._peers[address] = context

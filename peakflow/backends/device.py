@@ -24,6 +24,7 @@ from peakflow.backends.info import FEATURES, DeviceInfo
 from peakflow.backends.source import Defines, locate, program_text
 from peakflow.outcomes import PointError, Unsupported
 from peakflow.system import host
+from peakflow.system.isolation import compiling
 from peakflow.units import MIB
 
 Array = NDArray[Any]
@@ -98,7 +99,8 @@ class Device(ABC):
     def kernel(self, file: str | Path, name: str, defines: Defines = MappingProxyType({})) -> Kernel:
         key = (program_text(self.info, locate(file, self.own_kernels), defines), name)
         if key not in self._kernels:
-            self._kernels[key] = self._build(*key)
+            with compiling():
+                self._kernels[key] = self._build(*key)
         return self._kernels[key]
 
     def begin_point(self, timer: str) -> None:
@@ -125,6 +127,10 @@ class Device(ABC):
             self._host_memory.clear()
             if needed > (free := host.free_memory()):
                 raise PointError(f"needs {needed:,} bytes of host memory, and only {free:,} are free")
+
+    def free_bytes(self) -> int | None:
+        """Of the device's memory, if the back end can tell."""
+        return None
 
     def allocate(self, nbytes: int, placement: str = "device", source: Array | None = None) -> Buffer:
         """A buffer that lives until `release` or the end of the scope.
@@ -204,8 +210,8 @@ class Device(ABC):
     def image(self, source: Buffer, columns: int, rows: int) -> Buffer:
         """A read-only 2D image of four unsigned 32-bit channels, with the buffer's bytes."""
 
-    def allocate_on_peer(self, nbytes: int, address: str, before_opening: Callable[[str], None]) -> Buffer:
-        """A buffer on one of `info.peers`. `before_opening` gets that GPU's UUID first, and may raise."""
+    def allocate_on_peer(self, nbytes: int, address: str, before_opening: Callable[[], None]) -> Buffer:
+        """A buffer on one of `info.peers`. `before_opening` is called before that GPU is opened, and may raise."""
         raise Unsupported(f"{self.info.backend} has no direct copy between devices")
 
     def dispatch_delay(self, launch: Launch) -> float:

@@ -16,11 +16,13 @@ LINKS = ("nvlink", "switch", "switches", "host_bridge", "numa_node", "sockets", 
 
 @dataclass(frozen=True)
 class Board:
-    """What NVML says of an NVIDIA card. None where it does not say."""
+    """What the vendor's driver says of a card. None where it does not say."""
 
-    uuid: str | None = None
+    uuid: str | None = None  # NVIDIA only
     driver: str | None = None
     serial: str | None = None
+    vbios: str | None = None
+    part_number: str | None = None
     power_limit_w: float | None = None
     ecc: bool | None = None
     mig: bool | None = None
@@ -70,6 +72,7 @@ class DeviceInfo:
     device_id: str = ""
     index: int = 0  # of the physical device
     numa_node: int | None = None
+    slot_width: int | None = None  # the PCIe lanes that the card and its slot both have
     board: Board = Board()
 
     @property

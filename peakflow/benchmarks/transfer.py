@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 
 from peakflow.backends.device import Array, Buffer, Launch
-from peakflow.backends.info import LINKS, Board, DeviceInfo, Peer
+from peakflow.backends.info import LINKS, DeviceInfo, Peer
 from peakflow.benchmarks import Device, Trial, benchmark, byte_size, choice, repeated
 from peakflow.benchmarks.framework.axes import TOGETHER, Axis, Params, fitting
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
+from peakflow.devices.telemetry import sensors_at
 from peakflow.outcomes import Busy, Unsupported
 from peakflow.units import MIB
 
@@ -194,10 +195,9 @@ def _address(given: object) -> str:
 )
 def to_peer(device: Device, size: int, peer: str | None = None, link: str | None = None) -> Trial:
     """From this GPU straight to each other that it can reach, over NVLink or PCIe. Counts the bytes once."""
-    from peakflow.devices.telemetry.nvidia import Sensors  # Only a child may load NVML.
 
-    def require_idle(uuid: str) -> None:
-        if device.info.board.uuid and Sensors(replace(device.info, board=Board(uuid))).jobs():
+    def require_idle() -> None:
+        if sensors_at(peer, device.info.board).jobs():
             raise Busy(f"another process is computing on the peer, {peer}")
 
     if not peer or not link or Peer(peer, link) not in device.info.peers:

@@ -17,6 +17,7 @@ _SOFTWARE = {
     "driver": "the driver",
     "compiler_version": "the compiler",
     "blas_version": "the BLAS library",
+    "vbios": "the VBIOS",
     "host_kernel": "the host's kernel",
     "source_version": "the measuring tool",
     "method": "the method",
@@ -24,10 +25,10 @@ _SOFTWARE = {
 _SETTINGS = {"ecc": "ECC", "mig": "MIG"}
 _HOT_DEGREES = 8
 _FAMILIES = {"compute", "matrix", "memory", "transfer", "launch", "vector_add", "gemm"}
-_COOLING = "check the card's fans, airflow and heat sink"
-_POWER = "check the card's power limit, its cables and the power supply"
+COOLING = "check the card's fans, airflow and heat sink"
+POWER = "check the card's power limit, its cables and the power supply"
 _CLOCKS = "look for locked clocks with `nvidia-smi -q -d CLOCK,PERFORMANCE`"
-_RESEAT = "reseat the card, and check its slot and riser"
+RESEAT = "reseat the card, and check its slot and riser"
 
 
 class Cause(NamedTuple):
@@ -94,9 +95,9 @@ def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool =
     pair = explains("pcie_width", 0.5)
     # Whether another tool's benchmark uses the link is not known, so it must have moved about as far as the link.
     if pair and (on_link or (family not in _FAMILIES and step / log(pair[1] / pair[0]) >= 0.5)):
-        yield Cause(differs("the PCIe link", *pair, "x{:g}", "narrowed", "widened"), _RESEAT)
+        yield Cause(differs("the PCIe link", *pair, "x{:g}", "narrowed", "widened"), RESEAT)
     if on_link and (pair := explains("pcie_generation", 0.1)):
-        yield Cause(differs("the PCIe link", *pair, "generation {:g}"), _RESEAT)
+        yield Cause(differs("the PCIe link", *pair, "generation {:g}"), RESEAT)
     if family != "transfer" or not on_link:
         clock = explains("clock_mhz", 0.5)
         if clock:
@@ -104,12 +105,12 @@ def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool =
         if pair := explains("memory_clock_mhz", 0.5):
             yield Cause(differs("the memory clock", *pair, "{:,.0f} MHz"), _CLOCKS)
         if pair := explains("power_limit_w", 0.5):
-            yield Cause(differs("the power limit", *pair, "{:,.0f} W"), _POWER)
+            yield Cause(differs("the power limit", *pair, "{:,.0f} W"), POWER)
         if step < 0 and (known := _known(usual, "throttle_reasons")):
             yield from throttling(now, set().union(*known))
         old, new = _known(usual, "temperature_c"), _known(now, "temperature_c")
         if clock and step < 0 and old and new and median(new) - median(old) >= _HOT_DEGREES:
-            yield Cause(differs("the temperature", median(old), median(new), "{:.0f} °C"), _COOLING)
+            yield Cause(differs("the temperature", median(old), median(new), "{:.0f} °C"), COOLING)
     for name, label in _SETTINGS.items():
         if setting := _replaced(usual, now, name):
             state = "on" if setting[1] else "off"
@@ -122,7 +123,7 @@ def hardware(usual: Row, now: Row, benchmark: str, step: float, of_peers: bool =
 def throttling(now: Row, usual_reasons: set[str]) -> Iterator[Cause]:
     if reasons := sorted(set.intersection(*(set(one or []) for one in now["throttle_reasons"])) - usual_reasons):
         words = ", ".join(reasons)
-        action = _COOLING if "thermal" in words else _POWER if "power" in words or "slowdown" in words else _CLOCKS
+        action = COOLING if "thermal" in words else POWER if "power" in words or "slowdown" in words else _CLOCKS
         yield Cause(f"the card is throttled ({words})", action)
 
 

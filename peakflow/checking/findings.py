@@ -13,6 +13,7 @@ UNKNOWN_CAUSE = "unknown"
 
 class Kind(StrEnum):
     MISSING = "missing"
+    HARDWARE = "hardware"
     FAILURE = "failure"
     CHANGE = "change"
     OUTLIER = "outlier"
@@ -22,7 +23,7 @@ class Kind(StrEnum):
     @property
     def family(self) -> str:
         """The kinds of a loss differ only in how it shows, so one fault may pass from one to another."""
-        return self.value if self in (Kind.MISSING, Kind.FAILURE) else "slow"
+        return self.value if self in (Kind.MISSING, Kind.HARDWARE, Kind.FAILURE) else "slow"
 
 
 class State(StrEnum):
@@ -74,7 +75,7 @@ class Finding:
     returned_at: datetime | None = None  # an erratic part's first run after its last five good ones in a row
     is_misdated: bool = False
     is_whole_part: bool = False  # Otherwise the claim names one benchmark, and a note covers only that.
-    status: str | None = None  # of a failure
+    status: str | None = None  # of a failure, or the name of a hardware fault
     # When a failing point had another status, since it last worked. It tells what an older note was about.
     otherwise_at: tuple[datetime, ...] = field(default=(), compare=False)
 

@@ -7,7 +7,7 @@ from peakflow.checking.findings import Finding, Group, State, short_id
 from peakflow.display.labels import counted
 
 _STATES = list(State)
-_FAMILIES = ("missing", "failure", "slow")  # worst first
+_FAMILIES = ("missing", "hardware", "failure", "slow")  # worst first
 _NAMED = 3
 
 
@@ -61,5 +61,7 @@ def _where(findings: list[Finding]) -> str:
 
 def _what(findings: list[Finding]) -> str:
     """The worst finding's part or benchmark, and how many others there are."""
-    names = list(dict.fromkeys((one.part if one.is_whole_part else one.benchmark) or one.device for one in findings))
+    names = list(
+        dict.fromkeys((one.part if one.is_whole_part else one.benchmark or one.part) or one.device for one in findings)
+    )
     return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")

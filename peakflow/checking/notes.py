@@ -36,6 +36,8 @@ class FindingNote:
 def _keys(finding: Finding) -> list[str]:
     """The key that names a finding, then those that include it: a slow part includes its benchmarks."""
     run = " misdated" * finding.is_misdated
+    if finding.kind is Kind.HARDWARE:
+        return [f"{finding.kind} {finding.device_id} {finding.status}"]
     if finding.kind.family != "slow":
         return [f"{finding.kind} {finding.series or finding.device_id}{run}"]
     part = f"{finding.device_id}{run} {finding.part}"

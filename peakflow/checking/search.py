@@ -11,6 +11,7 @@ from peakflow.checking.expectation import Expectation
 from peakflow.checking.explaining import Explainer
 from peakflow.checking.failures import failure_findings
 from peakflow.checking.findings import Finding
+from peakflow.checking.hardware import Hardware
 from peakflow.checking.history import History
 from peakflow.checking.losses import LossFindings
 from peakflow.checking.missing import missing_findings
@@ -47,11 +48,14 @@ def examine(
         present.add_changes(block)
     against = references(present, expectations)
     verdicts, explainer = judge(present, against), Explainer(present)
+    hardware = Hardware(history)
     findings = [
         *missing_findings(history, now),
+        *hardware.findings(),
         *failure_findings(history),
         *LossFindings(present, explainer).of(verdicts),
         *change_findings(present, verdicts, explainer),
     ]
+    findings = hardware.with_causes(findings)
     acks = FindingNotes(connection, ACK)
     return [acknowledged(finding, acks) for finding in findings], Coverage(present, against, expectations, now)

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from peakflow import __version__
-from peakflow.cli import adding, check, cluster, compare, listing, notes, report, run, sql
+from peakflow.cli import adding, check, cluster, compare, health, listing, notes, report, run, sql
 from peakflow.display.terminal import notify, print_lines
 from peakflow.errors import PeakflowError
 
@@ -37,9 +37,9 @@ def _options(
     pass
 
 
-_COMMANDS: list[Callable[..., None]] = [listing.devices, listing.benchmarks, run.run, adding.ingest, compare.compare]
-_COMMANDS += [sql.sql, adding.import_, report.report, check.check, notes.ack, notes.retire, notes.retract]
-_COMMANDS += [adding.create]
+_COMMANDS: list[Callable[..., None]] = [listing.devices, listing.benchmarks, run.run, health.health, adding.ingest]
+_COMMANDS += [compare.compare, sql.sql, adding.import_, report.report, check.check, notes.ack, notes.retire]
+_COMMANDS += [notes.retract, adding.create]
 for command in (*_COMMANDS, cluster.server, cluster.deploy, cluster.worker):
     app.command(command.__name__.removesuffix("_"))(command)
 

@@ -28,6 +28,7 @@ DeviceOption = Annotated[
         help="Only these devices: by name, platform, back end, gpu or cpu, index, UUID or PCI address. Repeatable.",
     ),
 ]
+MachineOption = Annotated[str | None, typer.Option(metavar="NAME", help="Default: the short host name.")]
 ExpectOption = Annotated[Path | None, typer.Option(metavar="TABLE", help="A vendor's least figures, to check too.")]
 LeastEffectOption = Annotated[
     float | None, typer.Option(metavar="PERCENT", help="Find losses this small against a series' own past.")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from peakflow.cli.options import DeviceOption, FormatOption, LakeOption, OnlyOption
+from peakflow.cli.options import DeviceOption, FormatOption, LakeOption, MachineOption, OnlyOption
 from peakflow.display.tables import Format
 
 
@@ -14,7 +14,7 @@ def run(
     ] = "quick",
     only: OnlyOption = None,
     device: DeviceOption = None,
-    machine: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the short host name.")] = None,
+    machine: MachineOption = None,
     gpus: Annotated[int, typer.Option(metavar="N", min=0, help="Fail if fewer GPUs than this work.")] = 0,
     lake: LakeOption = None,
     timer: Annotated[

@@ -29,7 +29,7 @@ class BusGpu:
     kernel_driver: str | None
 
 
-def _folder(pci_address: str) -> Path:
+def folder(pci_address: str) -> Path:
     return ROOT / "sys/bus/pci/devices" / pci_address
 
 
@@ -41,8 +41,22 @@ def _nvidia_fact(pci_address: str, name: str) -> str | None:
 
 def read_number(pci_address: str | None, name: str) -> int | None:
     """One of a card's files in sysfs, such as `numa_node`."""
-    text = read_text(_folder(pci_address) / name) if pci_address else ""
+    text = read_text(folder(pci_address) / name) if pci_address else ""
     return int(text) if text.isdigit() else None
+
+
+def kernel_driver(pci_address: str) -> str | None:
+    link = folder(pci_address) / "driver"
+    return link.resolve().name if link.exists() else None
+
+
+def slot_width(pci_address: str | None) -> int | None:
+    """The lanes that a card and the port above it both have. A virtual machine's ports are made up, so it has none."""
+    if not pci_address or re.search(r"^flags.*\bhypervisor\b", read_text(ROOT / "proc/cpuinfo"), re.MULTILINE):
+        return None
+    port = folder(pci_address).resolve().parent.name
+    card, slot = (read_number(address, "max_link_width") for address in (pci_address, port))
+    return min(card, slot) if card and slot else None
 
 
 def nvidia_driver_version() -> str:
@@ -52,7 +66,7 @@ def nvidia_driver_version() -> str:
 def gpus_not_among(devices: Collection[DeviceInfo]) -> list[BusGpu]:
     """The NVIDIA and AMD GPUs that the job was given but that are none of these devices."""
     usable = {device.pci_address for device in devices}
-    given = [gpu for gpu in _scan() if gpu.pci_address in usable or not _is_hidden(gpu)]
+    given = [gpu for gpu in scan() if gpu.pci_address in usable or not _is_hidden(gpu)]
     missing = []
     for vendor in _VISIBILITY:
         ours = [gpu for gpu in given if gpu.vendor == vendor]
@@ -76,14 +90,13 @@ def _most_on_one_platform(devices: Collection[DeviceInfo], vendor: str) -> int:
     return max(platforms.values(), default=0)
 
 
-def _scan() -> list[BusGpu]:
+def scan() -> list[BusGpu]:
     gpus = []
-    for folder in sorted((ROOT / "sys/bus/pci/devices").glob("*")):
-        vendor = _VENDORS.get(read_text(folder / "vendor"))
-        if vendor and read_text(folder / "class").startswith(_GPU_CLASSES):
-            name = _nvidia_fact(folder.name, "Model") or f"{vendor} GPU {read_text(folder / 'device')}"
-            driver = (folder / "driver").resolve().name if (folder / "driver").exists() else None
-            gpus.append(BusGpu(vendor, name, folder.name, driver))
+    for place in sorted((ROOT / "sys/bus/pci/devices").glob("*")):
+        vendor = _VENDORS.get(read_text(place / "vendor"))
+        if vendor and read_text(place / "class").startswith(_GPU_CLASSES):
+            name = _nvidia_fact(place.name, "Model") or f"{vendor} GPU {read_text(place / 'device')}"
+            gpus.append(BusGpu(vendor, name, place.name, kernel_driver(place.name)))
     return gpus
 
 
@@ -104,7 +117,7 @@ def _is_hidden(gpu: BusGpu) -> bool:
     if gpu.vendor == "NVIDIA":
         node = f"nvidia{_nvidia_fact(gpu.pci_address, 'Device Minor')}"
     else:
-        node = f"dri/{next(_folder(gpu.pci_address).glob('drm/renderD*'), Path('none')).name}"
+        node = f"dri/{next(folder(gpu.pci_address).glob('drm/renderD*'), Path('none')).name}"
     if not (ROOT / "dev" / node).exists():
         return (ROOT / ".dockerenv").exists() or (ROOT / "run/.containerenv").exists()
     try:

@@ -3,11 +3,11 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from peakflow.backends.info import Board, DeviceInfo
-from peakflow.devices import bus
+from peakflow.devices import bus, limits
 from peakflow.devices.probes import Probed, probe
 from peakflow.errors import PeakflowError, UsageError, suggest
 from peakflow.system import host_names
@@ -26,6 +26,8 @@ class DeadGpu:
     device_id: str
     pci_address: str
     reason: str
+    board: Board = field(default_factory=Board)
+    is_broken: bool = True  # Otherwise peakflow may only lack a library.
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,18 @@ class Inventory:
     dead: list[DeadGpu]
     problems: list[str]
     shortfall: str | None = None  # in words, if fewer GPUs work than were expected
+    lacking: int = 0  # their number
+
+    def all(self) -> list[DeviceInfo | DeadGpu]:
+        return [*self.devices, *self.dead]
 
     def expecting(self, gpus: int) -> "Inventory":
         found = len({device.device_id for device in self.devices if not device.is_cpu})
-        return replace(self, shortfall=f"found {found} of {gpus} expected GPUs" if found < gpus else None)
+        return (
+            replace(self, shortfall=f"found {found} of {gpus} expected GPUs", lacking=gpus - found)
+            if found < gpus
+            else self
+        )
 
     def select(self, patterns: Sequence[str] = ()) -> "Inventory":
         """The devices that match any pattern. With none: every GPU, or the CPU where none works or is expected."""
@@ -47,10 +57,9 @@ class Inventory:
         if not patterns:
             gpus = [device for device in self.devices if not device.is_cpu]
             return replace(self, devices=gpus if gpus or self.shortfall else self.devices)
-        everything: list[DeviceInfo | DeadGpu] = [*self.devices, *self.dead]
         for pattern in patterns:
-            if not any(_matches(device, [pattern]) for device in everything):
-                known = dict.fromkeys(name for device in everything for name in _names(device))
+            if not any(_matches(device, [pattern]) for device in self.all()):
+                known = dict.fromkeys(name for device in self.all() for name in _names(device))
                 causes = "".join(f"\n{problem}" for problem in self.problems)
                 raise UsageError(f"no device matches {pattern!r}; {suggest(pattern, known)}{causes}")
         return replace(
@@ -60,11 +69,12 @@ class Inventory:
         )
 
 
-def discover(machine: str | None = None) -> Inventory:
+def discover(machine: str | None = None, seconds: float | None = None) -> Inventory:
+    """`seconds` is how long a driver may take to answer."""
     name = (machine or "").strip() or host_names.own_name()
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise UsageError(f"a machine's name is one line of UTF-8 text, not {name!r}")
-    return identify(probe(), name)
+    return identify(probe(seconds), name)
 
 
 def identify(probed: Probed, machine: str) -> Inventory:
@@ -81,6 +91,8 @@ def identify(probed: Probed, machine: str) -> Inventory:
             probed.boards.get(gpu.pci_address, Board()).uuid or f"{machine}/{gpu.pci_address}",
             gpu.pci_address,
             _why_unusable(gpu, problems),
+            probed.boards.get(gpu.pci_address, Board()),
+            _is_broken(gpu, probed, devices),
         )
         for gpu in unusable
     ]
@@ -94,6 +106,7 @@ def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
         peers=tuple(replace(peer, link=dict(board.links).get(peer.pci_address, peer.link)) for peer in device.peers),
         driver=device.driver or board.driver or bus.nvidia_driver_version(),
         numa_node=bus.read_number(device.pci_address, "numa_node"),
+        slot_width=16 if limits.is_module(device.name) and board.uuid else bus.slot_width(device.pci_address),
     )
 
 
@@ -117,6 +130,16 @@ def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
     devices = sorted(devices, key=lambda device: (device.is_cpu, device.pci_address or "~"))
     identities = list(dict.fromkeys(device.device_id for device in devices))
     return [replace(device, index=identities.index(device.device_id)) for device in devices]
+
+
+def _is_broken(gpu: bus.BusGpu, probed: Probed, devices: list[DeviceInfo]) -> bool:
+    working = {device.pci_address for device in devices}
+    if gpu.kernel_driver not in ("nvidia", "amdgpu"):
+        return True
+    if any(other.name == gpu.name and other.pci_address in working for other in bus.scan()):
+        return True
+    lists_others = any(board.uuid for board in probed.boards.values()) and gpu.pci_address not in probed.boards
+    return gpu.vendor == "NVIDIA" and (probed.has_broken_driver or lists_others)
 
 
 def _why_unusable(gpu: bus.BusGpu, problems: list[str]) -> str:

@@ -1,6 +1,7 @@
 """What an NVIDIA GPU can do at most, from its units, highest clocks and buses. None where that is unknown."""
 
 import platform
+import re
 
 from peakflow.backends.info import DeviceInfo
 
@@ -22,6 +23,11 @@ _MULTIPLY_ADDS: dict[str, dict[int, int]] = {
 _MULTIPLY_ADDS |= {"mixed": _MULTIPLY_ADDS["fp32"], "matrix.bf16": _MULTIPLY_ADDS["matrix.fp16"]}
 # GB/s of one lane in one direction, after line coding.
 _PCIE_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
+
+
+def is_module(name: str) -> bool:
+    """Whether a model sits on a baseboard, where it always has 16 lanes and all of its NVLinks."""
+    return bool(re.search(r"SXM|\bH100 .*HBM3|\b(H200|H800|B200|B300)$", name))
 
 
 def _per_clock(info: DeviceInfo, amount: int | None) -> float | None:

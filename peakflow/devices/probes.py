@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -16,12 +17,13 @@ from typing import Any
 
 from peakflow import backends
 from peakflow.backends.info import Board, DeviceInfo
-from peakflow.devices.telemetry import nvidia
+from peakflow.devices.telemetry import amd, nvidia
 from peakflow.system import folders
 from peakflow.system.isolation import Child, ChildError
 from peakflow.system.scratch import scratch_path
 
 PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wake
+_HUNG_SECONDS = 20.0  # A shorter silence may be that.
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Probed:
     fallback_devices: list[DeviceInfo] = field(default_factory=list)  # of the bundled PoCL
     boards: dict[str, Board] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # why a driver is unusable, and how to fix it
+    has_broken_driver: bool = False  # NVIDIA's is installed, and fails or hangs
     cuda_problems: list[str] = field(default_factory=list)  # of no interest without an NVIDIA GPU
 
 
@@ -48,35 +51,43 @@ def bundled_drivers() -> list[Path]:
     return sorted(Path(pyopencl.origin).parent.glob(".libs/*.icd")) if pyopencl and pyopencl.origin else []
 
 
-def probe() -> Probed:
-    probed = Probed()
+def probe(seconds: float | None = None) -> Probed:
+    """Each driver gets so long to answer."""
+    probed, seconds = Probed(), PROBE_SECONDS if seconds is None else max(seconds, 0)
     installed, bundled = installed_drivers(), bundled_drivers()
-    with ThreadPoolExecutor(len(installed) + len(bundled) + 2) as pool:
-        boards = pool.submit(_ask, {}, nvidia.list_boards)
-        cuda = pool.submit(_list_cuda)
-        opencl = [(driver, pool.submit(_list_opencl, driver)) for driver in installed + bundled]
+    with ThreadPoolExecutor(len(installed) + len(bundled) + 3) as pool:
+        boards = pool.submit(_ask, seconds, {}, nvidia.list_boards)
+        amd_boards = pool.submit(_ask, seconds, {}, amd.list_boards) if amd.cards() else None
+        cuda = pool.submit(_list_cuda, seconds)
+        opencl = [(driver, pool.submit(_list_opencl, seconds, driver)) for driver in installed + bundled]
     if isinstance(answer := boards.result(), str):
         probed.cuda_problems.append(f"NVML: {answer}; GPUs have no telemetry until the driver is fixed")
     else:
         probed.boards = answer
+    if isinstance(answer := amd_boards.result() if amd_boards else {}, str):
+        probed.problems.append(f"amdgpu: {answer}")
+    else:
+        probed.boards |= answer
     _split(cuda.result(), "CUDA", probed.devices, probed.cuda_problems)
     for driver, listing in opencl:
         devices = probed.fallback_devices if driver in bundled else probed.devices
         _split(listing.result(), f"OpenCL driver {driver}", devices, probed.problems)
+    failure = r"NVMLError|cuInit failed" + "|no answer" * (seconds >= _HUNG_SECONDS)
+    probed.has_broken_driver = any(re.search(failure, problem) for problem in probed.cuda_problems)
     return probed
 
 
-def _ask(environment: dict[str, str], function: Callable[..., Any], *arguments: Any) -> Any:
+def _ask(seconds: float, environment: dict[str, str], function: Callable[..., Any], *arguments: Any) -> Any:
     """The function's answer, or a string that says why there is none."""
     try:
-        with Child({"OPENBLAS_NUM_THREADS": "1", **environment}) as child:
-            return child.call(function, *arguments, seconds=PROBE_SECONDS)
+        with Child({"OPENBLAS_NUM_THREADS": "1", **environment}, seconds_to_end=1) as child:
+            return child.call(function, *arguments, seconds=seconds)
     except ChildError as error:
         return str(error)
 
 
-def _list(backend: str, environment: dict[str, str], advice: str) -> list[DeviceInfo | str]:
-    listing = _ask(environment, backends.list_devices, backend)
+def _list(seconds: float, backend: str, environment: dict[str, str], advice: str) -> list[DeviceInfo | str]:
+    listing = _ask(seconds, environment, backends.list_devices, backend)
     if isinstance(listing, str):
         return [f"{listing}; {advice}"]
     return [
@@ -84,18 +95,18 @@ def _list(backend: str, environment: dict[str, str], advice: str) -> list[Device
     ]
 
 
-def _list_cuda() -> list[DeviceInfo | str]:
+def _list_cuda(seconds: float) -> list[DeviceInfo | str]:
     if not find_spec("pycuda"):
         return ["PyCUDA is not installed; install peakflow with its `cuda` extra (docs/install.md)"]
-    return _list("cuda", {}, "check that nvidia-smi works, then reinstall the `cuda` extra (docs/install.md)")
+    return _list(seconds, "cuda", {}, "check that nvidia-smi works, then reinstall the `cuda` extra (docs/install.md)")
 
 
-def _list_opencl(driver: Path) -> list[DeviceInfo | str]:
+def _list_opencl(seconds: float, driver: Path) -> list[DeviceInfo | str]:
     # PoCL starts a thread for each of the machine's CPUs, however few the job was given.
     cpus = str(len(os.sched_getaffinity(0)))
     threads = {name: os.environ.get(name, cpus) for name in ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")}
     alone = {"OCL_ICD_VENDORS": str(driver), "OCL_ICD_FILENAMES": ""}
-    listing = _list("opencl", threads | alone | _writable_cache(), "reinstall the driver or remove this file")
+    listing = _list(seconds, "opencl", threads | alone | _writable_cache(), "reinstall the driver or remove this file")
     # Without `ld`, an installed PoCL builds a kernel and then aborts at its launch. The bundled one has its own linker.
     is_pocl = any(getattr(entry, "platform", "") == "Portable Computing Language" for entry in listing)
     if is_pocl and driver not in bundled_drivers() and not shutil.which("ld"):

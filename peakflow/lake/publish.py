@@ -50,10 +50,11 @@ def require_published(publications: Iterable[Publication]) -> None:
         raise PeakflowError("\n".join(stuck))
 
 
-def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcontext) -> list[Publication]:
+def publish_spools(packing: Callable[[], AbstractContextManager[None]] | None = nullcontext) -> list[Publication]:
     """Publish the spool of every run on this node that has ended, to the lake that it names.
 
-    Packing takes every core, so a caller that does not hold the machine's lock passes it as `packing`.
+    Packing takes every core, so a caller that does not hold the machine's lock passes it as `packing`. With
+    None, it is left to a later call.
     """
     remove_leftovers(spool_folder(), also=_OLD_DRAFT)
     remove_leftovers(Path(tempfile.gettempdir()))
@@ -65,8 +66,9 @@ def publish_spools(packing: Callable[[], AbstractContextManager[None]] = nullcon
         why_unavailable = cache(_why_unavailable)  # One wait for a silent server, however many spools name it.
         publications = [publication for path in spool_paths() if (publication := _publish_spool(path, why_unavailable))]
     for url in {publication.lake for publication in publications if publication.rows and not publication.error}:
-        with packing():
-            packs.refresh(Lake(url))
+        if packing:
+            with packing():
+                packs.refresh(Lake(url))
     return publications
 
 

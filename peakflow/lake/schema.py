@@ -63,6 +63,7 @@ COLUMNS = {
     "phases_us": "map(varchar, double)",
     "trace": "struct(elapsed_s double, value double, clock_mhz double, temperature_c double,"
     " power_w double, throttle_reasons varchar[])[]",
+    "tested_bytes": "bigint",
     "sweep": "varchar",
     "source": "varchar",
     "source_version": "varchar",
@@ -79,12 +80,20 @@ COLUMNS = {
     "pcie_width": "integer",
     "other_processes": "integer",
     "cards_working": "integer",
+    # On a card's first row in a run
+    "counters": "map(varchar, double)",
+    "counters_added": "map(varchar, double)",
+    "counted_s": "double",
+    "xids": "integer[]",
     # The device and its host
     "device_kind": "varchar",
     "compute_units": "integer",
     "memory_bytes": "bigint",
     "serial": "varchar",
+    "vbios": "varchar",
+    "part_number": "varchar",
     "pci_address": "varchar",
+    "pcie_slot_width": "integer",
     "numa_node": "integer",
     "power_limit_w": "double",
     "ecc": "boolean",

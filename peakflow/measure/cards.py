@@ -12,7 +12,7 @@ from peakflow.measure.child import Job
 from peakflow.measure.compiling import compile_ahead
 from peakflow.measure.lock import Tell
 from peakflow.measure.plan import Batch, in_order
-from peakflow.measure.supervisor import Supervisor, start_child
+from peakflow.measure.supervisor import Patience, Supervisor, start_child
 from peakflow.measure.turns import Mode, Seat, Stopped, Turns
 
 Record = Callable[[int, Job, Row], None]  # gets the index of a row, its job and its outcome
@@ -20,8 +20,8 @@ Record = Callable[[int, Job, Row], None]  # gets the index of a row, its job and
 _CORES_TO_START = 4
 
 
-def measure_card(batches: Sequence[Batch], seat: Seat, deadline: float, tell: Tell, record: Record) -> None:
-    supervisor = Supervisor(seat, deadline, tell, once_free=cache(partial(compile_ahead, batches)))
+def measure_card(batches: Sequence[Batch], seat: Seat, patience: Patience, tell: Tell, record: Record) -> None:
+    supervisor = Supervisor(seat, patience, tell, once_free=cache(partial(compile_ahead, batches)))
     with ExitStack() as stack:
         stack.callback(seat.leave)
         # All start now, since a start later on would disturb another card's turn, and would be waited for.
@@ -35,7 +35,7 @@ def measure_card(batches: Sequence[Batch], seat: Seat, deadline: float, tell: Te
 class Cards:
     """Work begins at once, but only what a busy host cannot disturb. The rest begins with `finish`."""
 
-    def __init__(self, cards: Sequence[Sequence[Batch]], deadline: float, tell: Tell, record: Record) -> None:
+    def __init__(self, cards: Sequence[Sequence[Batch]], patience: Patience, tell: Tell, record: Record) -> None:
         cpus = len(os.sched_getaffinity(0))
         # A child spins while it waits for its card, so it needs a core. A soak's samples are long enough to share one.
         is_soak = any(job.duration for batches in cards for batch in batches for job in batch.jobs.values())
@@ -45,7 +45,7 @@ class Cards:
         def work(batches: Sequence[Batch], seat: Seat) -> None:
             try:
                 with suppress(Stopped):
-                    measure_card(in_order(batches), seat, deadline, tell, record)
+                    measure_card(in_order(batches), seat, patience, tell, record)
             except BaseException:  # A point's failure is a row, so this is one that all share, such as a full disk.
                 self._turns.stop()
                 raise

@@ -16,7 +16,7 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks.framework.axes import TOGETHER, Params
 from peakflow.benchmarks.framework.definition import Prepare
 from peakflow.benchmarks.framework.pattern import Pattern
-from peakflow.devices.telemetry.nvidia import Sensors
+from peakflow.devices.telemetry import sensors_at
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
@@ -71,7 +71,7 @@ class Bench:
     def __init__(self, info: DeviceInfo) -> None:
         with host.spreading_new_threads() if info.is_cpu else nullcontext():
             self.device = backends.open_device(info)
-        self.sensors = Sensors.of(info)
+        self.sensors = sensors_at(info.pci_address, info.board, info.uuid)
         self.last_busy = -REST_SECONDS
         self.clock_lag: float | None = None
 
@@ -91,6 +91,7 @@ class Bench:
         self._require_no_other_job(row)
         trial = job.prepare(self.device, **job.params)
         row.update(hardware_limit=trial.limit, launch_shape=trial.shape, blas_version=trial.blas_version)
+        row["tested_bytes"] = trial.tested_bytes
         loop = Loop(self.device, trial, job.unit, job.timer, is_host_bound=job.part == "host")
         rested = time.monotonic() - self.last_busy > REST_SECONDS
         loop.warm_up(WAKE_SECONDS if rested else 0, soak=bool(job.duration))
@@ -106,8 +107,7 @@ class Bench:
             loop.sample_together(*start)
         else:
             loop.sample()
-        if self.sensors:
-            row.update(self.sensors.everything())
+        row.update(self.sensors.everything())
         self.last_busy = time.monotonic()
         if values := loop.values():
             row.update(samples=values, noise_pct=noise_pct(values))
@@ -123,11 +123,11 @@ class Bench:
 
     def _load(self, row: Row) -> Row:
         self._require_no_other_job(row)
-        return self.sensors.load() if self.sensors else {}
+        return self.sensors.load()
 
     def _require_no_other_job(self, row: Row) -> None:
         # Counted, not matched by id: in a container NVML gives the host's process ids.
-        if self.sensors and (jobs := self.sensors.jobs()):
+        if jobs := self.sensors.jobs():
             row["other_processes"] = jobs - 1
             if jobs > 1:
                 raise Disturbed(describe_jobs(jobs - 1))

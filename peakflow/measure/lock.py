@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from peakflow.display.terminal import notify
-from peakflow.errors import explained
+from peakflow.errors import PeakflowError
 from peakflow.system.locks import lock_file
 
 Tell = Callable[[str], None]  # gets a sentence that says what a run waits for
@@ -22,7 +22,11 @@ def lock_path() -> Path:
     return (shared if is_open_to_all else Path("/tmp")) / "peakflow.lock"
 
 
-def machine_lock(tell: Tell = notify) -> AbstractContextManager[Any]:
-    """Wait for the machine. Code that holds the lock must not take it again."""
-    with explained("cannot take the machine's lock, which PEAKFLOW_LOCK can move"):
-        return lock_file(lock_path(), on_wait=lambda: tell("waiting for another peakflow run on this machine"))
+def machine_lock(tell: Tell = notify, wait: bool = True) -> AbstractContextManager[Any]:
+    """Code that holds the lock must not take it again. Without `wait` it may raise BlockingIOError."""
+    try:
+        return lock_file(lock_path(), wait, lambda: tell("waiting for another peakflow run on this machine"))
+    except BlockingIOError:
+        raise
+    except OSError as error:
+        raise PeakflowError(f"cannot take the machine's lock, which PEAKFLOW_LOCK can move: {error}") from error

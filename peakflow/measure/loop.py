@@ -115,7 +115,8 @@ class Loop:
         return bool(values and limit and median(values) > LIMIT_SLACK * limit)
 
     def _is_enough(self, spent: float) -> bool:
-        count = len(self.samples)
+        if (count := len(self.samples)) >= self.trial.max_samples:
+            return True
         budget, tight = (
             (HOST_BUDGET_IN_SAMPLES, HOST_TIGHT_PCT) if self.is_host_bound else (BUDGET_IN_SAMPLES, TIGHT_PCT)
         )
@@ -124,7 +125,7 @@ class Loop:
             return count >= FEWEST_SLOW_SAMPLES and (
                 self.samples[-1].host_seconds > SLOW_SECONDS or (is_spent and self.is_host_bound)
             )
-        if is_spent or count >= self.trial.max_samples:
+        if is_spent:
             return True
         is_brief = spent < 0.75 * FEWEST_SAMPLES * self.sample_seconds  # a few microseconds agree by chance
         return not is_brief and 1.25 * noise_pct([s.seconds for s in self.samples]) / count**0.5 < tight

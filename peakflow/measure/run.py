@@ -1,5 +1,6 @@
 """A run: a sweep's points on a machine's devices, from the plan to the spool."""
 
+import math
 import platform
 import secrets
 from collections import Counter
@@ -10,7 +11,7 @@ from datetime import UTC, datetime
 from threading import Lock
 
 from peakflow import __version__
-from peakflow.backends.info import DeviceInfo
+from peakflow.backends.info import Board, DeviceInfo
 from peakflow.benchmarks.framework.axes import TOGETHER
 from peakflow.benchmarks.framework.versions import version_on
 from peakflow.devices.discovery import Inventory
@@ -24,9 +25,10 @@ from peakflow.lake.schema import DISCOVERY_BENCHMARK, TROUBLE, Row, Status
 from peakflow.lake.spool import UNFINISHED, Spool
 from peakflow.measure.cards import Cards, measure_card
 from peakflow.measure.child import Job
+from peakflow.measure.counting import Counting
 from peakflow.measure.lock import Tell, machine_lock
 from peakflow.measure.plan import Batch, batches_of
-from peakflow.measure.supervisor import DEADLINE_SECONDS
+from peakflow.measure.supervisor import USUAL, Patience
 from peakflow.measure.turns import Turns
 from peakflow.sweeps.points import Point, Sweep
 from peakflow.system import host
@@ -90,10 +92,12 @@ class Run:
         self.cards = list({device.device_id: device for device in self.devices}.values())
         self._spool: Spool | None = None
         self._working: Cards | None = None
+        self._counting: Counting | None = None
         self._recording = Lock()
         self.rows += [
             shared
             | {"device": gpu.name, "device_id": gpu.device_id, "pci_address": gpu.pci_address, "device_kind": "gpu"}
+            | _board_columns(gpu.board)
             | {"benchmark": DISCOVERY_BENCHMARK, "params": {}, "status": Status.FAILED, "reason": gpu.reason}
             for gpu in inventory.dead
         ]
@@ -121,25 +125,47 @@ class Run:
                 self._spool = stack.enter_context(Spool.begin(lake, self.run_id, self.rows))
                 self._on_progress(self)
             stack.callback(self.stop)
+            self._begin_counting()
             yield
 
-    def start(self, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> None:
+    def start(self, patience: Patience = USUAL, tell: Tell = notify) -> None:
         """Begin on all cards with what a busy host cannot disturb. The caller holds the machine, and must `stop`."""
+        self._begin_counting()
         if not self._working:
             cards = grouped(self.batches, lambda batch: batch.device.device_id)
-            self._working = Cards(list(cards.values()), deadline, tell, self._record)
+            self._working = Cards(list(cards.values()), patience, tell, self._record)
 
-    def measure_all(self, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> None:
+    def measure_all(self, patience: Patience = USUAL, tell: Tell = notify) -> None:
         """All cards, at once where they cannot disturb each other. After `start`, several threads may call it."""
-        self.start(deadline, tell)
+        self.start(patience, tell)
         if self._working:
             self._working.finish()
 
     def stop(self) -> None:
         if self._working:
             self._working.stop()
+        self.end_counting()
 
-    def measure(self, device: DeviceInfo, deadline: float = DEADLINE_SECONDS, tell: Tell = notify) -> list[Row]:
+    def end_counting(self, seconds: float = math.inf) -> None:
+        """Read the cards' counters for the last time, and wait at most so long for them."""
+        if self._counting:
+            self._counting.stop(seconds)
+
+    def _begin_counting(self) -> None:
+        cards = {card.pci_address: card.board for card in self.inventory.all() if card.pci_address}
+        self._counting = self._counting or Counting(cards, self._record_counters)
+
+    def _record_counters(self, pci_address: str, columns: Row) -> None:
+        # Instances of MIG share an address, and each gets its card's counters.
+        firsts = {
+            row["device_id"]: at
+            for at, row in reversed(list(enumerate(self.rows)))
+            if row["pci_address"] == pci_address
+        }
+        for index in firsts.values():
+            self._update(index, columns)
+
+    def measure(self, device: DeviceInfo, patience: Patience = USUAL, tell: Tell = notify) -> list[Row]:
         """One device by itself, so without the points for which all cards work together."""
         batches = []
         for batch in (batch for batch in self.batches if batch.device == device):
@@ -149,7 +175,7 @@ class Run:
             if jobs := {index: job for index, job in batch.jobs.items() if not job.is_together}:
                 batches.append(replace(batch, jobs=jobs))
         if batches:
-            measure_card(batches, Turns().seats[0], deadline, tell, self._record)
+            measure_card(batches, Turns().seats[0], patience, tell, self._record)
         return [row for row in self.rows_of(device) if row.get("platform") == device.platform]
 
     def rows_of(self, card: DeviceInfo) -> list[Row]:
@@ -159,16 +185,20 @@ class Run:
         outcome["measured_at"] = datetime.now(UTC).isoformat()
         if outcome["status"] == Status.OK and job.is_together:  # With a card fewer, it is another reading.
             outcome["params"] = self.rows[index]["params"] | {TOGETHER.name: str(outcome["cards_working"])}
+        self._update(index, outcome)
         with self._recording:
-            if self._spool:
-                self._spool.record(index, outcome)
-            self.rows[index] = self.rows[index] | outcome
             if self._spool:
                 self._on_progress(self)
 
-    def results(self) -> list[Row]:
+    def _update(self, index: int, columns: Row) -> None:
+        with self._recording:
+            if self._spool:
+                self._spool.record(index, columns)
+            self.rows[index] = self.rows[index] | columns
+
+    def results(self, why_unfinished: str = UNFINISHED["reason"]) -> list[Row]:
         """The rows as users see them: each has a status, and each that is not ok has a reason."""
-        return [row if "status" in row else row | UNFINISHED for row in self.rows]
+        return [row if "status" in row else row | UNFINISHED | {"reason": why_unfinished} for row in self.rows]
 
     def faults(self, publications: list[Publication]) -> list[str]:
         """What went wrong that no row shows."""
@@ -213,8 +243,9 @@ def _device_columns(device: DeviceInfo) -> Row:
         "memory_bytes": device.memory_bytes,
         "pci_address": device.pci_address,
         "numa_node": device.numa_node,
-        "serial": device.board.serial,
-        "power_limit_w": device.board.power_limit_w,
-        "ecc": device.board.ecc,
-        "mig": device.board.mig,
-    }
+        "pcie_slot_width": device.slot_width,
+    } | _board_columns(device.board)
+
+
+def _board_columns(board: Board) -> Row:
+    return {name: getattr(board, name) for name in ("serial", "vbios", "part_number", "power_limit_w", "ecc", "mig")}

@@ -5,7 +5,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
@@ -22,9 +22,7 @@ from peakflow.system.isolation import Child, ChildError, ChildTimeout
 T = TypeVar("T")
 
 DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
-MAX_WAIT_SECONDS = 60.0  # for others to leave a GPU, over all of its points
-LINGER_SECONDS = 1.0  # our own last child takes a moment to leave it
-SETTLE_SECONDS = 2.0
+LINGER_SECONDS = 1.0  # our own last child takes a moment to leave a GPU
 _LOOK_SECONDS = 0.25  # between two looks at whether a child is in the way. Most points end before the first.
 _START_SECONDS = 0.02  # for all cards to hear that they are to start
 
@@ -40,6 +38,19 @@ _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 _ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG)
 
 
+class Patience(NamedTuple):
+    """How many seconds a card's supervisor waits."""
+
+    point: float = DEADLINE_SECONDS  # Compiling may always take up to `DEADLINE_SECONDS`.
+    opening: float = DEADLINE_SECONDS
+    for_others: float = 60.0  # to leave a GPU, over all of its points
+    for_cpus: float = 2.0  # to come free, before the first point that needs the host
+    outlasts_a_hang: bool = True  # Otherwise a card's first hang ends its other points too.
+
+
+USUAL = Patience()
+
+
 def start_child(device: DeviceInfo) -> Child:
     """A child that loads the device's driver meanwhile. Its first answer says whether it could."""
     process = Child(_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment))
@@ -48,19 +59,21 @@ def start_child(device: DeviceInfo) -> Child:
 
 
 def measure_jobs(
-    device: DeviceInfo, jobs: Sequence[child.Job], deadline: float = DEADLINE_SECONDS, tell: Tell = notify
+    device: DeviceInfo, jobs: Sequence[child.Job], patience: Patience = USUAL, tell: Tell = notify
 ) -> Iterator[Row]:
     """With no other card to share the host with."""
-    return Supervisor(Turns().seats[0], deadline, tell).measure(device, jobs)
+    return Supervisor(Turns().seats[0], patience, tell).measure(device, jobs)
 
 
 class Supervisor:
     """Of one card. Its children die with the thread that calls it."""
 
-    def __init__(self, seat: Seat, deadline: float, tell: Tell, once_free: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, seat: Seat, patience: Patience, tell: Tell, once_free: Callable[[], None] = lambda: None
+    ) -> None:
         """`once_free` is called each time that the card is about to be opened."""
-        self._seat, self._deadline, self._tell, self._once_free = seat, deadline, tell, once_free
-        self._wait_left = MAX_WAIT_SECONDS
+        self._seat, self._patience, self._tell, self._once_free = seat, patience, tell, once_free
+        self._wait_left = patience.for_others
         self._step = Step((0, 0), Mode.UNTIMED)
         self._gave_way = self._is_settled = False
 
@@ -69,6 +82,9 @@ class Supervisor:
         waiting, has_hung = deque(jobs), False
         disturbed: Row | None = None  # the first try of the job that is next
         while waiting:
+            if has_hung and not self._patience.outlasts_a_hang:
+                yield from ({"status": Status.INTERRUPTED, "reason": "an earlier point hung"} for _ in waiting)
+                return
             job = waiting[0]
             self._take(job.step if job.opens_other_cards else job.step._replace(mode=Mode.UNTIMED))
             with started or start_child(device) as process:
@@ -109,9 +125,9 @@ class Supervisor:
                 self._take(self._step)
                 occupant = self._call(process, DEADLINE_SECONDS, wait_until_free, device, 0)
         if occupant:
-            raise Busy(f"{occupant}, and a wait of {MAX_WAIT_SECONDS:g} s did not free it")
+            raise Busy(f"{occupant}, and a wait of {self._patience.for_others:g} s did not free it")
         self._once_free()
-        self._call(process, max(self._deadline, DEADLINE_SECONDS), child.open_bench, device)
+        self._call(process, self._patience.opening, child.open_bench, device)
         if has_hung:  # if the device itself is stuck, hundreds of points would each wait for their deadline
             self._call(process, DEADLINE_SECONDS, child.prove_alive)
         self._is_settled = False
@@ -121,7 +137,7 @@ class Supervisor:
             self._take(job.step)
             if job.step.mode >= Mode.TOGETHER and not self._is_settled:
                 self._is_settled = True
-                _settle(device)
+                _settle(device, self._patience.for_cpus)
             self._gave_way = False
             try:
                 outcome = self._try(process, job)
@@ -133,12 +149,12 @@ class Supervisor:
 
     def _try(self, process: Child, job: child.Job) -> Row:
         process.send(child.measure, job)
-        outcome: Row = self._answer(process, self._deadline + (job.duration or 0), job.duration or 0)
+        outcome: Row = self._answer(process, self._patience.point + (job.duration or 0), job.duration or 0)
         if "status" in outcome:
             return outcome
         slowest = max(offers := self._seat.meet(outcome["sample_seconds"]))
         start = time.monotonic() + _START_SECONDS
-        return self._call(process, self._deadline + (job.duration or 0), child.go, start, slowest, len(offers))
+        return self._call(process, self._patience.point + (job.duration or 0), child.go, start, slowest, len(offers))
 
     def _take(self, step: Step) -> None:
         self._step = step
@@ -151,9 +167,12 @@ class Supervisor:
 
     def _answer(self, process: Child, seconds: float, planned: float = 0) -> Any:
         """A child that keeps other cards waiting is frozen until they are done. Only its own time counts."""
-        spent = 0.0
+        spent, latest = 0.0, max(seconds, DEADLINE_SECONDS)
         while not process.has_answered(look := min(_LOOK_SECONDS, seconds - spent)):
-            if (spent := spent + look) >= seconds:
+            spent += look
+            if seconds < latest and process.is_compiling():
+                seconds = min(seconds + look, latest)
+            if spent >= seconds:
                 raise ChildTimeout(f"no answer within {seconds:g} s")
             if self._seat.is_in_the_way(spent - planned):
                 self._gave_way = True
@@ -165,11 +184,11 @@ class Supervisor:
         return process.answer()
 
 
-def _settle(device: DeviceInfo) -> None:
+def _settle(device: DeviceInfo, seconds: float) -> None:
     """Wait a little for the CPUs that the measurement needs: a Prefect server works on after a task starts."""
     cpus = os.sched_getaffinity(0)
     needed = len(cpus) if device.is_cpu else min(2, len(cpus))
-    end = time.monotonic() + SETTLE_SECONDS
+    end = time.monotonic() + seconds
     while time.monotonic() < end:
         busy = psutil.cpu_percent(0.1 if needed == len(cpus) else 0.03, percpu=True)
         if len(cpus) - sum(percent for cpu, percent in enumerate(busy) if cpu in cpus) / 100 > needed - 0.3:

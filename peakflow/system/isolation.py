@@ -6,9 +6,10 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
 from peakflow.lake.schema import Status
@@ -16,7 +17,8 @@ from peakflow.outcomes import PointError
 
 T = TypeVar("T")
 
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_GET_NAME = 1, 15, 16
+_COMPILING = b"compiling"
 _REAP_SECONDS = 10  # a process stuck inside a driver may never be reaped
 
 
@@ -28,11 +30,18 @@ class ChildTimeout(ChildError):
     status = Status.TIMEOUT
 
 
+def python_command(module: str, *arguments: object) -> tuple[list[str], dict[str, str]]:
+    """The command that runs a module, and the environment in which it finds the same code as this process."""
+    path = os.pathsep.join(filter(None, sys.path))
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)], {"PYTHONPATH": path}
+
+
 def spawn(module: str, inherited: int, environment: Mapping[str, str], output: IO[bytes]) -> subprocess.Popen[bytes]:
     """Run a module that begins with `adopt()`. It dies with the calling thread, and does not get Ctrl-C."""
+    command, same_code = python_command(module, os.getpid(), inherited)
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, str(os.getpid()), str(inherited)],
-        env={**environment, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        command,
+        env={**environment, **same_code},
         pass_fds=[inherited],
         stdin=subprocess.DEVNULL,
         stdout=output,
@@ -50,11 +59,23 @@ def adopt() -> int:
     return inherited
 
 
-def kill(process: subprocess.Popen[bytes]) -> None:
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Let the parent see that this process waits for the host and not for a device. It shows as the process's name."""
+    prctl, name = ctypes.CDLL(None).prctl, ctypes.create_string_buffer(16)
+    prctl(_PR_GET_NAME, name)
+    prctl(_PR_SET_NAME, _COMPILING)
+    try:
+        yield
+    finally:
+        prctl(_PR_SET_NAME, name)
+
+
+def kill(process: subprocess.Popen[bytes], seconds: float = _REAP_SECONDS) -> None:
     """End a spawned process along with any compiler or linker that it started."""
     _signal(process, signal.SIGKILL)
     with suppress(subprocess.TimeoutExpired):
-        process.wait(_REAP_SECONDS)
+        process.wait(seconds)
 
 
 def _signal(process: subprocess.Popen[bytes], number: int) -> None:
@@ -70,9 +91,10 @@ def last_output(output: IO[bytes]) -> str:
 class Child:
     """A Python process that runs calls, one at a time, each with a deadline."""
 
-    def __init__(self, overrides: Mapping[str, str]) -> None:
+    def __init__(self, overrides: Mapping[str, str], seconds_to_end: float = _REAP_SECONDS) -> None:
         """`overrides` change the environment. An empty one removes its variable."""
         environment = {name: value for name, value in {**os.environ, **overrides}.items() if overrides.get(name) != ""}
+        self._seconds_to_end = seconds_to_end
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._pipe, theirs = Pipe()
         with theirs:
@@ -101,6 +123,11 @@ class Child:
             raise ChildError(error)
         return result
 
+    def is_compiling(self) -> bool:
+        with suppress(OSError):
+            return Path(f"/proc/{self._process.pid}/comm").read_bytes().strip() == _COMPILING
+        return False
+
     def freeze(self) -> None:
         _signal(self._process, signal.SIGSTOP)
 
@@ -117,7 +144,7 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
-        kill(self._process)
+        kill(self._process, self._seconds_to_end)
         self._pipe.close()
         self._output.close()
 

@@ -1,3 +1,10 @@
+-- Between the least that a healthy H100 or H200 gave, and four fifths of the most.
+create macro lake.measured_share(card) as case
+    when card.benchmark in ('compute.fp32', 'compute.fp64', 'compute.int32') then 0.88
+    when card.benchmark like 'matrix.%' and card.params['instruction'] = 'fastest' then 0.77
+    when card.benchmark = 'memory.read' then 0.82
+end;
+
 -- The least share of its hardware's limit that a healthy card reaches at a point. Null where the limit says nothing
 -- of its health: there the kernel, the card's design or its power cap holds the rate down. `card` names the row's table.
 create macro lake.least_share(card, part) as case
@@ -8,6 +15,9 @@ create macro lake.least_share(card, part) as case
     when part <> 'link' and list_contains(card.throttle_reasons, 'power_cap') and coalesce(card.power_limit_w, 0) <= 175
         then null
     when part = 'link' then if(card.benchmark like 'transfer._2_', 0.58, null)
+    -- Healthy cards of these two models have been measured, so there is no need to allow for another design.
+    when card.device in ('NVIDIA H100 80GB HBM3', 'NVIDIA H200') and card.power_limit_w >= 700 and card.mig is not true
+        and card.params['duration'] is null and lake.measured_share(card) is not null then lake.measured_share(card)
     -- These models run some instructions at a fraction of their architecture's rate.
     when regexp_matches(card.device, '\b(H20|H800|CMP|L40|L20|L2)\b|GTX 16|\bT[0-9]{3,4}\b')
         and (part = 'tensor' or card.benchmark = 'compute.fp64') then null

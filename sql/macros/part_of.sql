@@ -10,6 +10,8 @@ create macro part_of(benchmark, params, named := null) as case
         'cores',
         'tensor'
     )
+    when benchmark = 'burn' then if(params['precision'] in ('fp32', 'fp64'), 'cores', 'tensor')
+    when benchmark = 'memory.test' then 'memory'
     -- Caches run at the cores' clock.
     when benchmark like 'memory.%' then if(try_cast(params['size'] as hugeint) < 64 << 20, 'cores', 'memory')
     -- A short copy or vector takes as long as its launch.

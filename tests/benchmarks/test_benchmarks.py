@@ -12,6 +12,7 @@ from peakflow.benchmarks import catalogue, compute, matrix
 from peakflow.benchmarks.framework.dtypes import dtype_of
 from peakflow.benchmarks.framework.pattern import PERIOD, Pattern
 from peakflow.benchmarks.launch import Launches
+from peakflow.measure.child import Job
 from peakflow.outcomes import Unsupported, WrongResult
 from peakflow.units import MIB
 from tests.support.bench import measure, on_device, point
@@ -48,6 +49,8 @@ POINTS = [
         for kind in ("kernel", "readback", "launches")
         for dtype, size in (("fp32", 1), ("int32", 100_003))
     ),
+    ("memory.test", {"size": ODD_SIZE}),
+    ("burn", {"size": 128, "duration": 1}),
     ("gemm.kernel", {"size": 67}),
     ("gemm.roundtrip", {"size": 67, "pad": 3, "beta": 1.0}),
 ]
@@ -106,7 +109,7 @@ def test_every_benchmark_is_covered():
 def test_only_real_work_passes_the_check(info, name, axes):
     offered = is_offered(info, name, axes)
     found = point(info, name, **axes)
-    outcome = on_device(info, check_results, found.benchmark.prepare, found.params)
+    outcome = on_device(info, check_results, found.benchmark.prepare, Job.of(found).params)
     idle_passes = name.startswith("launch.")  # there, no launch made and none counted do agree
     assert outcome == (idle_passes, True) if offered else isinstance(outcome, str)
 

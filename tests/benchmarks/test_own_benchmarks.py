@@ -31,7 +31,7 @@ EXAMPLES = ROOT / "examples"
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(supervisor, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(supervisor, "_settle", lambda *_: None)
     copy = shutil.copytree(EXAMPLES, tmp_path / "a lab's kernels")
     edit(copy / "blur.py", "2**24", "10_007")
     return copy

@@ -24,7 +24,6 @@ from tests.support.processes import wait_until
 
 @pytest.fixture(autouse=True)
 def many_cores(monkeypatch):
-    monkeypatch.setattr(supervisor, "SETTLE_SECONDS", 0)
     monkeypatch.setattr(cards, "os", SimpleNamespace(sched_getaffinity=lambda _: range(16)))
 
 
@@ -47,7 +46,7 @@ def measured(run, tmp_path, deadline=60, tell=print):
     """For each card, what its points came to."""
     lake = new_lake(tmp_path / "lake")
     with run.spooled(lake):
-        run.measure_all(deadline, tell)
+        run.measure_all(supervisor.Patience(deadline, for_cpus=0), tell)
     return in_lake(lake)
 
 

@@ -10,6 +10,7 @@ from peakflow.errors import PeakflowError
 from peakflow.lake.publish import publish_spools
 from peakflow.measure import child
 from peakflow.measure.run import Run
+from peakflow.measure.supervisor import Patience
 from peakflow.sweeps.reader import load_sweep
 from peakflow.system.isolation import ChildTimeout
 from tests.support.faulty import registered, write_sweep
@@ -23,7 +24,7 @@ def measure(tmp_path, cpu):
         with registered():
             run = Run(load_sweep(write_sweep(tmp_path, *faults)), Inventory("node", [cpu], list(dead), []))
         with run.spooled(lake):
-            run.measure(cpu, deadline)
+            run.measure(cpu, Patience(deadline))
         publications = publish_spools()
         rows = query(lake, f"select status, reason, value from results where run_id = '{run.run_id}'")
         return rows, lambda: run.require_success(publications)

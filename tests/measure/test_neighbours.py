@@ -15,6 +15,7 @@ from peakflow.system.isolation import Child
 from tests.support import bench
 
 FP32 = partial(compute, "fp32")
+BRIEF = supervisor.Patience(for_others=2, for_cpus=0)
 
 
 def job(prepare=FP32):
@@ -22,14 +23,12 @@ def job(prepare=FP32):
 
 
 def statuses(device, *jobs):
-    return [row["status"] for row in supervisor.measure_jobs(device, jobs)]
+    return [row["status"] for row in supervisor.measure_jobs(device, jobs, BRIEF)]
 
 
 @pytest.fixture(autouse=True)
-def little_patience(monkeypatch):
+def free_device():
     bench.close()
-    monkeypatch.setattr(supervisor, "MAX_WAIT_SECONDS", 2)
-    monkeypatch.setattr(supervisor, "SETTLE_SECONDS", 0)
 
 
 @pytest.mark.parametrize(
@@ -45,14 +44,16 @@ def little_patience(monkeypatch):
 def test_a_job_occupies_a_gpu_and_an_idle_desktop_does_not(monkeypatch, cpu, computing, drawing, load, occupant):
     answers = {
         "nvmlInit": None,
-        "nvmlDeviceGetHandleByUUID": "card",
+        "nvmlDeviceGetHandleByPciBusId": "card",
         "nvmlDeviceGetComputeRunningProcesses": [SimpleNamespace(pid=pid) for pid in computing],
         "nvmlDeviceGetGraphicsRunningProcesses": [SimpleNamespace(pid=pid) for pid in drawing],
         "nvmlDeviceGetUtilizationRates": SimpleNamespace(gpu=load),
     }
     for name, answer in answers.items():
         monkeypatch.setattr(nvidia.nvml, name, lambda *_, answer=answer: answer)
-    assert neighbours.wait_until_free(replace(cpu, board=Board(uuid="GPU-1")), 0) == occupant
+    assert (
+        neighbours.wait_until_free(replace(cpu, pci_address="0000:04:00.0", board=Board(uuid="GPU-1")), 0) == occupant
+    )
 
 
 def test_telemetry_survives_nvmls_change_of_names(monkeypatch, cpu):
@@ -63,13 +64,13 @@ def test_telemetry_survives_nvmls_change_of_names(monkeypatch, cpu):
     monkeypatch.delattr(nvidia.nvml, "nvmlDeviceGetTemperature", raising=False)
     answers = {
         "nvmlInit": None,
-        "nvmlDeviceGetHandleByUUID": "card",
+        "nvmlDeviceGetHandleByPciBusId": "card",
         "nvmlDeviceGetTemperatureV": 61,
         "nvmlDeviceGetCurrentClocksThrottleReasons": 0x05,
     }
     for name, answer in answers.items():
         monkeypatch.setattr(nvidia.nvml, name, lambda *_, answer=answer: answer, raising=False)
-    load = nvidia.Sensors(replace(cpu, board=Board(uuid="GPU-1"))).load()
+    load = nvidia.NvidiaSensors("0000:04:00.0").load()
     assert load == {"clock_mhz": None, "temperature_c": 61, "power_w": None, "throttle_reasons": ["power_cap"]}
 
 
@@ -114,14 +115,14 @@ def test_on_a_real_gpu_anothers_context_makes_it_busy_until_it_leaves(info):
     with Child(dict(info.environment)) as other:
         other.call(child.open_bench, info, seconds=60)
         assert statuses(info, job(), job()) == ["busy", "busy"]
-        (row,) = supervisor.measure_jobs(info, [job()], tell=lambda _: other.__exit__())
+        (row,) = supervisor.measure_jobs(info, [job()], BRIEF, tell=lambda _: other.__exit__())
         assert row["status"] == "ok"
 
 
 def test_on_a_real_gpu_a_newcomer_disturbs(info):
     if info.is_cpu:
         pytest.skip("needs a GPU")
-    outcomes = supervisor.measure_jobs(info, [job()] * 3)
+    outcomes = supervisor.measure_jobs(info, [job()] * 3, BRIEF)
     assert next(outcomes)["status"] == "ok"
     with Child(dict(info.environment)) as other:
         other.call(child.open_bench, info, seconds=60)

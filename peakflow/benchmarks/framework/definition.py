@@ -34,6 +34,7 @@ class Trial:
     stopwatch_timer: str = "host"
     phases: Mapping[str, Launch] = field(default_factory=dict)  # one repeat as steps, to be timed apart
     blas_version: str | None = None
+    tested_bytes: int | None = None  # of a memory test
 
 
 def repeated(*launches: Launch) -> Callable[[int], None]:

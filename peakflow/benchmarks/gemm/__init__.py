@@ -34,7 +34,7 @@ MODES: dict[str, type[trips.RoundTrip]] = {
 LIBRARY = choice("library", list(LIBRARIES), None)
 
 
-def _open(device: Device, library: str, gemm: Gemm) -> Library:
+def open_library(device: Device, library: str, gemm: Gemm) -> Library:
     if gemm.real == np.float64:
         device.require("fp64")
     return LIBRARIES[library](device)
@@ -64,7 +64,7 @@ def _host_matrices(device: Device, kind: str, gemm: Gemm) -> list[Array]:
 def kernel(device: Device, library: str, **axes: Any) -> Trial:
     """A product of matrices that are on the device, any packing included. Counts 2mnk operations, complex 8mnk."""
     gemm = Gemm.from_axes(axes)
-    blas = _open(device, library, gemm)
+    blas = open_library(device, library, gemm)
     device.require_room(*(matrix.nbytes for matrix in gemm.matrices), host_bytes=gemm.c.nbytes)
     multiply, operands = blas.plan(gemm, 0), Operands(gemm)
     a, b, c = (pattern.buffer(device, x.nbytes) for pattern, x in zip(operands.patterns, gemm.matrices, strict=True))
@@ -100,7 +100,7 @@ def kernel(device: Device, library: str, **axes: Any) -> Trial:
 def round_trip(device: Device, memory: str, library: str, **axes: Any) -> Trial:
     """A product of host matrices, from the first upload until C is back. Counts 2mnk operations, complex 8mnk."""
     gemm, mode = Gemm.from_axes(axes), MODES[memory]
-    blas = _open(device, library, gemm)
+    blas = open_library(device, library, gemm)
     device.require_room(
         *(matrix.nbytes for matrix in mode.layout(gemm).matrices),
         host_bytes=sum(matrix.nbytes for matrix in gemm.matrices),

@@ -13,6 +13,7 @@ from peakflow.benchmarks.framework.search import fastest
 from peakflow.benchmarks.gemm.library import Multiply, scratch_matrices
 from peakflow.benchmarks.gemm.problem import Gemm
 from peakflow.outcomes import PointError, Unsupported
+from peakflow.system.isolation import compiling
 from peakflow.units import MIB
 
 WORKSPACE_BYTES = 32 * MIB  # what NVIDIA advises for Hopper
@@ -51,7 +52,8 @@ def _load() -> tuple[ctypes.CDLL, c_void_p]:
     for name in ("NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"):
         os.environ.pop(name, None)
     try:
-        library = ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cublasLt").abs_path)
+        with compiling():  # Half a gigabyte may have to come from a slow disk.
+            library = ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cublasLt").abs_path)
     except pathfinder.DynamicLibNotFoundError:
         raise Unsupported("cuBLAS is not installed; it comes with peakflow's `cuda` extra") from None
     library.cublasLtGetVersion.restype = c_size_t

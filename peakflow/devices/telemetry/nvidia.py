@@ -1,12 +1,14 @@
-"""What NVIDIA's management library knows of a card. It can hang on a sick one, so only children call it."""
+"""What NVIDIA's management library knows of a card."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from ctypes import byref
 from typing import Any
 
 import pynvml as nvml
 
-from peakflow.backends.info import Board, DeviceInfo
+from peakflow.backends.info import Board
+from peakflow.devices.telemetry.sensors import Counters, Sensors
 from peakflow.lake.schema import Row
 
 # Bits of the clock event reasons. Idleness is left out: it holds nothing back.
@@ -27,6 +29,29 @@ _PCIE_LINKS = {
     nvml.NVML_TOPOLOGY_NODE: "numa_node",
     nvml.NVML_TOPOLOGY_SYSTEM: "sockets",
 }
+# The fields of nvml.h that add up to each counter. They are numbers, since an old binding lacks the newer names.
+_FIELDS = {
+    "ecc_corrected": (3,),
+    "ecc_uncorrected": (4,),
+    "lifetime_ecc_corrected": (5,),
+    "lifetime_ecc_uncorrected": (6,),
+    "retired_pages": (29, 30),
+    "remap_pending": (31,),  # of a page, before Ampere
+    "nvlink_crc_errors": (38, 45),
+    "nvlink_replays": (52,),
+    "nvlink_recoveries": (59,),
+    "power_cap_s": (74,),
+    "memory_temperature_c": (82,),
+    "pcie_replays": (94,),
+    "pcie_recoveries": (169,),
+    "recovery_action": (230,),
+    "thermal_s": (269,),
+    "hardware_thermal_s": (270,),
+    "power_brake_s": (271,),
+}
+_VALUE_TYPES = ("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")
+_REMAPPED = ("rows_remapped_corrected", "rows_remapped_uncorrected", "remap_pending", "remap_failed")
+_MOST_XIDS = 1000
 
 
 def _ask(query: Callable[..., Any], *arguments: Any, then: Callable[[Any], Any] = lambda answer: answer) -> Any:
@@ -82,6 +107,8 @@ def _describe(card: Any, others: dict[str, Any]) -> Board:
         uuid=_ask(nvml.nvmlDeviceGetUUID, card),
         driver=_ask(nvml.nvmlSystemGetDriverVersion),
         serial=_ask(nvml.nvmlDeviceGetSerial, card),
+        vbios=_ask(nvml.nvmlDeviceGetVbiosVersion, card),
+        part_number=_ask(nvml.nvmlDeviceGetBoardPartNumber, card),
         power_limit_w=_ask(nvml.nvmlDeviceGetEnforcedPowerLimit, card, then=lambda mw: mw / 1000),
         ecc=_ask(nvml.nvmlDeviceGetEccMode, card, then=lambda modes: bool(modes[0])),
         mig=_ask(nvml.nvmlDeviceGetMigMode, card, then=lambda modes: bool(modes[0])),
@@ -93,21 +120,17 @@ def _describe(card: Any, others: dict[str, Any]) -> Board:
     )
 
 
-class Sensors:
-    """A card's present state, as columns of a row."""
-
-    def __init__(self, info: DeviceInfo) -> None:
+class NvidiaSensors(Sensors):
+    def __init__(self, pci_address: str, mig_instance: str | None = None) -> None:
         nvml.nvmlInit()
-        self._card = self._share = nvml.nvmlDeviceGetHandleByUUID(info.board.uuid)
-        if info.board.mig:  # jobs on the card's other instances are no concern of this one
-            self._share = _ask(nvml.nvmlDeviceGetHandleByUUID, f"MIG-{(info.uuid or '')[4:]}")
-
-    @classmethod
-    def of(cls, info: DeviceInfo) -> "Sensors | None":
-        return cls(info) if info.board.uuid else None
+        # Not by UUID, which fails if any card of the node has fallen off the bus.
+        self._card = self._share = nvml.nvmlDeviceGetHandleByPciBusId(pci_address)
+        if mig_instance:  # jobs on the card's other instances are no concern of this one
+            self._share = _ask(nvml.nvmlDeviceGetHandleByUUID, mig_instance)
+        self._events: Any = None
 
     def jobs(self) -> int | None:
-        """How many processes compute here, ours included. Those that also draw are a desktop's, and are left out."""
+        """Those that also draw are a desktop's, and are left out."""
         computing, drawing = (
             self._share and _ask(query, self._share)
             for query in (nvml.nvmlDeviceGetComputeRunningProcesses, nvml.nvmlDeviceGetGraphicsRunningProcesses)
@@ -120,6 +143,10 @@ class Sensors:
             nvml.nvmlDeviceGetUtilizationRates, self._share, then=lambda r: r.gpu
         )
         return percent
+
+    def free_bytes(self) -> int | None:
+        free: int | None = self._share and _ask(nvml.nvmlDeviceGetMemoryInfo, self._share, then=lambda info: info.free)
+        return free
 
     def load(self) -> Row:
         card = self._card
@@ -141,3 +168,37 @@ class Sensors:
             "pcie_generation": _ask(nvml.nvmlDeviceGetCurrPcieLinkGeneration, card),
             "pcie_width": _ask(nvml.nvmlDeviceGetCurrPcieLinkWidth, card),
         }
+
+    def counters(self) -> Counters:
+        card, wanted = self._card, [field for fields in _FIELDS.values() for field in fields]
+        answers = _ask(nvml.nvmlDeviceGetFieldValues, card, wanted) or []
+        values = {one.fieldId: getattr(one.value, _VALUE_TYPES[one.valueType]) for one in answers if not one.nvmlReturn}
+        found = {
+            name: sum(known) / (1e9 if name.endswith("_s") else 1)
+            for name, fields in _FIELDS.items()
+            if (known := [values[field] for field in fields if field in values])
+        }
+        found |= zip(_REMAPPED, _ask(nvml.nvmlDeviceGetRemappedRows, card) or (), strict=False)
+        sram = nvml.c_nvmlEccSramErrorStatus_v1_t()
+        if _ask(nvml.nvmlDeviceGetSramEccErrorStatus, card, byref(sram)) is not None:
+            found["sram_threshold_exceeded"] = sram.bThresholdExceeded
+        links = [_ask(nvml.nvmlDeviceGetNvLinkState, card, link) for link in range(nvml.NVML_NVLINK_MAX_LINKS)]
+        if any(state is not None for state in links):
+            found["nvlinks_up"] = links.count(nvml.NVML_FEATURE_ENABLED)
+        if not found.get("memory_temperature_c"):  # A card with no such sensor says 0.
+            found.pop("memory_temperature_c", None)
+        return {name: float(value) for name, value in found.items()}
+
+    def listen(self) -> None:
+        with suppress(nvml.NVMLError):
+            events = nvml.nvmlEventSetCreate()
+            nvml.nvmlDeviceRegisterEvents(self._card, nvml.nvmlEventTypeXidCriticalError, events)
+            self._events = events
+
+    def xids(self) -> list[int] | None:
+        if self._events is None:
+            return None
+        numbers: list[int] = []
+        while len(numbers) < _MOST_XIDS and (event := _ask(nvml.nvmlEventSetWait_v2, self._events, 0)):
+            numbers.append(event.eventData)
+        return sorted(set(numbers))

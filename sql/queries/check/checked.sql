@@ -3,7 +3,8 @@ create or replace temp macro checked_columns(name) as table
 select
     series, run_id, measured_at, date_is_guess, machine, device, device_id, pci_address, serial, compute_units, mig,
     backend, platform, source, method, benchmark, params, timer, part, unit, higher_is_better, value, status, reason,
-    hardware_limit, launch_shape, power_limit_w, throttle_reasons, pcie_generation, pcie_width, device_kind
+    hardware_limit, launch_shape, power_limit_w, throttle_reasons, pcie_generation, pcie_width, device_kind,
+    pcie_slot_width, sweep
 from query_table(name);
 
 -- The table `reported`: one row per series that the check watches, with its latest row of any status.
@@ -106,6 +107,7 @@ select
     position, head, method_order, dated, point, peers, series, hash(run_id) as run, measured_at, date_is_guess,
     is_misdated, is_archived, is_dropped, head <> position as is_replaced,
     machine, device, device_id, pci_address, serial, backend, source, benchmark, params, part, unit,
+    pcie_width, pcie_slot_width, sweep,
     value, status, reason, last_digit, least_share::double as least_share,
     if(higher_is_better, 1, -1) as sign,
     hash(device_id, source, part, is_dropped, is_misdated) as card_part,

@@ -21,6 +21,8 @@ suspects as materialized (
     select * from failing left join worked using (point)
     where last_ok_at is not null or (source = 'peakflow' and in_trouble(status) and (
         status = 'wrong'
+        -- No healthy card takes long over these points.
+        or (status = 'timeout' and sweep = 'health')
         or benchmark = lake.discovery_benchmark()
         or peers in (select peers from checked where status = 'ok')
     )) or (is_misdated and in_trouble(status) and series in (select series from checked where status = 'ok'))

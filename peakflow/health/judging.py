@@ -1,6 +1,7 @@
 """Runs the check on rows that are in no lake."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from peakflow.checking.findings import Finding, State
 from peakflow.checking.search import VIEWS, find
@@ -13,6 +14,7 @@ from peakflow.system.scratch import scratch_folder
 
 class Judge:
     def __init__(self) -> None:
+        import_module("pandas")  # Arrow imports it at the first query, and now there is time.
         self._connection = open_duckdb()
         # One thread is the quickest for so few rows, and takes the least from the node's jobs.
         self._connection.execute("set threads = 1;" + views.foundation() + views.definitions(VIEWS))

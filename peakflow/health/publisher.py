@@ -15,7 +15,7 @@ from peakflow.lake.schema import Row
 from peakflow.system.isolation import python_command
 from peakflow.system.threads import in_background
 
-_NAME_SECONDS = 5
+_LAKE_SECONDS = 5
 _LIFE_SECONDS = 60  # after its last rows, or one would be left behind by each check while the lake hangs
 
 
@@ -70,16 +70,15 @@ def _serve(pipe: "Connection[Any, Any]", lake: Lake, is_named: bool) -> None:
 
     def publish() -> None:  # In a thread, so that a lake which hangs keeps no rows out of the spool.
         while run_id := spooled.get():
-            with suppress(PeakflowError):  # The publication names the same cause.
-                prepare_lake(lake)
             # Packing would need the machine's lock, and take it from the next check.
             own = [str(one) for one in publish_spools(packing=None) if one.run_id == run_id]
             _answer(pipe, own[0] if own else f"run {run_id} is published")
 
     publishing = in_background(publish)
     while rows := received.get():
-        with suppress(Exception):
-            rows = [_renamed(row, name.result(_NAME_SECONDS) or row["machine"]) for row in rows]
+        with suppress(Exception):  # The publication will name the cause.
+            in_background(lambda: prepare_lake(lake)).result(_LAKE_SECONDS)
+            rows = [_renamed(row, name.result(_LAKE_SECONDS) or row["machine"]) for row in rows]
         try:
             with Spool.begin(lake, rows[0]["run_id"], rows):
                 pass

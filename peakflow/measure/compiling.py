@@ -40,7 +40,7 @@ def compile_ahead(batches: Sequence[Batch]) -> None:
             ):
                 keys.append(key)
                 count = min(len(jobs) // _JOBS_FOR_A_HELPER, cpus // 2, _MOST_HELPERS, device.memory_bytes // (2 * GIB))
-                shares += [(device, jobs[number::count]) for number in range(count) if count > 1]
+                shares += [(device, jobs[number::count]) for number in range(count)]
         with ThreadPoolExecutor(len(shares) or 1) as pool:
             list(pool.map(lambda share: _compile_in_child(*share), shares))
         for key in keys:

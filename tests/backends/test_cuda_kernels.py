@@ -10,6 +10,7 @@ import pytest
 from peakflow.backends import source
 from peakflow.backends.device import Buffer, Device, Kernel
 from peakflow.benchmarks import catalogue
+from peakflow.measure.child import Job
 from peakflow.outcomes import PointError, Unsupported, WrongResult
 from peakflow.sweeps.points import Point
 from tests.benchmarks.test_benchmarks import POINTS

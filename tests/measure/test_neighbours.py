@@ -77,6 +77,8 @@ def test_telemetry_survives_nvmls_change_of_names(monkeypatch, cpu):
 def test_the_load_of_an_amd_gpu_comes_from_the_kernel(monkeypatch, tmp_path, cpu):
     monkeypatch.setattr(bus, "ROOT", tmp_path)
     (folder := tmp_path / "sys/bus/pci/devices/0000:03:00.0").mkdir(parents=True)
+    (tmp_path / "amdgpu").mkdir()
+    (folder / "driver").symlink_to(tmp_path / "amdgpu")
     (folder / "gpu_busy_percent").write_text("97\n")
     assert "97% load" in neighbours.wait_until_free(replace(cpu, pci_address=folder.name), 0)
 

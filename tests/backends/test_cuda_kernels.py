@@ -60,7 +60,7 @@ def compile_points(device, points):
     for name, axes in points:
         found = point(device.info, name, **axes)
         with suppress(Unsupported, WrongResult), device.scope():
-            trial = found.benchmark.prepare(device, **found.params)
+            trial = found.benchmark.prepare(device, **Job.of(found).params)
             trial.poison()
             trial.check(1)
 

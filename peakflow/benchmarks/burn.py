@@ -47,6 +47,7 @@ def burn(device: Device, precision: str, size: int) -> Trial:
     gemm = Gemm.from_axes(product)
     blas = open_library(device, product["library"], gemm)
     device.require_room(*(matrix.nbytes for matrix in (*gemm.matrices, gemm.c)), host_bytes=gemm.c.nbytes)
+    compare = device.kernel("burn.cl", "compare_product", {"GROUP_SIZE": info.group_size})
     bind, operands = blas.plan(gemm, 0), Operands(gemm)
     a, b, c = (pattern.buffer(device, x.nbytes) for pattern, x in zip(operands.patterns, gemm.matrices, strict=True))
     multiply, reference = bind(a, b, c), device.allocate(c.nbytes)
@@ -56,7 +57,6 @@ def burn(device: Device, precision: str, size: int) -> Trial:
     operands.c.fill(device, c)
 
     groups, elements, numbers = 8 * info.compute_units, c.nbytes // _ELEMENT_BYTES, count(1)
-    compare = device.kernel("burn.cl", "compare_product", {"GROUP_SIZE": info.group_size})
     tally = Tally(device, groups * info.group_size, details=1)
 
     def run(repeats: int) -> None:

@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 from prefect.client.schemas.objects import State
 
-from peakflow.devices.discovery import discover
 from peakflow.flows import flow
 from peakflow.lake.location import Lake
-from peakflow.lake.machine_name import machine_name
 from peakflow.lake.publish import publish_spools
+from peakflow.measure.known_devices import discover_for
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run, listed
 from peakflow.system.signals import Interrupted, interruptible
@@ -33,8 +32,7 @@ def sweep(
     with machine_lock(tell):
         if skipped := skip_if_missed():
             return skipped
-        name = machine_name(target, machine)
-        inventory = discover_devices(lambda: discover(name).expecting(gpus).select(listed(device)))
+        inventory = discover_devices(lambda: discover_for(target, machine).expecting(gpus).select(listed(device)))
         run = Run(points, inventory, timer, one_at_a_time=one_at_a_time)
         announce(run.run_id)
         return _measure_and_publish(run, target)

@@ -20,25 +20,47 @@ from peakflow.display.tables import as_markdown
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.connection import explaining, open_snapshot
 from peakflow.lake.location import Lake
+from peakflow.system import folders
+from peakflow.system.locks import lock_file
 
-_MOST_IN_A_MESSAGE = 10
+_MOST_IN_A_MESSAGE, _MOST_IN_FULL = 10, 100
 
 
 @task(name="check", cache_policy=NO_CACHE)
 def check_lake(lake: Lake) -> CheckResult:
-    return run_check(lake)
+    return run_check(lake, with_cards=True)
 
 
 @task(name="alert", cache_policy=NO_CACHE)
 def alert(lake: Lake, result: CheckResult, notify: str | None) -> None:
     """Leave an artifact, emit an event for each new group, and send those in one message through the block."""
     groups = [group for group in result.groups if group.is_trouble]
-    with open_snapshot(lake, ["notes"], history=False) as connection, explaining(lake):
-        announced, notified = FindingNotes(connection, ANNOUNCED), FindingNotes(connection, NOTIFIED)
+    _leave_artifact(groups, result)
+    folders.node_state().mkdir(parents=True, exist_ok=True)
+    with lock_file(folders.node_state() / "alert.lock"):  # A fleet run and a scheduled check may find the same.
+        _send_new(lake, groups, notify)
+
+
+def _leave_artifact(groups: list[Group], result: CheckResult) -> None:
+    """Prefect's UI cuts off a table's long cells, so the description has the findings in full."""
     table = [{"id": group.id, "finding": headline(group), "details": " | ".join(details(group))} for group in groups]
     verdict = f"Trouble: {len(groups)}" if groups else "No trouble found" if result.is_complete else "Could not tell"
-    create_table_artifact(table, key="check", description="\n\n".join([verdict, *map(as_markdown, result.remarks)]))
+    findings = (
+        "\n".join(
+            [
+                f"**{as_markdown(headline(group))}** ({group.id})\n",
+                *(f"- {as_markdown(text)}" for text in details(group)),
+            ]
+        )
+        for group in groups[:_MOST_IN_FULL]
+    )
+    description = "\n\n".join([verdict, *findings, *map(as_markdown, result.remarks)])
+    create_table_artifact(table, key="check", description=description)
 
+
+def _send_new(lake: Lake, groups: list[Group], notify: str | None) -> None:
+    with open_snapshot(lake, ["notes"], history=False) as connection, explaining(lake):
+        announced, notified = FindingNotes(connection, ANNOUNCED), FindingNotes(connection, NOTIFIED)
     # Events and messages are noted separately, after sending, so a failed message is sent again without its events.
     if new := unsent_alerts(groups, announced):
         for group in new:

@@ -54,12 +54,16 @@ def skip_if_missed() -> State[Any] | None:
 
 def find_sweep(name: str) -> Sweep:
     """A sweep that came with the deployment, or else one of this machine."""
-    if (run := _deployed_run()) and run.deployment_id:
-        with run_client() as client:
-            schema = client.read_deployment(run.deployment_id).parameter_openapi_schema or {}
-        if text := schema.get(names.SWEEP_FILES, {}).get(name):
-            return parse_sweep(name, text, place=name)
-    return load_sweep(name)
+    text = deployed_schema().get(names.SWEEP_FILES, {}).get(name)
+    return parse_sweep(name, text, place=name) if text else load_sweep(name)
+
+
+def deployed_schema() -> dict[str, Any]:
+    """Where `deploy` keeps what is no parameter."""
+    if not (run := _deployed_run()) or not run.deployment_id:
+        return {}
+    with run_client() as client:
+        return client.read_deployment(run.deployment_id).parameter_openapi_schema or {}
 
 
 def announce(run_id: str) -> None:

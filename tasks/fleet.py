@@ -12,22 +12,20 @@ from prefect import get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import WorkerFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
 from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from peakflow.cluster import names
-from peakflow.cluster.outcome import FleetOutcome, NodeOutcome, assess
+from peakflow.cluster.outcome import FleetOutcome, NodeOutcome, assess, described
 from peakflow.cluster.prefect_internals import cause_of_failure
-from peakflow.cluster.records import lab_deployments, pages, presumed_dead_since, read_runs
+from peakflow.cluster.records import lab_deployments, online_workers, presumed_dead_since, read_runs
 from peakflow.errors import UsageError
 from peakflow.lake.location import Lake
 from peakflow.tasks.deployed import run_client
 
 POLL_SECONDS = 2
-MOST_NAMED = 5
 # Time for a node to finish a reboot. After it, one dead node does not hold up the result until the deadline.
 OFFLINE_GRACE = timedelta(minutes=5)
 REVIVAL_GRACE = timedelta(minutes=1)  # for a worker to report that a run which was marked as crashed still lives
@@ -66,7 +64,7 @@ def wait_for_nodes(started: dict[str, UUID | None], deadline_minutes: float) -> 
                 awaited = {node: run for node, run in runs.items() if not _has_ended(run)}
                 if is_over or not awaited:
                     return [_outcome(node, runs.get(node)) for node in started]
-                if told != (told := _described(awaited)):
+                if told != (told := described({node: run.state_name for node, run in awaited.items()})):
                     get_run_logger().info("waiting for %s", told)
             except HTTPError as error:
                 if is_over:
@@ -81,8 +79,9 @@ def compare_nodes(lake: Lake, nodes: list[NodeOutcome]) -> FleetOutcome:
     summary = "\n".join(f"    {line}" for line in outcome.summary())  # indented, Markdown leaves it as it is
     create_table_artifact(outcome.table, key="fleet", description=f"{outcome.state}\n\n{summary}")
     results = [
-        {"node": n.node, "result": outcome.result_of(n), "state": n.state, "why": n.problem, "run_id": n.run_id}
-        for n in nodes
+        {"node": one.node, "result": outcome.result_of(one), "state": one.state, "why": one.problem or one.held_up}
+        | {"run_id": " ".join(one.run_ids) or None}
+        for one in outcome.nodes
     ]
     create_table_artifact(results, key="fleet-nodes", description="What each node gave")
     return outcome
@@ -100,20 +99,12 @@ def _has_ended(run: FlowRun) -> bool:
     return bool(run.state and run.state.is_final())
 
 
-def _described(awaited: dict[str, FlowRun]) -> str:
-    if len(awaited) > MOST_NAMED:
-        return f"{len(awaited)} nodes"
-    return ", ".join(f"{node} ({run.state_name})" for node, run in awaited.items())
-
-
 def _cancel_waiting(client: SyncPrefectClient, runs: dict[str, FlowRun], is_over: bool) -> dict[str, FlowRun]:
     """Cancel the runs that still wait: all at the deadline, and before it those of offline nodes."""
     waiting = {node: run for node, run in runs.items() if run.state and run.state.is_scheduled()}
     if not waiting:
         return {}
-    is_online = WorkerFilter.model_validate({"status": {"any_": ["ONLINE"]}})
-    workers = pages(client.read_workers_for_work_pool, work_pool_name=names.POOL, worker_filter=is_online)
-    online = {worker.name for worker in workers}
+    online = online_workers(client)
     cancelled = {}
     for node, run in waiting.items():
         if is_over or node not in online:
@@ -133,4 +124,4 @@ def _outcome(node: str, run: FlowRun | None) -> NodeOutcome:
         problem = cause_of_failure(state.message or str(state.name))
     else:
         problem = "it was still running at the deadline"
-    return NodeOutcome(node, str(state.name), run_id, problem)
+    return NodeOutcome(node, str(state.name), (run_id,) if run_id else (), problem)

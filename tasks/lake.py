@@ -10,6 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import Publication, publish_spools
+from peakflow.lake.schema import Row
 from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run
 from peakflow.tasks.deployed import tell
@@ -41,11 +42,14 @@ def import_folder(folder: str, lake: Lake) -> int:
 # No retries: Prefect's client has its own, and a lost server would be waited for several times over.
 @task(name="table", cache_policy=NO_CACHE)
 def leave_table(run: Run) -> None:
-    table = [{name: _cell(row.get(name)) for name in _SHOWN} for row in run.rows]
+    numbers = {card.device_id: card.index for card in run.cards}
+    table = [_shown(row, numbers.get(row["device_id"])) for row in run.results()]
     create_table_artifact(table, key="sweep", description=f"Run {run.run_id}")
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, dict):
-        return " ".join(f"{name}={setting}" for name, setting in value.items())
-    return value
+def _shown(row: Row, card: int | None) -> Row:
+    """Equal cards differ by their number and address."""
+    shown: Row = {"card": " ".join(str(part) for part in (card, row["pci_address"]) if part is not None)}
+    shown |= {name: row.get(name) for name in _SHOWN}
+    shown["params"] = " ".join(f"{name}={setting}" for name, setting in row["params"].items())
+    return shown | {"value": row.get("value") and float(f"{row['value']:.5g}")}

@@ -6,7 +6,8 @@ from prefect.cache_policies import NO_CACHE
 
 from peakflow.checking.result import CheckResult
 from peakflow.lake.location import Lake
-from peakflow.report.publish import LATEST, publish_page
+from peakflow.report.metrics import metrics_text
+from peakflow.report.publish import LATEST, METRICS, publish_page
 
 
 @task(name="publish report", cache_policy=NO_CACHE)
@@ -17,3 +18,8 @@ def publish_report(lake: Lake, check: CheckResult | None = None) -> str:
     where = f"This report, and the newest:\n\n    {url}\n    {lake.url}/{LATEST}"
     create_link_artifact(url.replace(" ", "%20"), link_text="Report", key="report", description=where)
     return url
+
+
+@task(name="publish metrics", cache_policy=NO_CACHE)
+def publish_metrics(lake: Lake, check: CheckResult) -> None:
+    lake.write(METRICS, metrics_text(check))

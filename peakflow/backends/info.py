@@ -65,11 +65,13 @@ class DeviceInfo:
     pci_address: str | None = None
     uuid: str | None = None
     vendor_id: int = 0  # on the PCI bus; OpenCL only
+    former_name: str | None = None  # by which release 0.2 knew it, if not by this name or address
     peers: tuple[Peer, ...] = ()
 
     # Added by discovery
     environment: tuple[tuple[str, str], ...] = ()  # under which `locator` holds
     device_id: str = ""
+    former_id: str | None = None
     index: int = 0  # of the physical device
     numa_node: int | None = None
     slot_width: int | None = None  # the PCIe lanes that the card and its slot both have

@@ -1,5 +1,6 @@
 """The OpenCL back end, through PyOpenCL."""
 
+import ctypes
 import operator
 import re
 from collections.abc import Sequence
@@ -15,8 +16,13 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import BUILD_OPTIONS, in_file_lines
 from peakflow.outcomes import CompileError, PointError, UnknownKernel, Unsupported
 from peakflow.system import host
+from peakflow.units import MIB
 
 _FEATURES = {"cl_khr_fp64": "fp64", "cl_khr_fp16": "fp16", "cl_khr_integer_dot_product": "int8_dot"}
+_PCI_BUS_INFO, _INTEL = 0x410F, 0x8086
+_MESA_VERSIONS = re.compile(r" \([^()]*\b(LLVM|DRM) [^()]*\)$")  # which change with every kernel
+# AMD's drivers tell the first cache. Behind it, these chips have up to so much.
+_LAST_CACHES = {r"gfx9[45]": 256 * MIB, r"gfx1(03|10|20)|navi[234]\d": 128 * MIB}
 _PLACEMENTS = {
     "device": 0,
     "alloc_host_ptr": cl.mem_flags.ALLOC_HOST_PTR,
@@ -54,14 +60,19 @@ def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo:
     extensions = device.extensions.split()
     kind = "gpu" if device.type & cl.device_type.GPU else "cpu" if device.type & cl.device_type.CPU else "accelerator"
     # PoCL's name for a CPU changes with its version, and an identity must not.
-    name = host.cpu_model() if kind == "cpu" else device.name.strip()
+    name = host.cpu_model() if kind == "cpu" else _MESA_VERSIONS.sub("", listed := device.name.strip())
+    former_name = host.unnamed_cpu() if kind == "cpu" else listed
     capability, pci_address = 0, None
     if "cl_nv_device_attribute_query" in extensions:
         capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
         pci_address = f"{device.pci_domain_id_nv:04x}:{device.pci_bus_id_nv:02x}:{device.pci_slot_id_nv:02x}.0"
+        former_name = None
     elif "cl_amd_device_attribute_query" in extensions and kind == "gpu":
-        name, place = device.board_name_amd or name, device.topology_amd
-        pci_address = f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function}"
+        name, place, former_name = device.board_name_amd or name, device.topology_amd, None
+        pci_address = f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function}"  # Discovery finds the domain.
+    elif "cl_khr_pci_bus_info" in extensions and kind != "cpu":
+        pci_address = _pci_address(device)
+    last_cache = next((nbytes for chips, nbytes in _LAST_CACHES.items() if re.search(chips, device.name)), 0)
     features = {_FEATURES[extension] for extension in extensions if extension in _FEATURES}
     return DeviceInfo(
         backend="opencl",
@@ -73,7 +84,7 @@ def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo:
         compute_units=device.max_compute_units,
         memory_bytes=device.global_mem_size,
         max_allocation_bytes=device.max_mem_alloc_size,
-        cache_bytes=device.global_mem_cache_size,
+        cache_bytes=max(device.global_mem_cache_size, last_cache * (kind == "gpu")),
         local_memory_bytes=device.local_mem_size,
         max_group_size=device.max_work_group_size,
         simd_bytes=4 * device.native_vector_width_float,
@@ -82,7 +93,18 @@ def _describe(device: Any, locator: tuple[int, int]) -> DeviceInfo:
         compute_capability=capability,
         pci_address=pci_address,
         vendor_id=device.vendor_id,
+        former_name=former_name if pci_address or former_name != name else None,
     )
+
+
+def _pci_address(device: Any) -> str | None:
+    """PyOpenCL does not wrap this query. A handle points to its driver's functions, of which this is the fourth."""
+    table = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p)))[0]
+    arguments = ctypes.c_void_p, ctypes.c_uint, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_void_p
+    place = (ctypes.c_uint32 * 4)()
+    if ctypes.CFUNCTYPE(ctypes.c_int, *arguments)(table[3])(device.int_ptr, _PCI_BUS_INFO, 16, place, None):
+        return None
+    return "{:04x}:{:02x}:{:02x}.{}".format(*place)
 
 
 def open_device(info: DeviceInfo) -> Device:
@@ -180,6 +202,8 @@ class OpenclDevice(Device):
     def build_program(self, program: str) -> Any:
         if program not in self._programs:
             options = [*BUILD_OPTIONS["opencl"], *["-cl-kernel-arg-info"] * bool(self.own_kernels)]
+            if self.info.vendor_id == _INTEL and "int8_dot" in self.info.features and "#define INT8_DOT 1" in program:
+                options.append("-cl-std=CL3.0")  # without which it does not declare the dot product
             try:
                 self._programs[program] = cl.Program(self._context, program).build(options)
             except cl.Error as error:

@@ -42,12 +42,12 @@ def burn(device: Device, precision: str, size: int) -> Trial:
     """Multiplies two random matrices again and again, for 60 seconds by default. The host checks the first product,
     and the device compares each later one with it, bit for bit. Counts 2mnk operations."""
     info = device.info
+    compare = device.kernel("burn.cl", "compare_product", {"GROUP_SIZE": info.group_size})
     defaults = {axis.name: axis.default for axis in AXES if axis.default is not None}
     product = resolve(defaults | {"precision": precision, "size": size})
     gemm = Gemm.from_axes(product)
     blas = open_library(device, product["library"], gemm)
     device.require_room(*(matrix.nbytes for matrix in (*gemm.matrices, gemm.c)), host_bytes=gemm.c.nbytes)
-    compare = device.kernel("burn.cl", "compare_product", {"GROUP_SIZE": info.group_size})
     bind, operands = blas.plan(gemm, 0), Operands(gemm)
     a, b, c = (pattern.buffer(device, x.nbytes) for pattern, x in zip(operands.patterns, gemm.matrices, strict=True))
     multiply, reference = bind(a, b, c), device.allocate(c.nbytes)

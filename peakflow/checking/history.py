@@ -33,6 +33,8 @@ class Day(NamedTuple):
     ended: int
     machine: str
     driver: str | None
+    has_job: bool  # of a scheduler
+    is_by_chance: bool  # Whether it was measured only because a scheduler or `health` found it free.
 
 
 class Span(NamedTuple):

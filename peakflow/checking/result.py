@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from duckdb import DuckDBPyConnection
 
+from peakflow.checking.cards import Card, cards_of
 from peakflow.checking.expectation import Expectation
 from peakflow.checking.findings import Finding, Group, Kind
 from peakflow.checking.grouping import group, narrowed
@@ -34,6 +35,7 @@ class CheckResult:
     remarks: list[str]  # What was checked, so that nobody takes an unchecked machine for a healthy one.
     # False if files of the lake are damaged, or the results are too few to accept a machine, or cards by a table.
     is_complete: bool
+    cards: Sequence[Card] = ()  # if they were asked for
 
     def rows(self) -> tuple[list[str], Rows]:
         first, last = attrgetter(*_COLUMNS), attrgetter(*_AFTER_ID)
@@ -52,6 +54,7 @@ def run_check(
     machine: str | None = None,
     least_effect_pct: float | None = None,
     expectations: Sequence[Expectation] = (),
+    with_cards: bool = False,
 ) -> CheckResult:
     start = None if since is None else parse_moment("--since", since, time.min)
     least_effect = None if least_effect_pct is None else _least_effect(least_effect_pct)
@@ -66,6 +69,7 @@ def run_check(
         if machine is not None:
             _refuse_unknown(connection, machine)
         unknowns, gaps = list(coverage.unknowns(machine)), list(coverage.gaps(machine, findings))
+        cards = cards_of(coverage, findings) if with_cards else ()
         if lost := lost_files(connection):
             gaps.append(f"{counted(len(lost), 'file')} of the lake could not be read, such as {lost[0]}")
         remarks = [*coverage.remarks(machine), *unknowns, *gaps]
@@ -75,7 +79,7 @@ def run_check(
     if older := sum(one.is_trouble for one in narrowed(groups, lambda finding: not is_recent(finding))):
         remarks.append(f"--since leaves out older trouble that is still open: {older:,}")
     is_complete = not gaps and (machine is None or not unknowns)
-    return CheckResult(narrowed(groups, is_recent), remarks, is_complete)
+    return CheckResult(narrowed(groups, is_recent), remarks, is_complete, cards)
 
 
 def _least_effect(percent: float) -> float:

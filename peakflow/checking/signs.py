@@ -46,8 +46,9 @@ def signs_of(reading: Row, usual_nvlinks: float = 0) -> Iterator[Sign]:
     """The gravest first."""
     now, added = dict(reading["counters"] or ()), dict(reading["counters_added"] or ())
     yield from _in_memory(now)
-    if (advice := int(now.get("recovery_action", 0))) in _RECOVERY:
-        yield Sign("recovery_action", None, f"the driver asks for {_RECOVERY[advice][0]}", _RECOVERY[advice][1])
+    if advice := int(now.get("recovery_action", 0)):
+        wish, action = _RECOVERY.get(advice, (f"recovery action {advice}", REBOOT))
+        yield Sign("recovery_action", None, f"the driver asks for {wish}", action)
     for number in sorted(_XIDS.keys() & set(reading["xids"] or ())):
         meaning, part, action = _XIDS[number]
         yield Sign(f"xid_{number}", part, f"Xid {number}: {meaning}", action)

@@ -94,9 +94,11 @@ def _against(present: Present, reference: Reference, is_used: NDArray[np.bool_])
     # Most series have no slow run at all, and a median can be slow only if one of its series is.
     is_suspect = is_used & present.is_judged & (reference.level - present.worst >= reference.least)
     run = history.column("run")
+    # The points of `health` are few, and chosen so that every design gets near its limit.
+    stands_alone = (history.column("sweep") == "health") & (reference.against is Against.LIMIT)
     for scope in _SCOPES[reference.against]:
         if reference.against is Against.LIMIT and scope != "card_part":
-            is_suspect &= history.of_parts("is_standard") > 0
+            is_suspect &= (history.of_parts("is_standard") > 0) | stands_alone
         if scope == "position":
             groups = list(np.flatnonzero(is_suspect)[:, None])
         else:
@@ -107,7 +109,7 @@ def _against(present: Present, reference: Reference, is_used: NDArray[np.bool_])
             groups = split_by(keys, known[is_wanted])
             # What a newer run has not measured again says nothing of the present.
             groups = [group[run[group] == run[group[present.last[group].argmax()]]] for group in groups]
-            groups = [group for group in groups if len(group) > (scope == "card_benchmark")]
+            groups = [group for group in groups if len(group) > (scope == "card_benchmark") or stands_alone[group[0]]]
         if groups:
             yield from _judge_groups(present, reference, groups, scope)
 

@@ -1,5 +1,7 @@
 """`peakflow server`, `peakflow deploy` and `peakflow worker`. Each sets Prefect up before it imports it."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,18 +16,29 @@ def server(
         str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines in.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="Of both the API and the UI.")] = 4200,
+    cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The lab's certificate and its chain. Default: one is made.")
+    ] = None,
+    key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its key, if that is not in the same file.")] = None,
+    plain_http: Annotated[
+        bool, typer.Option("--plain-http", help="Use no TLS beyond loopback, since a proxy in front does.")
+    ] = False,
 ) -> None:
     """Run the lab's Prefect server and UI.
 
     It always has a password, and it runs the fleet flows too.
     """
     from peakflow.cluster.access import server_home
+    from peakflow.cluster.certificates import read_certificate
     from peakflow.cluster.settings import FLEET_DEFAULTS, load_prefect
 
+    if (key and not cert) or (cert and plain_http):
+        raise UsageError("--key needs --cert, and neither goes with --plain-http")
+    certificate = read_certificate(cert, key or cert) if cert else None
     load_prefect(FLEET_DEFAULTS, server_home())
     from peakflow.cluster.server import serve
 
-    serve(host, port)
+    serve(host, port, certificate, plain_http)
 
 
 def deploy(
@@ -80,3 +93,10 @@ def worker(
             work_for_fleet(client)
         else:
             work_as_node(client, machine)
+
+
+def job() -> None:
+    """What a Slurm job of the lab runs. Its script says on standard input what to measure."""
+    from peakflow.cluster.slurm.job import run_job
+
+    run_job(sys.stdin.read())

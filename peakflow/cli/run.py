@@ -30,14 +30,14 @@ def run(
     """Measure a sweep on this machine, and add it to the lake."""
     from peakflow.cli.run_display import print_plan, showing_progress
     from peakflow.cluster.local import starting
-    from peakflow.devices.discovery import Inventory, discover
+    from peakflow.devices.discovery import Inventory
     from peakflow.lake.location import Lake
-    from peakflow.lake.machine_name import machine_name
+    from peakflow.measure.known_devices import discover_for
     from peakflow.measure.run import Run
     from peakflow.sweeps.reader import load_sweep
 
     def find_devices() -> Inventory:
-        return discover(machine_name(target, machine)).expecting(gpus).select(device or [])
+        return discover_for(target, machine).expecting(gpus).select(device or [])
 
     points, target = load_sweep(sweep).only(only or []), Lake.named(lake)
     if dry_run:

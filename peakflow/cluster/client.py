@@ -2,15 +2,16 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
 from prefect import get_client, settings
 from prefect.client.orchestration import SyncPrefectClient
 
-from peakflow.cluster.access import PASSWORD, URL, access_file, read_access
-from peakflow.cluster.settings import bypass_proxy
+from peakflow.cluster.access import CERTIFICATE, PASSWORD, URL, access_file, certificate_file, read_access
+from peakflow.cluster.settings import bypass_proxy, make_home
 from peakflow.display.terminal import notify
 from peakflow.errors import PeakflowError, UsageError, first_line
 
@@ -18,10 +19,14 @@ RETRY_SECONDS = 2
 
 
 @contextmanager
-def lab_client(wait: bool = False, address: tuple[str, str] | None = None) -> Iterator[SyncPrefectClient]:
+def lab_client(wait: bool = False, address: Mapping[str, str] | None = None) -> Iterator[SyncPrefectClient]:
     """A client of the server in Prefect's settings, or else of this machine's `peakflow server`."""
-    url, password = address or _address()
-    with settings.temporary_settings({settings.PREFECT_API_URL: url, settings.PREFECT_API_AUTH_STRING: password}):
+    address = address or _address()
+    url, password = address[URL], address.get(PASSWORD)
+    ours: dict[Any, object] = {settings.PREFECT_API_URL: url, settings.PREFECT_API_AUTH_STRING: password}
+    if CERTIFICATE in address:
+        ours[settings.PREFECT_API_SSL_CERT_FILE] = str(certificate_file(address[CERTIFICATE], make_home()))
+    with settings.temporary_settings(ours):
         try:
             if wait:
                 _wait_for_server(url)
@@ -39,7 +44,22 @@ def lab_client(wait: bool = False, address: tuple[str, str] | None = None) -> It
             answer = f"{error.response.status_code} {error.response.text[:400]}"
             raise PeakflowError(f"the server at {url} answered {answer}{hint}") from error
         except httpx.HTTPError as error:
-            raise PeakflowError(f"the server at {url} does not answer ({error}): is it running?") from error
+            if _is_untrusted(error):
+                raise PeakflowError(
+                    f"the certificate of the server at {url} is not trusted ({error}). Use the server's present "
+                    "client.env, and put the root of a private authority at the end of its --cert file"
+                ) from error
+            raise PeakflowError(f"the server at {url} does not answer ({error}): {_guess(url, error)}") from error
+
+
+def _is_untrusted(error: httpx.HTTPError) -> bool:
+    return "CERTIFICATE_VERIFY_FAILED" in str(error)
+
+
+def _guess(url: str, error: httpx.HTTPError) -> str:
+    if url.startswith("http:") and isinstance(error, httpx.RemoteProtocolError | httpx.ReadError):
+        return "if it speaks TLS, copy its client.env again"
+    return "is it running?"
 
 
 def refuse_open_server() -> None:
@@ -65,13 +85,10 @@ def refuse_open_server() -> None:
     )
 
 
-def _address() -> tuple[str, str | None]:
+def _address() -> dict[str, str]:
     url, password = settings.PREFECT_API_URL.value(), settings.PREFECT_API_AUTH_STRING.value()
-    if not url or not password:
-        local = read_access()
-        url = url or local.get(URL)
-        if url == local.get(URL):  # its password goes to no other server
-            password = password or local.get(PASSWORD)
+    local = read_access() if not url or not password or url.startswith("https:") else {}
+    url = url or local.get(URL)
     if not url:
         raise UsageError(
             f"no server is known. Start `peakflow server` here, or set {URL} and {PASSWORD} "
@@ -81,7 +98,8 @@ def _address() -> tuple[str, str | None]:
         raise UsageError(f"{URL} must be like http://HOST:4200/api. A password belongs in {PASSWORD}")
     if address[1] in ("127.0.0.1", "localhost"):
         bypass_proxy(address[1])
-    return url, password or None
+    own = local if url == local.get(URL) else {}  # its password goes to no other server
+    return own | {URL: url} | ({PASSWORD: password} if password else {})
 
 
 def _wait_for_server(url: str) -> None:
@@ -91,7 +109,9 @@ def _wait_for_server(url: str) -> None:
         try:
             return refuse_open_server()
         except httpx.HTTPError as error:
+            if _is_untrusted(error):
+                raise
             if not told:
-                notify(f"waiting for the server at {url} ({first_line(error)})")
+                notify(f"waiting for the server at {url} ({first_line(error)}): {_guess(url, error)}")
             told = True
             time.sleep(RETRY_SECONDS)

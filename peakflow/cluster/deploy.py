@@ -102,7 +102,7 @@ def _as_planned(flow: str, found: DeploymentResponse) -> Deployment:
         for one in found.schedules
     ]
     schema = found.parameter_openapi_schema or {}
-    return Deployment(flow, found.name, found.work_queue_name or "", found.parameters, schema, schedules)
+    return Deployment(flow, found.name, found.work_queue_name or "", found.parameters, schema, schedules, found.version)
 
 
 def _for_prefect(schedule: Schedule) -> DeploymentScheduleCreate:
@@ -125,5 +125,6 @@ def _save(client: SyncPrefectClient, deployment: Deployment, schedules: list[Dep
         parameter_openapi_schema=deployment.schema,
         enforce_parameter_schema=True,
         schedules=schedules,
+        version=deployment.version,
         tags=[names.TAG],
     )

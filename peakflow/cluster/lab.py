@@ -1,8 +1,9 @@
 """Reads a lab file, and refuses a wrong one before the server is touched."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,8 @@ from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 
+from peakflow.cluster.slurm.commands import list_nodes
+from peakflow.cluster.slurm.request import SlurmSettings
 from peakflow.errors import UsageError, suggest
 from peakflow.lake.location import Lake
 from peakflow.sweeps.reader import BUILT_IN, read_sweep, self_contained
@@ -21,9 +24,11 @@ DEADLINE_MINUTES, MAX_DEADLINE_MINUTES = 120, 7 * 24 * 60
 MAX_NODES = 5_000
 NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")
 
-_NODE_KEYS = ["sweep", "schedule", "timezone", "gpus"]
-_LAB_KEYS = ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "notify", "group", "node", "drop"]
+_NODE_KEYS = ["sweep", "schedule", "timezone", "gpus", "device"]
+_LAB_KEYS = ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "notify", "group", "node", "drop", "check", "slurm"]
 _DROP_KEYS = ["folder", "schedule", "timezone"]
+_CHECK_KEYS = ["schedule", "timezone"]
+_SLURM_KEYS = [field.name for field in fields(SlurmSettings)]
 _RANGE = re.compile(r"(.*)\[([0-9]{1,9})-([0-9]{1,9})\](.*)")
 
 
@@ -34,6 +39,7 @@ class Node:
     schedule: str | None = None
     timezone: str = "UTC"
     gpus: int = 0
+    device: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,14 @@ class Drop:
 
 
 @dataclass(frozen=True)
+class Check:
+    """When the check runs by itself."""
+
+    schedule: str | None = None
+    timezone: str = "UTC"
+
+
+@dataclass(frozen=True)
 class Lab:
     lake: Lake
     nodes: list[Node]
@@ -53,6 +67,8 @@ class Lab:
     sweep_files: dict[str, str]  # the text of each sweep that is not built in
     drop: Drop | None
     notify: str | None  # a Prefect notification block
+    check: Check
+    slurm: SlurmSettings | None
 
 
 def load_lab(file: str) -> Lab:
@@ -62,7 +78,8 @@ def load_lab(file: str) -> Lab:
     if "lake" not in top:
         raise UsageError(f'{file} needs a lake that all nodes reach, such as lake = "/shared/peakflow"')
     common = {key: top[key] for key in _NODE_KEYS if key in top}
-    settings = dict.fromkeys(top.get("nodes", []), common)
+    slurm = SlurmSettings(**reader.own_table(top, "slurm", _SLURM_KEYS, file)) if "slurm" in top else None
+    settings = dict.fromkeys(_with_gpus(slurm, file) if slurm and "nodes" not in top else top.get("nodes", []), common)
     groups: dict[str, str] = {}
     for group, table, place in _tables(top, "group", file):
         shared = reader.table(table, ["nodes", *_NODE_KEYS], place)
@@ -72,16 +89,34 @@ def load_lab(file: str) -> Lab:
             if groups.setdefault(name, group) != group:
                 raise UsageError(f"{place}: {name} is in the group {groups[name]!r} already")
             settings[name] = common | shared
-    if not settings:
-        raise UsageError(f'{file} needs its nodes, such as nodes = ["gpu01", "gpu02"]')
+    if not settings and "check" not in top:
+        raise UsageError(f'{file} needs its nodes, such as nodes = ["gpu01", "gpu02"], or a table [slurm] or [check]')
     for name, table, place in _tables(top, "node", file):
         if name not in settings:
             raise UsageError(f"{place}: no list of nodes has {name!r}; {suggest(name, settings)}")
         settings[name] = settings[name] | reader.table(table, _NODE_KEYS, place)
     nodes = [Node(name, **own) for name, own in settings.items()]
-    drop = reader.drop(top["drop"], common.get("timezone", Drop.timezone), f"{file}: [drop]") if "drop" in top else None
-    deadline = top.get("deadline_minutes", DEADLINE_MINUTES)
-    return Lab(top["lake"], nodes, deadline, reader.sweep_files, drop, top.get("notify"))
+    zone: dict[str, Any] = {"timezone": common.get("timezone", Node.timezone)}
+    if "folder" not in (drop := reader.own_table(top, "drop", _DROP_KEYS, file)) and "drop" in top:
+        raise UsageError(f'{file}: [drop] is a table that needs its folder, such as folder = "/shared/drop"')
+    check = reader.own_table(top, "check", _CHECK_KEYS, file)
+    return Lab(
+        top["lake"],
+        nodes,
+        top.get("deadline_minutes", DEADLINE_MINUTES),
+        reader.sweep_files,
+        Drop(**zone | drop) if drop else None,
+        top.get("notify"),
+        Check(**{"schedule": Drop.schedule if "check" in top else None, **zone, **check}),
+        slurm,
+    )
+
+
+def _with_gpus(slurm: SlurmSettings, file: str) -> list[str]:
+    if not (nodes := [node.name for node in list_nodes(slurm.partition).values() if node.gpus]):
+        partition = f" in the partition {slurm.partition!r}" * bool(slurm.partition)
+        raise UsageError(f"{file}: sinfo lists no node with the resource `gpu`{partition}")
+    return nodes
 
 
 class _Reader:
@@ -102,6 +137,12 @@ class _Reader:
             "gpus": _gpus,
             "deadline_minutes": _deadline,
             "notify": _block,
+            "device": _devices,
+            **dict.fromkeys(("partition", "account", "qos"), _line),
+            "command": lambda value: str(typed_path(_line(value), folder)),
+            "options": _options,
+            "whole_nodes": _flag,
+            "minutes": lambda value: math.ceil(_deadline(value)),
         }
 
     def table(self, table: dict[str, Any], keys: list[str], place: str) -> dict[str, Any]:
@@ -114,10 +155,10 @@ class _Reader:
                 raise UsageError(f"{place}, {key}: {error}") from None
         return values
 
-    def drop(self, table: object, timezone: str, place: str) -> Drop:
-        if not isinstance(table, dict) or "folder" not in (table := self.table(table, _DROP_KEYS, place)):
-            raise UsageError(f'{place} is a table that needs its folder, such as folder = "/shared/drop"')
-        return Drop(**{"timezone": timezone} | table)
+    def own_table(self, top: dict[str, Any], name: str, keys: list[str], file: str) -> dict[str, Any]:
+        if not isinstance(table := top.get(name, {}), dict):
+            raise UsageError(f"{file}: [{name}] is a table, with the keys {', '.join(keys)}")
+        return self.table(table, keys, f"{file}: [{name}]")
 
     def _nodes(self, given: object) -> list[str]:
         names: dict[str, str] = {}
@@ -172,6 +213,36 @@ def _text(value: object) -> str:
         # The value is not repeated, since it may be a list or table with a secret address.
         raise UsageError("expected one text in quotes, which is not empty")
     return value.strip()
+
+
+def _line(value: object) -> str:
+    if not (text := _text(value)).isprintable():
+        raise UsageError("expected one line of text")
+    return text
+
+
+def _devices(value: object) -> tuple[str, ...]:
+    return tuple(
+        str(one) if type(one) is int else _line(one) for one in (value if isinstance(value, list) else [value])
+    )
+
+
+def _options(value: object) -> tuple[str, ...]:
+    options = tuple(map(_line, value if isinstance(value, list) else [value]))
+    for option in options:
+        if not (match := re.fullmatch(r"--([a-z][a-z-]*)(=.*)?", option)):
+            raise UsageError(
+                f'write each option of sbatch in its long form, such as "--constraint=h100", not {option!r}'
+            )
+        if match[1] in ("comment", "gres", "gpus", "nodelist", "nodes", "array", "wrap", "wait"):
+            raise UsageError(f"--{match[1]} would keep peakflow from following its jobs")
+    return options
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise UsageError(f"expected true or false, without quotes, not {value!r}")
+    return value
 
 
 def _schedule(value: object) -> str | None:

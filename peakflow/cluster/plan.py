@@ -2,15 +2,18 @@
 
 import hashlib
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from peakflow import __version__
 from peakflow.benchmarks import catalogue
 from peakflow.cluster import names
-from peakflow.cluster.lab import MAX_DEADLINE_MINUTES, Lab, Node
+from peakflow.cluster.lab import MAX_DEADLINE_MINUTES, Check, Drop, Lab, Node
 from peakflow.sweeps.reader import BUILT_IN, parse_sweep
 
 Schema = dict[str, Any]
+
+_DEADLINE = {"type": "number", "exclusiveMinimum": 0, "maximum": MAX_DEADLINE_MINUTES}
 
 
 @dataclass(frozen=True, order=True)
@@ -37,6 +40,7 @@ class Deployment:
     parameters: dict[str, Any]
     schema: Schema
     schedules: list[Schedule] = field(default_factory=list)
+    version: str | None = __version__
 
     @property
     def title(self) -> str:
@@ -44,7 +48,8 @@ class Deployment:
 
     @property
     def entrypoint(self) -> str:
-        return f"peakflow.flows.{self.flow}.{self.flow}"  # a module path, so nodes need only the package
+        module = "slurm" if self.flow == names.NODE_FLOW and names.SLURM in self.schema else self.flow
+        return f"peakflow.flows.{module}.{self.flow}"  # a module path, so nodes need only the package
 
     def changes_from(self, old: "Deployment") -> list[str]:
         changes = [
@@ -56,6 +61,10 @@ class Deployment:
         changes += [f"scheduled {schedule}" for schedule in self.schedules if schedule not in old.schedules]
         before, after = old.schema.get(names.SWEEP_FILES, {}), self.schema.get(names.SWEEP_FILES, {})
         changes += [f"the sweep file {name}" for name in before | after if before.get(name) != after.get(name)]
+        if self.schema.get(names.SLURM) != old.schema.get(names.SLURM):
+            changes.append("the settings for Slurm")
+        if self.version != old.version:
+            changes.append(f"for peakflow {self.version}")
         if self.queue != old.queue:
             changes.append(f"queue {self.queue}")
         return changes or (["the parameters that it accepts"] if self.schema != old.schema else [])
@@ -68,11 +77,11 @@ def plan_deployments(lab: Lab) -> list[Deployment]:
         if node.schedule:
             due[node.schedule, node.timezone].append(node.name)
     only = _only(lab)
-    schema = _schema(
+    schema = _slurm(lab) | _schema(
         sweep=_sweep(lab) | {"description": "Left out, each node measures its own."},
         nodes=_one_or_more({"type": "string", "enum": sorted(node.name for node in lab.nodes)}),
         only=only,
-        deadline_minutes={"type": "number", "exclusiveMinimum": 0, "maximum": MAX_DEADLINE_MINUTES},
+        deadline_minutes=_DEADLINE,
         notify={"enum": [lab.notify]},
         lake={"type": "string", "enum": [lab.lake.url]},
     )
@@ -85,17 +94,25 @@ def plan_deployments(lab: Lab) -> list[Deployment]:
         schema,
         sorted(Schedule(*when, sorted(nodes)) for when, nodes in due.items()),
     )
-    return [*(_node_deployment(lab, node, only) for node in lab.nodes), fleet, *_drop_deployment(lab)]
+    nodes = [_node_deployment(lab, node, only) for node in lab.nodes]
+    check = _on_the_head(names.CHECK_FLOW, lab.check, lake=lab.lake.url, notify=lab.notify)
+    drop = (
+        [_on_the_head(names.INGEST_FLOW, lab.drop, drop_folder=lab.drop.folder, lake=lab.lake.url)] if lab.drop else []
+    )
+    return [*nodes, *[fleet] * bool(nodes), check, *drop]
 
 
-def _drop_deployment(lab: Lab) -> list[Deployment]:
+def _on_the_head(flow: str, when: Check | Drop, **given: str | None) -> Deployment:
     """It runs beside the fleet flow, where it disturbs no measurement."""
-    if not (drop := lab.drop):
-        return []
-    parameters = {"drop_folder": drop.folder, "lake": lab.lake.url}
+    parameters = {name: value for name, value in given.items() if value}
     schema = _schema(**{name: {"type": "string", "enum": [value]} for name, value in parameters.items()})
-    schedules = [Schedule(drop.schedule, drop.timezone, [])] if drop.schedule else []
-    return [Deployment(names.INGEST_FLOW, names.FLEET_DEPLOYMENT, names.FLEET_QUEUE, parameters, schema, schedules)]
+    schedules = [Schedule(when.schedule, when.timezone, [])] if when.schedule else []
+    return Deployment(flow, names.FLEET_DEPLOYMENT, names.FLEET_QUEUE, parameters, schema, schedules)
+
+
+def _slurm(lab: Lab) -> Schema:
+    """In the schema, no run's parameters can change it."""
+    return {names.SLURM: asdict(lab.slurm) | {"options": list(lab.slurm.options)}} if lab.slurm else {}
 
 
 def _node_deployment(lab: Lab, node: Node, only: Schema) -> Deployment:
@@ -108,11 +125,15 @@ def _node_deployment(lab: Lab, node: Node, only: Schema) -> Deployment:
         one_at_a_time={"type": "boolean"},
         lake={"type": "string", "enum": [lab.lake.url]},
         machine={"type": "string", "enum": [node.name]},
+        **({"deadline_minutes": _DEADLINE} if lab.slurm else {}),
     )
-    parameters = {"sweep": node.sweep, "gpus": node.gpus, "lake": lab.lake.url, "machine": node.name}
+    parameters: dict[str, Any] = {"sweep": node.sweep, "gpus": node.gpus, "lake": lab.lake.url, "machine": node.name}
+    parameters |= {"device": list(node.device)} if node.device else {}
+    parameters |= {"deadline_minutes": lab.deadline_minutes} if lab.slurm else {}
     # In the schema, the files reach the node without being copied into every run's parameters.
     schema[names.SWEEP_FILES] = lab.sweep_files
-    return Deployment(names.NODE_FLOW, node.name, names.node_queue(node.name), parameters, schema)
+    queue = names.FLEET_QUEUE if lab.slurm else names.node_queue(node.name)
+    return Deployment(names.NODE_FLOW, node.name, queue, parameters, schema | _slurm(lab))
 
 
 def _schema(**properties: Schema) -> Schema:

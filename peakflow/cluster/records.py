@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
+from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter, WorkerFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.sorting import DeploymentSort, FlowRunSort
@@ -16,6 +16,7 @@ from peakflow.cluster import names
 T = TypeVar("T")
 
 PAGE = 200  # the most that the API gives at once
+_MOST_PASSES = 20
 
 
 def lab_deployments(client: SyncPrefectClient, flow: str) -> dict[str, DeploymentResponse]:
@@ -32,6 +33,20 @@ def lab_deployments(client: SyncPrefectClient, flow: str) -> dict[str, Deploymen
 def read_runs(client: SyncPrefectClient, **criteria: Any) -> list[FlowRun]:
     matching = FlowRunFilter.model_validate(criteria)
     return list(pages(client.read_flow_runs, flow_run_filter=matching, sort=FlowRunSort.ID_DESC))
+
+
+def online_workers(client: SyncPrefectClient) -> set[str]:
+    """The server lists them by their last heartbeat, so one that beats meanwhile moves to a page that was read."""
+    criteria: dict[str, Any] = {"status": {"any_": ["ONLINE"]}}
+    online: set[str] = set()
+    for _ in range(_MOST_PASSES):
+        matching = WorkerFilter.model_validate(criteria)
+        workers = list(pages(client.read_workers_for_work_pool, work_pool_name=names.POOL, worker_filter=matching))
+        online |= {worker.name for worker in workers}
+        if len(workers) < PAGE:
+            break
+        criteria["last_heartbeat_time"] = {"after_": workers[0].last_heartbeat_time}
+    return online
 
 
 def presumed_dead_since(run: FlowRun) -> datetime | None:

@@ -1,12 +1,15 @@
 """The process of the lab's Prefect server. It serves the socket that it inherits, and dies with its parent."""
 
 import asyncio
+import json
+import os
 import socket
 from http import HTTPStatus
 
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from peakflow.cluster.access import TLS_FILES
 from peakflow.cluster.prefect_internals import server_app
 from peakflow.system.isolation import adopt
 
@@ -58,7 +61,17 @@ class RetryWhenBusy:
 if __name__ == "__main__":
     listener = socket.socket(fileno=adopt())
     app = RetryWhenBusy(server_app(ephemeral=False))
+    certificate, key = json.loads(os.environ[TLS_FILES])
     # Workers hold connections open, which would otherwise keep it from stopping.
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=3))
+    server = uvicorn.Server(
+        uvicorn.Config(
+            app,
+            log_level="warning",
+            lifespan="on",
+            timeout_graceful_shutdown=3,
+            ssl_certfile=certificate,
+            ssl_keyfile=key,
+        )
+    )
     server.run([listener])
     raise SystemExit(not server.started)

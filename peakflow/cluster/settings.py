@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from peakflow.cluster.access import CERTIFICATE, CERTIFICATE_FILE, certificate_file
 from peakflow.errors import UsageError, explained
 from peakflow.system import folders
 
@@ -41,6 +42,8 @@ def load_prefect(defaults: Mapping[str, str] = {}, home: Path | None = None) -> 
     users_home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     defaults = {"PREFECT_PROFILES_PATH": str(users_home / "profiles.toml"), **defaults}
     os.environ.update(defaults | os.environ | NO_ANALYTICS, PREFECT_HOME=str(make_home(home)))
+    if certificate := os.environ.get(CERTIFICATE):
+        os.environ[CERTIFICATE_FILE] = str(certificate_file(certificate, make_home(home)))
     try:
         import prefect.context  # noqa: F401
     except (OSError, ValueError) as error:

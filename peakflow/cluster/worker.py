@@ -15,6 +15,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Running, Scheduled
 from prefect.workers.process import ProcessWorker
 
+from peakflow import __version__
 from peakflow.cluster import names
 from peakflow.cluster.client import refuse_open_server
 from peakflow.cluster.prefect_internals import FLOW_RUN_ID_VARIABLE, OwnWorkerType, runs_in_slots
@@ -28,7 +29,7 @@ from peakflow.system import host_names
 from peakflow.system.signals import on_stop
 
 PUBLISH_SECONDS, STOP_SECONDS, REVIVE_SECONDS = 30, 20, 10
-FLEET_RUNS_AT_ONCE = 8  # they only wait, and those of different schedules may overlap
+FLEET_RUNS_AT_ONCE = 32  # they only wait, and those of different schedules may overlap
 
 
 class _Worker(OwnWorkerType, ProcessWorker):
@@ -91,6 +92,11 @@ def work_as_node(client: SyncPrefectClient, machine: str | None) -> None:
     if node not in deployed:
         hint = f"; for --machine, {suggest(node, deployed)}" if deployed else ""
         notify(f"the lab has no node {node!r}, so this worker idles until `peakflow deploy` adds it{hint}")
+    elif names.SLURM in (deployed[node].parameter_openapi_schema or {}):
+        notify("the lab measures through Slurm, so this worker gets no runs")
+    elif deployed[node].version != __version__:
+        theirs = deployed[node].version or "0.2 or older"
+        notify(f"this is peakflow {__version__}, and the lab was deployed with {theirs}: upgrade all, and deploy again")
     threading.Thread(target=_keep_publishing, daemon=True).start()
     worker = _Worker(node, names.node_queue(node), slots=1)
     asyncio.run(worker.work(worker.end_runs))
@@ -130,9 +136,11 @@ def _keep_publishing() -> None:
 
 def _resume_fleet_runs(client: SyncPrefectClient) -> None:
     """Those that were killed with the previous fleet worker. Their nodes have gone on, and are not started again."""
-    for deployment in lab_deployments(client, names.FLEET_FLOW).values():
-        under_way = {"type": {"any_": ["PENDING", "RUNNING"]}}
-        for run in read_runs(client, deployment_id={"any_": [deployment.id]}, state=under_way):
+    deployments = (
+        one for flow in (names.FLEET_FLOW, names.NODE_FLOW) for one in lab_deployments(client, flow).values()
+    )
+    if ids := [one.id for one in deployments if one.work_queue_name == names.FLEET_QUEUE]:
+        for run in read_runs(client, deployment_id={"any_": ids}, state={"type": {"any_": ["PENDING", "RUNNING"]}}):
             if not _has_process(run):
                 client.set_flow_run_state(run.id, Scheduled(message="resumed after a restart"), force=True)
 

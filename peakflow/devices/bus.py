@@ -27,6 +27,7 @@ class BusGpu:
     name: str
     pci_address: str
     kernel_driver: str | None
+    is_display: bool
 
 
 def folder(pci_address: str) -> Path:
@@ -66,7 +67,7 @@ def nvidia_driver_version() -> str:
 def gpus_not_among(devices: Collection[DeviceInfo]) -> list[BusGpu]:
     """The NVIDIA and AMD GPUs that the job was given but that are none of these devices."""
     usable = {device.pci_address for device in devices}
-    given = [gpu for gpu in scan() if gpu.pci_address in usable or not _is_hidden(gpu)]
+    given = [gpu for gpu in scan() if gpu.pci_address in usable or not is_hidden(gpu)]
     missing = []
     for vendor in _VISIBILITY:
         ours = [gpu for gpu in given if gpu.vendor == vendor]
@@ -96,7 +97,11 @@ def scan() -> list[BusGpu]:
         vendor = _VENDORS.get(read_text(place / "vendor"))
         if vendor and read_text(place / "class").startswith(_GPU_CLASSES):
             name = _nvidia_fact(place.name, "Model") or f"{vendor} GPU {read_text(place / 'device')}"
-            gpus.append(BusGpu(vendor, name, place.name, kernel_driver(place.name)))
+            gpus.append(
+                BusGpu(
+                    vendor, name, place.name, kernel_driver(place.name), read_text(place / "class").startswith("0x0300")
+                )
+            )
     return gpus
 
 
@@ -110,7 +115,7 @@ def _is_named(gpu: BusGpu, index: int, names: list[str]) -> bool:
     return str(index) in names or (_nvidia_fact(gpu.pci_address, "GPU UUID") or "").startswith(tuple(names))
 
 
-def _is_hidden(gpu: BusGpu) -> bool:
+def is_hidden(gpu: BusGpu) -> bool:
     """Whether a virtual machine, a container or a scheduler's control group keeps this GPU from us."""
     if gpu.kernel_driver in ("vfio-pci", "pci-stub"):
         return True
@@ -119,9 +124,16 @@ def _is_hidden(gpu: BusGpu) -> bool:
     else:
         node = f"dri/{next(folder(gpu.pci_address).glob('drm/renderD*'), Path('none')).name}"
     if not (ROOT / "dev" / node).exists():
-        return (ROOT / ".dockerenv").exists() or (ROOT / "run/.containerenv").exists()
+        return _is_container()
     try:
         os.close(os.open(ROOT / "dev" / node, os.O_RDONLY | os.O_NONBLOCK))
     except OSError as error:
         return error.errno == errno.EPERM  # a control group's refusal; wrong permissions give EACCES
     return False
+
+
+def _is_container() -> bool:
+    """Whether /dev has only what someone chose to put there. Not every runtime leaves a file to say so."""
+    kinds = re.findall(r"^\S+ /dev (\S+)", read_text(ROOT / "proc/self/mounts"), re.MULTILINE)
+    is_marked = (ROOT / ".dockerenv").exists() or (ROOT / "run/.containerenv").exists()
+    return is_marked or kinds[-1:] not in ([], ["devtmpfs"])

@@ -1,5 +1,6 @@
 """Turns what the drivers and the bus report into devices with a stable identity."""
 
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -7,11 +8,14 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from peakflow.backends.info import Board, DeviceInfo
-from peakflow.devices import bus, limits
+from peakflow.devices import bus, limits, rocm
 from peakflow.devices.probes import Probed, probe
 from peakflow.errors import PeakflowError, UsageError, suggest
 from peakflow.system import host_names
+from peakflow.units import GIB
 
+_MOST_INTEGRATED_BYTES = 2 * GIB
+ABSENT = "absent GPU"
 NO_DEVICE = (
     "no OpenCL or CUDA device was found. Install the GPU vendor's driver or, to measure the CPU, "
     "PoCL and a linker (on Debian and Ubuntu: apt install pocl-opencl-icd binutils)"
@@ -24,7 +28,7 @@ class DeadGpu:
 
     name: str
     device_id: str
-    pci_address: str
+    pci_address: str | None
     reason: str
     board: Board = field(default_factory=Board)
     is_broken: bool = True  # Otherwise peakflow may only lack a library.
@@ -38,9 +42,15 @@ class Inventory:
     problems: list[str]
     shortfall: str | None = None  # in words, if fewer GPUs work than were expected
     lacking: int = 0  # their number
+    was_cut_short: bool = False  # A driver was given too little time to answer.
 
     def all(self) -> list[DeviceInfo | DeadGpu]:
         return [*self.devices, *self.dead]
+
+    def absent(self) -> list[DeadGpu]:
+        """One that stands for the GPUs which were expected, and are not even on the bus."""
+        is_unexplained = self.shortfall and self.lacking > len(self.dead)
+        return [DeadGpu(ABSENT, f"{self.machine}/{ABSENT}", None, self.shortfall or "")] if is_unexplained else []
 
     def expecting(self, gpus: int) -> "Inventory":
         found = len({device.device_id for device in self.devices if not device.is_cpu})
@@ -52,12 +62,12 @@ class Inventory:
 
     def select(self, patterns: Sequence[str] = ()) -> "Inventory":
         """The devices that match any pattern. With none: every GPU, or the CPU where none works or is expected."""
-        if not self.devices and not self.dead:
+        if not self.all() and not self.shortfall:
             raise PeakflowError("\n".join([NO_DEVICE, *self.problems]))
         if not patterns:
             gpus = [device for device in self.devices if not device.is_cpu]
             return replace(self, devices=gpus if gpus or self.shortfall else self.devices)
-        for pattern in patterns:
+        for pattern in patterns if not self.shortfall else ():  # It may name one of those that are lacking.
             if not any(_matches(device, [pattern]) for device in self.all()):
                 known = dict.fromkeys(name for device in self.all() for name in _names(device))
                 causes = "".join(f"\n{problem}" for problem in self.problems)
@@ -69,20 +79,21 @@ class Inventory:
         )
 
 
-def discover(machine: str | None = None, seconds: float | None = None) -> Inventory:
+def discover(machine: str | None = None, seconds: float | None = None, with_opencl: bool = True) -> Inventory:
     """`seconds` is how long a driver may take to answer."""
     name = (machine or "").strip() or host_names.own_name()
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise UsageError(f"a machine's name is one line of UTF-8 text, not {name!r}")
-    return identify(probe(seconds), name)
+    return identify(probe(seconds, with_opencl), name)
 
 
 def identify(probed: Probed, machine: str) -> Inventory:
     has_cpu = any(device.is_cpu for device in probed.devices)
     found = probed.devices + [device for device in probed.fallback_devices if not (has_cpu and device.is_cpu)]
+    found = rocm.with_domains(found)
     found = [_with_board(device, probed.boards.get(device.pci_address or "", Board())) for device in found]
     devices = _number(_with_identities(found, machine))
-    unusable = bus.gpus_not_among(devices)
+    unusable = [gpu for gpu in bus.gpus_not_among(devices) if not _is_left_out_by_design(gpu, probed)]
     has_nvidia = any(device.compute_capability for device in devices) or any(g.vendor == "NVIDIA" for g in unusable)
     problems = (probed.cuda_problems if has_nvidia else []) + probed.problems
     dead = [
@@ -96,7 +107,7 @@ def identify(probed: Probed, machine: str) -> Inventory:
         )
         for gpu in unusable
     ]
-    return Inventory(machine, devices, dead, problems)
+    return Inventory(machine, devices, dead, problems, was_cut_short=probed.was_cut_short)
 
 
 def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
@@ -106,23 +117,35 @@ def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
         peers=tuple(replace(peer, link=dict(board.links).get(peer.pci_address, peer.link)) for peer in device.peers),
         driver=device.driver or board.driver or bus.nvidia_driver_version(),
         numa_node=bus.read_number(device.pci_address, "numa_node"),
-        slot_width=16 if limits.is_module(device.name) and board.uuid else bus.slot_width(device.pci_address),
+        slot_width=16
+        if limits.is_module(device.name) and limits.host_link(replace(device, board=board))
+        else bus.slot_width(device.pci_address),
     )
 
 
 def _with_identities(devices: list[DeviceInfo], machine: str) -> list[DeviceInfo]:
     uuids = {device.pci_address: device.uuid for device in devices if device.uuid}
-    seen: Counter[object] = Counter()
+    seen, seen_before = Counter[object](), Counter[object]()
     unique: dict[tuple[str, str, str], DeviceInfo] = {}
     for device in devices:
-        model = (device.environment, device.locator[:-1], device.name)
-        place = device.pci_address or f"{device.name}/{seen[model]}"
-        seen[model] += 1
+        ordinal = _next_ordinal(seen, device, device.name)
+        place = device.pci_address or f"{device.name}/{ordinal}"
+        former = device.former_id or (
+            device.former_name and f"{device.former_name}/{_next_ordinal(seen_before, device, device.former_name)}"
+        )
         # CUDA's UUID comes first: under MIG it names the instance, and NVML's the whole card.
         device_id = device.uuid or uuids.get(device.pci_address) or device.board.uuid or f"{machine}/{place}"
         # One driver is often registered twice.
-        unique.setdefault((device_id, device.backend, device.platform), replace(device, device_id=device_id))
+        unique.setdefault(
+            (device_id, device.backend, device.platform),
+            replace(device, device_id=device_id, former_id=former and f"{machine}/{former}"),
+        )
     return list(unique.values())
+
+
+def _next_ordinal(seen: Counter[object], device: DeviceInfo, name: str) -> int:
+    seen[model := (device.environment, device.locator[:-1], name)] += 1
+    return seen[model] - 1
 
 
 def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
@@ -130,6 +153,14 @@ def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
     devices = sorted(devices, key=lambda device: (device.is_cpu, device.pci_address or "~"))
     identities = list(dict.fromkeys(device.device_id for device in devices))
     return [replace(device, index=identities.index(device.device_id)) for device in devices]
+
+
+def _is_left_out_by_design(gpu: bus.BusGpu, probed: Probed) -> bool:
+    if gpu.vendor == "NVIDIA":  # MIG hides cards, and one that has no instance cannot compute.
+        return gpu.pci_address in probed.boards and any(board.mig for board in probed.boards.values())
+    # A card that drives a display, as a Ryzen's does, is meant to compute only if ROCm is there and it has memory.
+    is_small = (bus.read_number(gpu.pci_address, "mem_info_vram_total") or math.inf) <= _MOST_INTEGRATED_BYTES
+    return gpu.is_display and gpu.kernel_driver is not None and (is_small or not probed.has_rocm)
 
 
 def _is_broken(gpu: bus.BusGpu, probed: Probed, devices: list[DeviceInfo]) -> bool:

@@ -24,6 +24,7 @@ from peakflow.system.scratch import scratch_path
 
 PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wake
 _HUNG_SECONDS = 20.0  # A shorter silence may be that.
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Probed:
     boards: dict[str, Board] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # why a driver is unusable, and how to fix it
     has_broken_driver: bool = False  # NVIDIA's is installed, and fails or hangs
+    was_cut_short: bool = False  # A driver was given too little time to tell.
+    has_rocm: bool = False
     cuda_problems: list[str] = field(default_factory=list)  # of no interest without an NVIDIA GPU
 
 
@@ -51,30 +54,42 @@ def bundled_drivers() -> list[Path]:
     return sorted(Path(pyopencl.origin).parent.glob(".libs/*.icd")) if pyopencl and pyopencl.origin else []
 
 
-def probe(seconds: float | None = None) -> Probed:
+def probe(seconds: float | None = None, with_opencl: bool = True) -> Probed:
     """Each driver gets so long to answer."""
     probed, seconds = Probed(), PROBE_SECONDS if seconds is None else max(seconds, 0)
-    installed, bundled = installed_drivers(), bundled_drivers()
-    with ThreadPoolExecutor(len(installed) + len(bundled) + 3) as pool:
+    drivers = installed_drivers() + bundled_drivers() if with_opencl else []
+    with ThreadPoolExecutor(2) as pool:
         boards = pool.submit(_ask, seconds, {}, nvidia.list_boards)
         amd_boards = pool.submit(_ask, seconds, {}, amd.list_boards) if amd.cards() else None
-        cuda = pool.submit(_list_cuda, seconds)
-        opencl = [(driver, pool.submit(_list_opencl, seconds, driver)) for driver in installed + bundled]
+        _add_devices(probed, seconds, drivers, {})
     if isinstance(answer := boards.result(), str):
-        probed.cuda_problems.append(f"NVML: {answer}; GPUs have no telemetry until the driver is fixed")
+        probed.cuda_problems.insert(0, f"NVML: {answer}; GPUs have no telemetry until the driver is fixed")
     else:
         probed.boards = answer
+    # With an instance of MIG in sight, NVIDIA's drivers list no other card.
+    whole = [board.uuid for board in probed.boards.values() if board.uuid and not board.mig]
+    if 0 < len(whole) < len(probed.boards) and os.environ.get(_VISIBLE, "all") == "all":
+        _add_devices(probed, seconds, installed_drivers() * with_opencl, {_VISIBLE: ",".join(whole)})
     if isinstance(answer := amd_boards.result() if amd_boards else {}, str):
         probed.problems.append(f"amdgpu: {answer}")
     else:
         probed.boards |= answer
+    is_silent = any("no answer within" in problem for problem in probed.cuda_problems)
+    has_failed = any(re.search("NVMLError|cuInit failed", problem) for problem in probed.cuda_problems)
+    probed.has_broken_driver = has_failed or (is_silent and seconds >= _HUNG_SECONDS)
+    probed.was_cut_short = seconds < _HUNG_SECONDS and (is_silent or "no answer within" in str(probed.problems))
+    probed.has_rocm = any(re.search("amd|rocm", driver.name, re.I) for driver in drivers)
+    return probed
+
+
+def _add_devices(probed: Probed, seconds: float, drivers: list[Path], visible: dict[str, str]) -> None:
+    with ThreadPoolExecutor(len(drivers) + 1) as pool:
+        cuda = pool.submit(_list_cuda, seconds, visible)
+        opencl = [(driver, pool.submit(_list_opencl, seconds, driver, visible)) for driver in drivers]
     _split(cuda.result(), "CUDA", probed.devices, probed.cuda_problems)
     for driver, listing in opencl:
-        devices = probed.fallback_devices if driver in bundled else probed.devices
+        devices = probed.fallback_devices if driver in bundled_drivers() else probed.devices
         _split(listing.result(), f"OpenCL driver {driver}", devices, probed.problems)
-    failure = r"NVMLError|cuInit failed" + "|no answer" * (seconds >= _HUNG_SECONDS)
-    probed.has_broken_driver = any(re.search(failure, problem) for problem in probed.cuda_problems)
-    return probed
 
 
 def _ask(seconds: float, environment: dict[str, str], function: Callable[..., Any], *arguments: Any) -> Any:
@@ -95,18 +110,22 @@ def _list(seconds: float, backend: str, environment: dict[str, str], advice: str
     ]
 
 
-def _list_cuda(seconds: float) -> list[DeviceInfo | str]:
+def _list_cuda(seconds: float, visible: dict[str, str]) -> list[DeviceInfo | str]:
     if not find_spec("pycuda"):
         return ["PyCUDA is not installed; install peakflow with its `cuda` extra (docs/install.md)"]
-    return _list(seconds, "cuda", {}, "check that nvidia-smi works, then reinstall the `cuda` extra (docs/install.md)")
+    return _list(
+        seconds, "cuda", visible, "check that nvidia-smi works, then reinstall the `cuda` extra (docs/install.md)"
+    )
 
 
-def _list_opencl(seconds: float, driver: Path) -> list[DeviceInfo | str]:
+def _list_opencl(seconds: float, driver: Path, visible: dict[str, str]) -> list[DeviceInfo | str]:
     # PoCL starts a thread for each of the machine's CPUs, however few the job was given.
     cpus = str(len(os.sched_getaffinity(0)))
     threads = {name: os.environ.get(name, cpus) for name in ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT")}
     alone = {"OCL_ICD_VENDORS": str(driver), "OCL_ICD_FILENAMES": ""}
-    listing = _list(seconds, "opencl", threads | alone | _writable_cache(), "reinstall the driver or remove this file")
+    listing = _list(
+        seconds, "opencl", visible | threads | alone | _writable_cache(), "reinstall the driver or remove this file"
+    )
     # Without `ld`, an installed PoCL builds a kernel and then aborts at its launch. The bundled one has its own linker.
     is_pocl = any(getattr(entry, "platform", "") == "Portable Computing Language" for entry in listing)
     if is_pocl and driver not in bundled_drivers() and not shutil.which("ld"):
@@ -130,4 +149,6 @@ def _writable_cache() -> dict[str, str]:
 
 def _split(listing: list[DeviceInfo | str], subject: str, devices: list[DeviceInfo], problems: list[str]) -> None:
     devices += [entry for entry in listing if not isinstance(entry, str)]
-    problems += [f"{subject}: {entry}" for entry in listing if isinstance(entry, str)]
+    problems += [
+        text for entry in listing if isinstance(entry, str) and (text := f"{subject}: {entry}") not in problems
+    ]

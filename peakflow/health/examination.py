@@ -6,11 +6,13 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from peakflow.devices import bus
-from peakflow.devices.discovery import Inventory, discover
+from peakflow.devices.discovery import ABSENT, Inventory, discover
 from peakflow.display.naming import grouped
+from peakflow.errors import PeakflowError
 from peakflow.health.verdict import Answer, Problem, Verdict
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.lock import machine_lock
@@ -39,7 +41,7 @@ class Request:
 class Examination:
     """`verdict` is always the best answer so far, so that another thread can give it when the time is up."""
 
-    def __init__(self, request: Request, publish: Callable[[list[Row]], None]) -> None:
+    def __init__(self, request: Request, publish: Callable[[Inventory, list[Row]], None]) -> None:
         self._request, self._publish = request, publish
         self._last_moment = request.end - _JUDGING_SECONDS
         self._measuring: Future[None] | None = None
@@ -60,15 +62,28 @@ class Examination:
 
     def _find_devices(self) -> Inventory:
         request = self._request
-        inventory = discover(request.machine, self._last_moment - 2 - time.monotonic()).expecting(request.gpus)
-        if inventory.shortfall and not inventory.all():
-            return inventory
+        # Where CUDA has every card, an OpenCL driver could only cost time.
+        inventory = None if request.devices or not find_spec("pycuda") else self._discover(with_opencl=False)
+        if (
+            not inventory
+            or not (inventory.devices or inventory.dead)
+            or any(not gpu.is_broken for gpu in inventory.dead)
+        ):
+            inventory = self._discover(with_opencl=True)
         chosen = inventory.select(request.devices)
         # A card needs one back end, and only CUDA reaches the tensor cores.
         cards = grouped(chosen.devices, lambda device: device.device_id).values()
         devices = [min(ways, key=lambda device: device.backend != "cuda") for ways in cards]
+        if any(device.compute_capability and not device.board.uuid for device in devices):
+            raise PeakflowError("NVML does not answer, so neither the cards' jobs nor their error counters can be seen")
         is_stand_in = chosen.dead and not request.devices
         return replace(chosen, devices=[device for device in devices if not (is_stand_in and device.is_cpu)])
+
+    def _discover(self, with_opencl: bool) -> Inventory:
+        inventory = discover(self._request.machine, self._last_moment - 2 - time.monotonic(), with_opencl)
+        if inventory.was_cut_short and (inventory.dead or not inventory.devices):
+            raise PeakflowError("the time ran out while the drivers were listing the cards")
+        return inventory.expecting(self._request.gpus)
 
     def _examine(self, inventory: Inventory, judge: "Future[Judge]") -> None:
         from peakflow.health.problems import BURN, Round
@@ -78,7 +93,7 @@ class Examination:
         self._conclude(inventory, first, None)
         if suspects := [device for device in inventory.devices if device.device_id in first.suspects()]:
             self._wait_for_children(seconds=2)
-            again = self._measure(replace(inventory, devices=suspects, dead=[]), burn=0)
+            again = self._measure(replace(inventory, devices=suspects, dead=[], shortfall=None), burn=0)
             ids = {device.device_id for device in suspects}
             rows = [row for row in rows if row["device_id"] not in ids or row["benchmark"] == BURN] + again
             self._conclude(inventory, first, Round(rows, judge.result().findings(rows)))
@@ -108,8 +123,8 @@ class Examination:
         elif not is_in_time:
             in_background(run.stop)
         rows = run.results("an earlier point hung" if is_in_time else "the time ran out")
-        self._publish(rows)
-        return rows
+        self._publish(inventory, rows)
+        return [row for row in rows if row["device"] != ABSENT]
 
     def _conclude(self, inventory: Inventory, first: "Round", second: "Round | None") -> None:
         from peakflow.health.problems import problems

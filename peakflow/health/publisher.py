@@ -4,15 +4,19 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
 from typing import Any
 
+from peakflow.devices.discovery import Inventory
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
 from peakflow.lake.schema import Row
+from peakflow.system import folders
 from peakflow.system.isolation import python_command
+from peakflow.system.scratch import scratch_folder
 from peakflow.system.threads import in_background
 
 _LAKE_SECONDS = 5
@@ -40,11 +44,11 @@ class Publisher:
                 start_new_session=True,  # Slurm ends an epilog's process group.
             )
 
-    def send(self, rows: list[Row]) -> None:
+    def send(self, inventory: Inventory, rows: list[Row]) -> None:
         if rows:
             self._unanswered += 1
             with suppress(OSError):
-                self._pipe.send(rows)
+                self._pipe.send((inventory, rows))
 
     def answers(self, seconds: float) -> list[str]:
         """What became of the rows, as far as it is known within so long."""
@@ -58,14 +62,24 @@ class Publisher:
 
 def _serve(pipe: "Connection[Any, Any]", lake: Lake, is_named: bool) -> None:
     # Its own thread, since a write that fills the pipe would hold up the check.
-    received: SimpleQueue[list[Row]] = SimpleQueue()
+    received: SimpleQueue[tuple[Inventory, list[Row]] | None] = SimpleQueue()
     in_background(lambda: _receive(pipe, received))
 
     from peakflow.lake.machine_name import machine_name
     from peakflow.lake.publish import prepare_lake, publish_spools
     from peakflow.lake.spool import Spool
+    from peakflow.measure.known_devices import former_ids, kept_ids
 
-    name = in_background(lambda: None if is_named else machine_name(lake))
+    def under_known_names(inventory: Inventory, rows: list[Row]) -> list[Row]:
+        prepare_lake(lake)
+        own, machine = inventory.machine, inventory.machine if is_named else machine_name(lake)
+
+        def moved(id: str) -> str:
+            return machine + id.removeprefix(own) if id.startswith(f"{own}/") else id
+
+        ids = kept_ids(lake, machine, {moved(id): (moved(old), at) for id, (old, at) in former_ids(inventory).items()})
+        return [row | {"machine": machine, "device_id": ids.get(id := moved(row["device_id"]), id)} for row in rows]
+
     spooled: SimpleQueue[str | None] = SimpleQueue()
 
     def publish() -> None:  # In a thread, so that a lake which hangs keeps no rows out of the spool.
@@ -75,10 +89,10 @@ def _serve(pipe: "Connection[Any, Any]", lake: Lake, is_named: bool) -> None:
             _answer(pipe, own[0] if own else f"run {run_id} is published")
 
     publishing = in_background(publish)
-    while rows := received.get():
+    while run := received.get():
+        rows = run[1]
         with suppress(Exception):  # The publication will name the cause.
-            in_background(lambda: prepare_lake(lake)).result(_LAKE_SECONDS)
-            rows = [_renamed(row, name.result(_LAKE_SECONDS) or row["machine"]) for row in rows]
+            rows = in_background(partial(under_known_names, *run)).result(_LAKE_SECONDS)
         try:
             with Spool.begin(lake, rows[0]["run_id"], rows):
                 pass
@@ -90,11 +104,11 @@ def _serve(pipe: "Connection[Any, Any]", lake: Lake, is_named: bool) -> None:
     publishing.result()
 
 
-def _receive(pipe: "Connection[Any, Any]", received: SimpleQueue[list[Row]]) -> None:
+def _receive(pipe: "Connection[Any, Any]", received: SimpleQueue[tuple[Inventory, list[Row]] | None]) -> None:
     with suppress(EOFError, OSError):
         while True:
             received.put(pipe.recv())
-    received.put([])
+    received.put(None)
 
 
 def _answer(pipe: "Connection[Any, Any]", text: str) -> None:
@@ -102,14 +116,16 @@ def _answer(pipe: "Connection[Any, Any]", text: str) -> None:
         pipe.send(text)
 
 
-def _renamed(row: Row, machine: str) -> Row:
-    own, slash, place = row["device_id"].partition("/")
-    return row | {
-        "machine": machine,
-        "device_id": f"{machine}/{place}" if slash and own == row["machine"] else row["device_id"],
-    }
+def _has_state_folder() -> bool:
+    with suppress(OSError):
+        folders.node_state().mkdir(parents=True, exist_ok=True)
+        return os.access(folders.node_state(), os.W_OK)
+    return False
 
 
 if __name__ == "__main__":
     signal.alarm(int(sys.argv[4]) + _LIFE_SECONDS)
-    _serve(Connection(int(sys.argv[1])), Lake(sys.argv[2]), sys.argv[3] == "True")
+    with ExitStack() as stack:
+        if not _has_state_folder():
+            os.environ["XDG_STATE_HOME"] = str(stack.enter_context(scratch_folder()))
+        _serve(Connection(int(sys.argv[1])), Lake(sys.argv[2]), sys.argv[3] == "True")

@@ -33,6 +33,11 @@ TROUBLE = frozenset(Status) - {Status.OK, Status.UNSUPPORTED}
 # What a point can load. sql/macros/part_of.sql knows it for the built-in benchmarks.
 PARTS = ("cores", "tensor", "memory", "link", "fabric", "host")
 
+# The keys of `counters` that tell a state. The others only grow, until the driver is loaded again.
+COUNTER_STATES = (
+    "memory_temperature_c", "nvlinks_up", "recovery_action", "remap_pending", "remap_failed", "sram_threshold_exceeded",
+)  # fmt: skip
+
 SERIES_COLUMNS = ("device_id", "backend", "platform", "benchmark", "params", "timer", "source", "method")
 
 COLUMNS = {
@@ -65,6 +70,8 @@ COLUMNS = {
     " power_w double, throttle_reasons varchar[])[]",
     "tested_bytes": "bigint",
     "sweep": "varchar",
+    "job_id": "varchar",
+    "job_gpus": "integer[]",
     "source": "varchar",
     "source_version": "varchar",
     "method": "varchar",

@@ -9,13 +9,11 @@ from threading import Event, Lock, Thread
 from peakflow.backends.info import Board
 from peakflow.devices.telemetry import sensors_at
 from peakflow.devices.telemetry.sensors import Counters, Sensors
-from peakflow.lake.schema import Row
+from peakflow.lake.schema import COUNTER_STATES, Row
 from peakflow.system.isolation import Child, ChildError
 
 _FIRST_SECONDS = 30.0  # A driver may have to wake its cards.
-_LAST_SECONDS = 2.0
-# The others only grow, until the driver is loaded again.
-_STATES = ("memory_temperature_c", "nvlinks_up", "recovery_action", "remap_pending")
+_LAST_SECONDS = 4.0
 
 Record = Callable[[str, Row], None]  # gets a PCI address and columns
 
@@ -86,7 +84,7 @@ def _added(first: Counters, last: Counters) -> Counters:
     return {
         name: last[name] - first[name]
         for name in last
-        if name not in _STATES and last[name] > first.get(name, last[name])
+        if name not in COUNTER_STATES and last[name] > first.get(name, last[name])
     }
 
 

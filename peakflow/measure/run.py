@@ -1,6 +1,7 @@
 """A run: a sweep's points on a machine's devices, from the plan to the spool."""
 
 import math
+import os
 import platform
 import secrets
 from collections import Counter
@@ -79,6 +80,7 @@ class Run:
             "measured_at": now.isoformat(),
             "machine": inventory.machine,
             "sweep": sweep.name,
+            "job_id": os.environ.get("SLURM_JOB_ID"),
             "source": "peakflow",
             "source_version": __version__,
             "host_cpu": host.cpu_model(),
@@ -99,7 +101,7 @@ class Run:
             | {"device": gpu.name, "device_id": gpu.device_id, "pci_address": gpu.pci_address, "device_kind": "gpu"}
             | _board_columns(gpu.board)
             | {"benchmark": DISCOVERY_BENCHMARK, "params": {}, "status": Status.FAILED, "reason": gpu.reason}
-            for gpu in inventory.dead
+            for gpu in (*inventory.dead, *inventory.absent())
         ]
 
     def _plan(self, planned: list[tuple[DeviceInfo, Point, Job]], one_at_a_time: bool) -> list[Batch]:

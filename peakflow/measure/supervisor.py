@@ -35,7 +35,7 @@ _ENVIRONMENT |= dict.fromkeys(_UNSET, "")
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 # After these the context may be lost, or memory overwritten.
-_ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG)
+_ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG, Status.INTERRUPTED)
 
 
 class Patience(NamedTuple):

@@ -11,7 +11,7 @@ from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
 from peakflow.report.build import build_page
 
-LATEST = "reports/latest.html"
+LATEST, METRICS = "reports/latest.html", "reports/peakflow.prom"
 PAGES_KEPT = 30  # A fleet's page has 10 MB.
 
 _DATED = re.compile(r"reports/[0-9]{8}T[0-9]{6}Z\.html")

@@ -16,6 +16,16 @@ T = TypeVar("T")
 
 _BYTES_FOR_A_THREAD, _MOST_THREADS = 16 * 2**20, 8
 
+_ARM_CORES = {
+    ("0x41", "0xd08"): "Cortex-A72",
+    ("0x41", "0xd0b"): "Cortex-A76",
+    ("0x41", "0xd0c"): "Neoverse N1",
+    ("0x41", "0xd40"): "Neoverse V1",
+    ("0x41", "0xd49"): "Neoverse N2",
+    ("0x41", "0xd4f"): "Neoverse V2",
+    ("0x46", "0x001"): "A64FX",
+}
+
 # The limit's file, and the kinds of use that cannot be reclaimed: in version 2, and in version 1's memory controller.
 _CONTROL_GROUP_NAMES = {
     "": ("memory.max", ("anon", "shmem")),
@@ -31,9 +41,24 @@ def read_text(path: Path) -> str:
         return ""
 
 
-def cpu_model() -> str:
-    match = re.search(r"^model name\s*:\s*(.+)$", read_text(Path("/proc/cpuinfo")), re.MULTILINE)
-    return " ".join(match[1].split()) if match else f"{platform.machine()} CPU"
+def cpu_model(root: Path = Path("/")) -> str:
+    facts = dict(reversed(_cpu_facts(root)))
+    if name := facts.get("model name"):
+        return " ".join(name.split())
+    # Arm tells only numbers, and a chip may have cores of several kinds.
+    parts = dict.fromkeys(text for key, text in _cpu_facts(root) if key == "CPU part")
+    maker = facts.get("CPU implementer", "")
+    cores = [_ARM_CORES.get((maker, part), f"Arm CPU {maker}:{part}") for part in parts]
+    return " + ".join(cores) or facts.get("cpu") or f"{platform.machine()} CPU"
+
+
+def unnamed_cpu() -> str | None:
+    """What release 0.2 called this machine's CPU, if it found no name."""
+    return None if "model name" in dict(_cpu_facts(Path("/"))) else f"{platform.machine()} CPU"
+
+
+def _cpu_facts(root: Path) -> list[tuple[str, str]]:
+    return re.findall(r"^(model name|CPU part|CPU implementer|cpu)\s*: *(.+)$", read_text(root / "proc/cpuinfo"), re.M)
 
 
 def cpus_near(numa_node: int | None) -> set[int]:

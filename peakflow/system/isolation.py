@@ -30,6 +30,12 @@ class ChildTimeout(ChildError):
     status = Status.TIMEOUT
 
 
+class ChildStopped(ChildError):
+    """Someone asked it to end, as Slurm asks every process of a job. That says nothing of its device."""
+
+    status = Status.INTERRUPTED
+
+
 def python_command(module: str, *arguments: object) -> tuple[list[str], dict[str, str]]:
     """The command that runs a module, and the environment in which it finds the same code as this process."""
     path = os.pathsep.join(filter(None, sys.path))
@@ -118,7 +124,8 @@ class Child:
         try:
             result, error = self._pipe.recv()
         except (EOFError, OSError):
-            raise ChildError(self._cause_of_death()) from None
+            cause = self._cause_of_death()
+            raise (ChildStopped if self._process.returncode == -signal.SIGTERM else ChildError)(cause) from None
         if error:
             raise ChildError(error)
         return result

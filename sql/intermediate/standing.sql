@@ -75,6 +75,12 @@ union all by name
 -- A retired card that has died is known only by its slot.
 select * exclude (slot, recency) replace (is_retired or (slot in (from retired_slots)) is true as is_retired)
 from discoveries
-anti join cards on cards.slot = discoveries.slot and cards.recency > discoveries.recency;
+anti join cards on cards.slot = discoveries.slot and cards.recency > discoveries.recency
+-- GPUs that were absent have no slot. That row goes with the machine's next run.
+where pci_address is not null or not exists (
+    from measurements as later
+    where later.machine = discoveries.machine and later.source = 'peakflow' and later.run_id <> discoveries.run_id
+        and lake.recency(later.date_is_guess, later.measured_at) > discoveries.recency
+);
 
 create view standing as from standing_as_of(null);

@@ -143,9 +143,9 @@ def test_too_few_gpus_fail_a_run_and_the_cpu_does_not_stand_in(cpu):
 
 def test_the_outcome_tells_complete_from_partial_from_failed(tmp_path):
     lake = new_lake(tmp_path / "lake")
-    good = NodeOutcome("a", "Completed", leave_spool(lake, row(9, machine="a"), row(7, machine="a", device_id="2")))
+    good = NodeOutcome("a", "Completed", (leave_spool(lake, row(9, machine="a"), row(7, machine="a", device_id="2")),))
     failing_rows = row(5, machine="b"), row("wrong", machine="b", device_id="3")
-    failing = NodeOutcome("b", "Failed", leave_spool(lake, *failing_rows), "1 wrong")
+    failing = NodeOutcome("b", "Failed", (leave_spool(lake, *failing_rows),), "1 wrong")
     leave_spool(lake, row(machine="c", days_ago=1))
     away = [NodeOutcome(node, "Missed", problem="offline") for node in "cd"]
     publish_spools()
@@ -162,9 +162,9 @@ def test_the_outcome_tells_complete_from_partial_from_failed(tmp_path):
 
 def test_a_node_is_complete_only_if_its_run_is_in_the_lake_that_the_head_node_reads(tmp_path):
     lake, private = new_lake(tmp_path / "lake"), new_lake(tmp_path / "private")
-    replaced = NodeOutcome("a", "Completed", leave_spool(lake, row(9, machine="a", days_ago=1)))
+    replaced = NodeOutcome("a", "Completed", (leave_spool(lake, row(9, machine="a", days_ago=1)),))
     leave_spool(lake, row(8, machine="a"))
-    elsewhere = NodeOutcome("b", "Completed", leave_spool(private, row(machine="b", device_id="2")))
+    elsewhere = NodeOutcome("b", "Completed", (leave_spool(private, row(machine="b", device_id="2")),))
     publish_spools()
     assert [assess(lake, nodes).state for nodes in ([replaced], [elsewhere])] == ["Completed", "Failed"]
     assert assess(lake, [replaced, elsewhere]).summary()[1].startswith("b gave no result: it published, but not to")

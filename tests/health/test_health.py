@@ -24,7 +24,7 @@ def verdicts(node, *options):
 
 def test_the_cpu_is_healthy_with_no_path_or_home_and_its_rows_reach_the_lake(tmp_path):
     lake = new_lake(tmp_path / "lake")
-    environment = {name: os.environ[name] for name in ("PEAKFLOW_LOCK", "XDG_STATE_HOME")} | {"HOME": "/dev/null"}
+    environment = {"PEAKFLOW_LOCK": os.environ["PEAKFLOW_LOCK"], "HOME": "/dev/null", "TMPDIR": str(tmp_path)}
     command = [sys.executable, "-X", "importtime", "-m", "peakflow", "health", "--device", "cpu", "--lake", lake.url]
     result = subprocess.run([*command, "--timeout", "300"], env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stdout.splitlines()[0]) == (0, "healthy: 1 card passed")
@@ -74,6 +74,7 @@ def test_each_card_of_a_node_gets_its_own_verdict(tmp_path):
     ("card", "headline"),
     [
         ({"rates": {"compute": 0.8}}, "cores: the cores are at 79% of the hardware's limit"),
+        ({"rates": {"transfer.d2h": 0.3}}, "link: transfer.d2h is at 25% of the hardware's limit"),
         ({"faults": {"memory.read": "hang"}}, "memory: memory.read hangs: no answer within 8 s"),
     ],
 )
@@ -89,11 +90,22 @@ def test_a_lone_card_is_bad_by_its_limits(tmp_path, card, headline):
         (hgx(1), {}, ["--gpus", 2], 1, "bad: found 1 of 2 expected GPUs"),
         (hgx(2, card0={"is_lost": True}), {}, [], 1, "bad: card (0000:18:00.0): the GPU is on the bus, but no back"),
         (hgx(1), {"cuda_error": "cuInit failed: system not yet initialized"}, [], 1, "bad: card (0000:18:00.0): the"),
+        (hgx(2, card0={"mig": True}), {}, [], 0, "healthy: 2 cards passed"),
+        (hgx(1), {}, ["--timeout", 4], 3, "could not tell: the time ran out"),
         (hgx(2), {"cuda": False}, ["--gpus", 2], 3, "could not tell: card (0000:18:00.0): the GPU is on the bus"),
         (hgx(1, card0={"faults": {"memory.read": "crash"}}), {}, [], 3, "could not tell: card 0 (0000:18:00.0): mem"),
         (hgx(1, card0={"faults": {"memory.test": "hang"}}), {}, ["--timeout", 6], 3, "could not tell: "),
     ],
-    ids=["too few", "off the bus", "broken driver", "no back end", "our crash", "out of time"],
+    ids=[
+        "too few",
+        "off the bus",
+        "broken driver",
+        "MIG",
+        "no time to list",
+        "no back end",
+        "our crash",
+        "out of time",
+    ],
 )
 def test_only_the_nodes_own_faults_drain_it(tmp_path, cards, settings, options, status, headline):
     result = Node(tmp_path, cards, **settings).peakflow("health", *AMPLE, *options)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from peakflow.backends.info import Board
-from peakflow.devices import bus
+from peakflow.devices import bus, rocm
 from peakflow.devices.telemetry.sensors import Counters, Sensors
 from peakflow.lake.schema import Row
 from peakflow.system.host import read_text
@@ -24,19 +24,6 @@ def cards() -> list[str]:
 
 def list_boards() -> dict[str, Board]:
     return {address: AmdSensors(address).board() for address in cards()}
-
-
-def compute_nodes() -> list[tuple[str, str]]:
-    """The PCI address and the id of each GPU that ROCm can use, in ROCm's order."""
-    found = []
-    nodes = (bus.ROOT / "sys/class/kfd/kfd/topology/nodes").glob("[0-9]*")
-    for node in sorted(nodes, key=lambda node: int(node.name)):
-        facts = {name: int(value) for name, value in re.findall(r"^(\w+) (\d+)$", read_text(node / "properties"), re.M)}
-        if facts.get("simd_count"):
-            place = facts.get("location_id", 0)
-            address = f"{facts.get('domain', 0):04x}:{place >> 8:02x}:{place >> 3 & 31:02x}.{place & 7}"
-            found.append((address, read_text(node / "gpu_id")))
-    return found
 
 
 def _first(folder: Path, *patterns: str, unit: float = 1) -> float | None:
@@ -61,7 +48,7 @@ class AmdSensors(Sensors):
         )
 
     def jobs(self) -> int | None:
-        if not (ids := [id for address, id in compute_nodes() if address == self._address]):
+        if not (ids := [id for address, id in rocm.compute_nodes() if address == self._address]):
             return None
         processes = (bus.ROOT / "sys/class/kfd/kfd/proc").glob("[0-9]*")
         return sum((_first(process, f"vram_{ids[0]}") or 0) >= _JOB_BYTES for process in processes)

@@ -184,7 +184,7 @@ class NvidiaSensors(Sensors):
             found["sram_threshold_exceeded"] = sram.bThresholdExceeded
         links = [_ask(nvml.nvmlDeviceGetNvLinkState, card, link) for link in range(nvml.NVML_NVLINK_MAX_LINKS)]
         if any(state is not None for state in links):
-            found["nvlinks_up"] = links.count(nvml.NVML_FEATURE_ENABLED)
+            found["nvlinks_up"] = sum(map(bool, links))  # An idle link may be asleep.
         if not found.get("memory_temperature_c"):  # A card with no such sensor says 0.
             found.pop("memory_temperature_c", None)
         return {name: float(value) for name, value in found.items()}

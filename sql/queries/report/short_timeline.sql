@@ -2,6 +2,6 @@
 -- the check and the page read. Reading all of a fleet's history again for each query would take too long.
 create temp table short_timeline as
 select series, run_id, measured_at, machine, device_id, pci_address, source, backend, driver, benchmark,
-    status, value, unit
+    status, value, unit, job_id, sweep
 from ({timeline})
 semi join query_table($series) using (series)

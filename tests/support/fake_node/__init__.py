@@ -6,6 +6,8 @@ CPU and at a small size. Only their rates are made up, as a share of the card's 
 
 import json
 import os
+import subprocess
+import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -79,6 +81,10 @@ class Node:
 
     def peakflow(self, *arguments, **environment):
         return peakflow(*map(str, arguments), **self.environment | environment)
+
+    def python(self, *arguments, **environment):
+        environment = os.environ | self.environment | environment
+        return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
 
     def opened(self):
         """The addresses of the cards that any process has opened."""

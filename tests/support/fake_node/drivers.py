@@ -49,7 +49,7 @@ def _nvml_answers(cards):
         return _refuse(nvml.NVML_ERROR_GPU_IS_LOST) if card.is_lost else card
 
     def by_uuid(uuid):  # As the real one, it fails if any card is lost.
-        return next(card for card in [handle(card) for card in cards] if card.uuid[4:] == uuid[4:])
+        return next(card for card in [handle(card) for card in cards] if uuid[4:].startswith(card.uuid[4:]))
 
     def pci(card):
         domain, number, _ = card.address.split(":")
@@ -128,6 +128,8 @@ def list_devices(backend):
     cards = [card for card in node().cards if driver.stem in card.opencl and card.is_given]
     platform = SimpleNamespace(name=driver.stem)
     cards = [card for card in cards if card.vendor != NVIDIA or card in _nvidia_cards()]
+    if driver.stem.startswith("AMD") and (visible := os.environ.get("ROCR_VISIBLE_DEVICES")):
+        cards = [cards[int(number)] for number in visible.split(",")]
     platform.get_devices = lambda: [_opencl_device(card, platform) for card in cards]
     with patch("pyopencl.get_platforms", lambda: [platform]):
         return _list_devices(backend)

@@ -9,9 +9,9 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
-# A real server and workers, with kills and restarts. It takes some minutes.
+# A real server, workers and Slurm, with kills and restarts. It takes some minutes.
 test-cluster: .venv/installed-dev
-	$(BIN)/pytest tests/cluster/live $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup tests/cluster/live $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

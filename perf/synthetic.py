@@ -79,15 +79,19 @@ def write_lake(fleet: Fleet, folder: Path, packed: bool = True) -> Lake:
     lake.create()
     for node in range(fleet.nodes):
         for run in runs_of(fleet, node):
-            path = Path(lake.runs, f"{run['measured_at'][0].as_py():%Y-%m}", f"{run['run_id'][0]}.parquet")
-            path.parent.mkdir(exist_ok=True)
-            # Several times quicker than publishing, for the same columns and types.
-            with pq.ParquetWriter(path, run.schema, compression="zstd", store_schema=False) as writer:
-                writer.write_table(run)
-                writer.add_key_value_metadata({FORMAT_KEY: str(FORMAT_VERSION)})
+            write_run(lake, run)
     if packed:
         packs.refresh(lake)
     return lake
+
+
+def write_run(lake: Lake, run: pa.Table) -> None:
+    path = Path(lake.runs, f"{run['measured_at'][0].as_py():%Y-%m}", f"{run['run_id'][0]}.parquet")
+    path.parent.mkdir(exist_ok=True)
+    # Several times quicker than publishing, for the same columns and types.
+    with pq.ParquetWriter(path, run.schema, compression="zstd", store_schema=False) as writer:
+        writer.write_table(run)
+        writer.add_key_value_metadata({FORMAT_KEY: str(FORMAT_VERSION)})
 
 
 def runs_of(fleet: Fleet, node: int) -> Iterator[pa.Table]:
@@ -110,7 +114,7 @@ def runs_of(fleet: Fleet, node: int) -> Iterator[pa.Table]:
         for step, rows in steps:
             value = value * np.where(rows, 1 + direction * step.change_pct / 100, 1)
         samples = np.repeat(value, counts) * random.normal(1, 0.001, offsets[-1])
-        run = _with(
+        run = with_columns(
             plan,
             run_id=pa.repeat(f"{start:%Y%m%dT%H%M%SZ}-{random.integers(2**32):08x}", size),
             measured_at=int(start.timestamp() * 1e6) + np.arange(size) * 500_000,
@@ -122,8 +126,8 @@ def runs_of(fleet: Fleet, node: int) -> Iterator[pa.Table]:
         )
         for step, rows in steps:
             for name, new in step.sets.items():
-                run = _with(run, **{name: pc.if_else(rows, pa.scalar(new, run[name].type), run[name])})
-        yield _with(run, value=pc.if_else(pc.equal(run["status"], "ok"), run["value"], None))
+                run = with_columns(run, **{name: pc.if_else(rows, pa.scalar(new, run[name].type), run[name])})
+        yield with_columns(run, value=pc.if_else(pc.equal(run["status"], "ok"), run["value"], None))
 
 
 def _plan_of(fleet: Fleet, node: int) -> pa.Table:
@@ -173,7 +177,7 @@ def _matches(plan: pa.Table, step: Step) -> Any:
     return np.array([all(fnmatchcase(text, getattr(step, name)) for name, text in row.items()) for row in rows])
 
 
-def _with(table: pa.Table, **columns: Any) -> pa.Table:
+def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
     for name, values in columns.items():
         column = table.schema.field(name)
         table = table.set_column(table.schema.get_field_index(name), column, pc.cast(values, column.type))

@@ -58,7 +58,7 @@ def test_a_file_from_windows_with_other_cases_reads_the_same(write):
 def test_paths_start_at_the_lab_file_and_a_sweep_file_travels(write, tmp_path):
     write(SWEEP, "own/mine.toml")
     lab = load_lab(write(LEAST + 'sweep = "own/mine.toml"'))
-    node, _ = plan_deployments(lab)
+    node, *_ = plan_deployments(lab)
     assert node.parameters == {"sweep": "mine.toml", "gpus": 0, "lake": str(tmp_path / "lake"), "machine": "gpu01"}
     assert node.schema[names.SWEEP_FILES] == {"mine.toml": SWEEP}
 
@@ -103,7 +103,7 @@ def test_a_mistake_is_named(write, text, message):
 
 
 def test_each_node_is_in_one_schedule_and_that_is_the_fleets():
-    *nodes, fleet = plan_deployments(load_lab(EXAMPLE))
+    *nodes, fleet, _ = plan_deployments(load_lab(EXAMPLE))
     assert not any(node.schedules for node in nodes)
     assert fleet.schedules == [
         Schedule("0 2 * * *", "Europe/Berlin", ["gpu01", "gpu02", "gpu03", "gpu04"]),
@@ -112,7 +112,7 @@ def test_each_node_is_in_one_schedule_and_that_is_the_fleets():
 
 
 def test_the_schemas_take_flat_values_and_refuse_wrong_ones():
-    node, *_, fleet = plan_deployments(load_lab(EXAMPLE))
+    node, *_, fleet, _ = plan_deployments(load_lab(EXAMPLE))
 
     def accepts(deployment, **parameters):
         return jsonschema.Draft202012Validator(deployment.schema).is_valid(deployment.parameters | parameters)
@@ -126,7 +126,7 @@ def test_the_schemas_take_flat_values_and_refuse_wrong_ones():
 
 def test_only_takes_the_name_of_a_labs_own_benchmark(write):
     sweep = Path(EXAMPLE).parents[1] / "examples/blur.toml"
-    for deployment in plan_deployments(load_lab(write(f'{LEAST}sweep = "{sweep}"'))):
+    for deployment in plan_deployments(load_lab(write(f'{LEAST}sweep = "{sweep}"')))[:2]:
         assert jsonschema.Draft202012Validator(deployment.schema).is_valid({"only": "lab.blur"})
 
 

@@ -1,6 +1,7 @@
 """A whole lab on loopback: a real server, and real workers that each have a node's own state and lock."""
 
 import os
+import ssl
 import subprocess
 import sys
 import time
@@ -26,19 +27,21 @@ class LocalLab:
         own = {"PREFECT_HOME": str(folder / "prefect"), "no_proxy": "127.0.0.1", "COLUMNS": "400"}
         self._environment = inherited | NO_ANALYTICS | own | environment
 
-    def start_server(self):
-        self._start("head", {}, "server", "--port", str(self.port))
+    def start_server(self, *options):
+        self._start("head", {}, "server", "--port", str(self.port), *options)
         wait_until(lambda: "the server is at" in self.log("head") or self.processes["head"].poll() is not None)
         assert self.processes["head"].poll() is None, self.log("head")
         (self.access_file,) = self.folder.glob("head/peakflow/*/server/client.env")
         self.access = dict(line.split("=", 1) for line in self.access_file.read_text().splitlines())
         self.password = self.access["PREFECT_API_AUTH_STRING"]
+        self.url = self.access["PREFECT_API_URL"]
+        trusted = ssl.create_default_context(cafile=self.access.get("PREFECT_API_SSL_CERT_FILE"))
         self._client = httpx.Client(
-            base_url=self.url, auth=tuple(self.password.split(":")), trust_env=False, timeout=60
+            base_url=self.url, auth=tuple(self.password.split(":")), trust_env=False, timeout=60, verify=trusted
         )
 
-    def start_worker(self, node):
-        self._start(node, self.access, "worker", "--machine", node)
+    def start_worker(self, node, **environment):
+        self._start(node, self.access | environment, "worker", "--machine", node)
 
     def stop(self, machine):
         """With SIGTERM. Returns the exit status, once nothing that it started is left."""
@@ -74,6 +77,21 @@ class LocalLab:
         while (response := self._client.request(method, path, json=body)).status_code == 503:
             time.sleep(0.1)
         return response.raise_for_status().json() if response.content or response.is_error else None
+
+    def submit(self, deployment, **parameters):
+        found = self.api(f"/deployments/name/{deployment}", "GET")
+        path = f"/deployments/{found['id']}/create_flow_run"
+        return self.api(path, state={"type": "SCHEDULED"}, parameters=parameters)["id"]
+
+    def save_webhook(self, server):
+        """As the block `custom-webhook/lab`."""
+        (self.folder / "block.py").write_text(
+            "from prefect.blocks.notifications import CustomWebhookNotificationBlock as Webhook\n"
+            f"url = 'http://127.0.0.1:{server.server_port}/secret-path'\n"
+            "Webhook(name='lab', url=url, json_data={'subject': '{{subject}}', 'text': '{{body}}'}).save('lab')\n"
+        )
+        saved = self._run("block", [], "desk", self.access)
+        assert saved.returncode == 0, saved.stderr
 
     def runs(self, deployment):
         """The flow runs that are due, oldest first."""

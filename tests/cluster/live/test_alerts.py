@@ -1,32 +1,11 @@
 """The fleet flow's check, with a real server and a webhook on loopback."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
-import pytest
 
 from tests.report.test_report import data_of
 from tests.support.lake_rows import publish, row
 from tests.support.local_lab import LocalLab
 from tests.support.processes import wait_until
-
-
-class Webhook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.messages.append(message)
-        self.send_response(self.server.status)
-        self.end_headers()
-
-
-@pytest.fixture
-def webhook():
-    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
-        server.messages, server.status = [], 500
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_a_finding_is_sent_once_and_again_only_if_the_message_failed(tmp_path, webhook):
@@ -35,19 +14,12 @@ def test_a_finding_is_sent_once_and_again_only_if_the_message_failed(tmp_path, w
         (tmp_path / "tiny.toml").write_text('[[benchmark]]\nname = "launch.roundtrip"\n')
         lab.deploy('nodes = ["node"]\nsweep = "tiny.toml"\nnotify = "custom-webhook/lab"')
         lab.start_worker("node")
-        (tmp_path / "block.py").write_text(
-            "from prefect.blocks.notifications import CustomWebhookNotificationBlock as Webhook\n"
-            f"url = 'http://127.0.0.1:{webhook.server_port}/secret-path'\n"
-            "Webhook(name='lab', url=url, json_data={'subject': '{{subject}}', 'text': '{{body}}'}).save('lab')\n"
-        )
-        saved = lab._run("block", [], "desk", lab.access)
-        assert saved.returncode == 0, saved.stderr
+        lab.save_webhook(webhook)
+        webhook.status = 500
         publish(lab.lake, *(row(70.0 if day < 5 else 100.0, machine="<!all>", days_ago=day) for day in range(20)))
-        (deployment,) = lab.api("/deployments/filter", flows={"name": {"any_": ["fleet"]}})
 
         def night():
-            run = lab.api(f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"})
-            return lab.ended(run["id"])["state"]
+            return lab.ended(lab.submit("fleet/lab"))["state"]
 
         state = night()
         assert state["name"] == "Partial" and "could not send (HTTP 500)" in state["message"], state

@@ -127,7 +127,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--deadline-minutes", type=int, default=DEADLINE_MINUTES)
     parser.add_argument("--sick", type=int, default=12, help="cards")
-    parser.add_argument("--points", type=int, default=40, help="of `nightly`, or 0 for all")
+    parser.add_argument("--points", type=int, default=0, help="of `nightly`; by default all")
     settings = parser.parse_args()
     with TemporaryDirectory() as scratch:
         print(

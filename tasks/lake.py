@@ -15,7 +15,16 @@ from peakflow.measure.lock import machine_lock
 from peakflow.measure.run import Run
 from peakflow.tasks.deployed import tell
 
-_SHOWN = ("device", "backend", "benchmark", "params", "value", "unit", "status", "reason")
+_SHOWN = (
+    "benchmark",
+    "value",
+    "unit",
+    "status",
+    "backend",
+    "params",
+    "reason",
+    "device",
+)  # The UI shows the first few.
 
 
 @task(name="ingest", cache_policy=NO_CACHE)

@@ -29,7 +29,6 @@ _SCOPES = {
     Against.LIMIT: ["card_part", "card_benchmark"],
     Against.EXPECTED: ["position"],
 }
-_FEW_SERIES = 3
 _EXACT = Proof(errors=0, runs=1, caution=1, first_run_counts=True)
 
 
@@ -111,20 +110,13 @@ def _against(present: Present, reference: Reference, is_used: NDArray[np.bool_])
             # What a newer run has not measured again says nothing of the present.
             groups = [group[run[group] == run[group[present.last[group].argmax()]]] for group in groups]
             groups = [group for group in groups if len(group) > (scope == "card_benchmark") or stands_alone[group[0]]]
-        # Two or three series of a healthy card dip together too often for two runs to prove anything.
-        for is_few, alike in grouped(groups, lambda group: len(group) <= _FEW_SERIES).items():
-            proof = _PROOFS[scope]
-            if is_few and scope == "card_benchmark":
-                proof = replace(proof, runs=_PROOFS["position"].runs)
-            yield from _judge_groups(
-                present, reference, alike, scope, _EXACT if reference.against is Against.EXPECTED else proof
-            )
+        if groups:
+            yield from _judge_groups(present, reference, groups, scope)
 
 
-def _judge_groups(
-    present: Present, reference: Reference, groups: list[Indices], scope: str, proof: Proof
-) -> Iterator[Verdict]:
+def _judge_groups(present: Present, reference: Reference, groups: list[Indices], scope: str) -> Iterator[Verdict]:
     history, against = present.history, reference.against
+    proof = _EXACT if against is Against.EXPECTED else _PROOFS[scope]
     firsts, sizes = np.array([group[0] for group in groups]), np.array([len(group) for group in groups])
     shortfalls, (least, own_runs) = np.empty((len(groups), present.recent.shape[1])), np.empty((2, len(groups)))
     for rows in split_by(sizes, np.arange(len(groups))):

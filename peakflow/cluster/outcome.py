@@ -99,5 +99,7 @@ def _table(cells: list[Row]) -> list[Row]:
         columns.add(column := f"{cell['machine']}: {cell['device']}")
         row = rows.setdefault((*reading.values(), cell["timer"]), reading)
         row[column] = ", ".join(filter(None, [" to ".join(values), *(cell["statuses"] or [])]))
-    blank = dict.fromkeys([*_READING, *sorted(columns)], "")
+    blank = dict.fromkeys(
+        ["benchmark", "unit", *sorted(columns), "backend", "params"], ""
+    )  # The UI shows the first few.
     return [blank | row for row in rows.values()]

@@ -322,3 +322,15 @@ def test_a_group_names_each_fault_of_its_card(lake):
     (group,) = groups_of(lake)
     assert details(group)[-2].startswith("evidence: y width=4 (cuda), 70.0 GFLOP/s against 100; 6 runs, a step")
     assert details(group)[-1] == "also: x is 20% slower than before"
+
+
+def test_a_card_that_a_scheduler_keeps_busy_is_not_missing(lake):
+    publish(
+        lake,
+        *nights("worker", last=9),
+        *nights("slurm", last=9, job_id="7"),
+        *nights("idle checks", last=9, sweep="health"),
+        *nights("moved to slurm", last=9),
+        *nights("moved to slurm", 0, device_id="other", pci_address="0000:05:00.0", job_id="8"),
+    )
+    assert trouble(lake) == {"worker": "missing: it has stopped reporting"}

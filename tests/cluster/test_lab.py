@@ -211,3 +211,25 @@ def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = peakflow("server", "--port", str(taken.getsockname()[1]))
     assert (result.returncode, "cannot listen on 127.0.0.1" in result.stderr) == (1, True)
+
+
+def test_slurm_moves_the_nodes_runs_to_the_head_and_a_check_needs_no_nodes(write):
+    text = LEAST + 'device = "cuda"\n[slurm]\noptions = "--constraint=h100"\n[check]\nschedule = "0 7 * * *"'
+    node, _, check = plan_deployments(load_lab(write(text)))
+    assert (node.queue, node.entrypoint, node.parameters["device"]) == ("fleet", "peakflow.flows.slurm.sweep", ["cuda"])
+    assert check.schedules == [Schedule("0 7 * * *", "UTC", [])]
+    assert [one.title for one in plan_deployments(load_lab(write('lake = "lake"\n[check]')))] == ["check/lab"]
+    for wrong, cause in (
+        ('options = ["-C", "h100"]', "long form"),
+        ('qos = "a\\nb"', "one line"),
+        ("minutes = 0", "above"),
+    ):
+        with pytest.raises(UsageError, match=cause):
+            load_lab(write(f"{LEAST}[slurm]\n{wrong}"))
+
+
+def test_a_node_of_another_version_is_named(tmp_path):
+    lake = new_lake(tmp_path / "lake")
+    node = NodeOutcome("a", "Completed", (leave_spool(lake, row(machine="a", source_version="0.2.1")),))
+    publish_spools()
+    assert assess(lake, [node]).summary()[1].startswith("a measured with peakflow 0.2.1, and the server has ")

@@ -3,7 +3,9 @@ BIN := .venv/bin
 
 .PHONY: run test test-cluster lint
 
-run: .venv/installed
+NVIDIA := $(wildcard /proc/driver/nvidia/version)$(shell command -v nvidia-smi)
+
+run: .venv/installed $(if $(NVIDIA),.venv/installed-cuda)
 	$(BIN)/peakflow run $(ARGS)
 
 test: .venv/installed-dev
@@ -27,6 +29,10 @@ $(BIN)/pip:
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
+
+# If this fails, it says why, and OpenCL measures the cards.
+.venv/installed-cuda: .venv/installed
+	-$(BIN)/peakflow install-cuda && touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'

@@ -74,6 +74,17 @@ typedef VECTOR(TYPE, WIDTH) Value;
 #define OPERAND(scalar) SPLAT(Value, scalar)
 #if INT24 && !ON_CUDA
 #define STEP mad24
+#elif AS_PTX
+// For Blackwell, NVIDIA's compiler takes minutes over a long chain of integer steps that it can see through.
+FUNCTION Value step(Value x, Value a, Value b) {
+    UNROLL for (int i = 0; i < WIDTH; i++) {
+        int lane = ((Scalar *)&x)[i];
+        asm("mad.lo.u32 %0, %0, %1, %2;" : "+r"(lane) : "r"((int)*(Scalar *)&a), "r"((int)*(Scalar *)&b));
+        ((Scalar *)&x)[i] = (Scalar)lane;
+    }
+    return x;
+}
+#define STEP step
 #else
 #define STEP(x, a, b) ((x) * (a) + (b))  // fma() is many times slower on some drivers
 #endif

@@ -16,6 +16,8 @@ from tests.support.processes import RunCommand, free_port, wait_until
 # A job in the background inherits an ignored Ctrl-C, and would pass that on to the runs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+os.environ["PEAKFLOW_SHARED_CPUS"] = "1"  # The tests run side by side.
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -34,7 +36,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
     """No test sees the user's lake, spool, lock or Prefect settings. Compiled kernels are shared."""
-    for name in [name for name in os.environ if name.startswith(("PREFECT_", "PEAKFLOW_"))]:
+    for name in [name for name in os.environ if name.startswith(("PREFECT_", "PEAKFLOW_LAKE"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg-state"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg-data"))

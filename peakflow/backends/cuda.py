@@ -24,7 +24,7 @@ _HOLD_NANOSECONDS = 200_000
 def list_devices() -> list[DeviceInfo | str]:
     cuda.init()
     if not nvrtc.runs_on(level := cuda.get_driver_version()):
-        return [f"a driver for CUDA {level // 1000} is too old for {nvrtc.version()}; update it, or use OpenCL"]
+        return [f"a driver for CUDA {level // 1000} is too old for {nvrtc.version()}; run `peakflow install-cuda`"]
     return [_describe(ordinal) for ordinal in range(cuda.Device.count())]
 
 
@@ -33,7 +33,9 @@ def _describe(ordinal: int) -> DeviceInfo | str:
     major, minor = device.compute_capability()
     capability = 10 * major + minor
     if not nvrtc.supports(capability):
-        return f"{nvrtc.version()} cannot compile for the {device.name()} (sm_{capability}); OpenCL measures it"
+        return (
+            f"{nvrtc.version()} cannot compile for the {device.name()} (sm_{capability}); run `peakflow install-cuda`"
+        )
     others = [cuda.Device(other) for other in range(cuda.Device.count()) if other != ordinal]
     return DeviceInfo(
         backend="cuda",

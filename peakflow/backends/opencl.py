@@ -13,13 +13,13 @@ import pyopencl as cl
 from peakflow.backends.arguments import Argument, Buffer, Kind, LocalMemory, Parameter, Shape, describe, padded
 from peakflow.backends.device import Array, Device, Kernel, Launch, Queues, Rect
 from peakflow.backends.info import DeviceInfo
-from peakflow.backends.source import BUILD_OPTIONS, in_file_lines
+from peakflow.backends.source import in_file_lines, opencl_options
 from peakflow.outcomes import CompileError, PointError, UnknownKernel, Unsupported
 from peakflow.system import host
 from peakflow.units import MIB
 
 _FEATURES = {"cl_khr_fp64": "fp64", "cl_khr_fp16": "fp16", "cl_khr_integer_dot_product": "int8_dot"}
-_PCI_BUS_INFO, _INTEL = 0x410F, 0x8086
+_PCI_BUS_INFO = 0x410F
 _MESA_VERSIONS = re.compile(r" \([^()]*\b(LLVM|DRM) [^()]*\)$")  # which change with every kernel
 # AMD's drivers tell the first cache. Behind it, these chips have up to so much.
 _LAST_CACHES = {r"gfx9[45]": 256 * MIB, r"gfx1(03|10|20)|navi[234]\d": 128 * MIB}
@@ -201,9 +201,7 @@ class OpenclDevice(Device):
 
     def build_program(self, program: str) -> Any:
         if program not in self._programs:
-            options = [*BUILD_OPTIONS["opencl"], *["-cl-kernel-arg-info"] * bool(self.own_kernels)]
-            if self.info.vendor_id == _INTEL and "int8_dot" in self.info.features and "#define INT8_DOT 1" in program:
-                options.append("-cl-std=CL3.0")  # without which it does not declare the dot product
+            options = [*opencl_options(self.info, program), *["-cl-kernel-arg-info"] * bool(self.own_kernels)]
             try:
                 self._programs[program] = cl.Program(self._context, program).build(options)
             except cl.Error as error:

@@ -13,11 +13,21 @@ KERNELS = Path(__file__).parents[1] / "kernels"
 # No fast-math options: they would let a compiler reorder, and so shorten, the work that is counted.
 BUILD_OPTIONS = {"opencl": (), "cuda": ("--std=c++17",)}
 
+_INTEL = 0x8086
+
 Defines = Mapping[str, int | float | str]
 
 _INCLUDE = re.compile(r'^[ \t]*#\s*include\s*"(.+?)"', re.M)
 _ONCE = re.compile(r"^[ \t]*#\s*pragma\s+once\b", re.M)
 _PLAIN_OPENCL = re.compile(r"^[^#/*\n]*\b(__kernel|kernel\s+(void|__attribute__))\b", re.M)
+
+
+def opencl_options(info: DeviceInfo, program: str) -> list[str]:
+    # Intel's compiler declares the integer dot product only for OpenCL C 3.0.
+    return [
+        *BUILD_OPTIONS["opencl"],
+        *["-cl-std=CL3.0"] * (info.vendor_id == _INTEL and "#define INT8_DOT 1" in program),
+    ]
 
 
 def locate(file: str | Path, own_kernels: Mapping[str, Path]) -> Path:

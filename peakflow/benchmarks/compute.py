@@ -101,6 +101,8 @@ def compute(kind: str, device: Device, width: int) -> Trial:
         "STEPS": steps,
         "GROUP_SIZE": group_size,
     }
+    if arithmetic.integer_bits and kind != "int8_dot" and info.compute_capability >= 100:
+        defines = {**defines, "AS_PTX": 1}
     kernel = device.kernel(
         "compute.cl", "chains", {kind.upper(): 1, "CHECKED_BITS": arithmetic.integer_bits, **defines}
     )

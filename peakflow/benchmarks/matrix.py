@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from peakflow.backends.device import Array
+from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks import Device, Trial, Unsupported, benchmark, choice
+from peakflow.benchmarks.framework.axes import Params
 from peakflow.benchmarks.framework.dtypes import NumberType, dtype_of
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
@@ -121,12 +123,26 @@ def draw_picks() -> Array:
     return picks
 
 
+def _lacks_fastest(info: DeviceInfo, kind: str) -> bool:
+    """On the large Blackwells, mma.sync has about a quarter of the tensor cores' rate."""
+    return 100 <= info.compute_capability < 120 and kind != "fp64"
+
+
+def _with_what_we_have(kind: str, info: DeviceInfo, params: Params) -> list[Params]:
+    is_lacking = params["instruction"] == "fastest" and info.backend == "cuda" and _lacks_fastest(info, kind)
+    return [params, params | {"instruction": "mma"}] if is_lacking else [params]
+
+
 def matrix(kind: str, device: Device, accumulate: str, instruction: str, format: str | None = None) -> Trial:
     info, operand, total = device.info, OPERANDS[format or kind], SUMS[accumulate]
     if info.backend != "cuda":
         raise Unsupported("tensor cores are measured through CUDA only")
     if info.compute_capability < operand.since:
-        raise Unsupported(f"this needs compute capability {operand.since / 10} or later")
+        raise Unsupported(f"this needs compute capability {operand.since / 10} or later; try `gemm.kernel` with cuBLAS")
+    if instruction == "fastest" and _lacks_fastest(info, kind):
+        raise Unsupported(
+            "this card's fastest instruction is tcgen05, which only `gemm.kernel` reaches, through cuBLAS"
+        )
     shape = Instruction(operand, total, info.compute_capability, allow_wgmma=instruction == "fastest")
     kernel = device.kernel("matrix.cu", "products", shape.defines())
 
@@ -166,5 +182,6 @@ for _kind, _accumulators in ACCUMULATORS.items():
         ],
         version="2.9d39a26c",
         kernels=["matrix.cu"],
+        expand=partial(_with_what_we_have, _kind),
         description=f"Burst rate of dense {_kind} products on the tensor cores. Counts 2mnk operations.",
     )(partial(matrix, _kind))

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from peakflow import __version__
-from peakflow.cli import adding, check, cluster, compare, health, listing, metrics, notes, report, run, sql
+from peakflow.cli import adding, check, cluster, compare, health, install, listing, metrics, notes, report, run, sql
 from peakflow.display.terminal import notify, print_lines
 from peakflow.errors import PeakflowError
 
@@ -40,8 +40,9 @@ def _options(
 _COMMANDS: list[Callable[..., None]] = [listing.devices, listing.benchmarks, run.run, health.health, adding.ingest]
 _COMMANDS += [compare.compare, sql.sql, adding.import_, report.report, check.check, notes.ack, notes.retire]
 _COMMANDS += [metrics.metrics, notes.retract, adding.create, cluster.server, cluster.deploy, cluster.worker]
+_COMMANDS += [install.install_cuda, install.wheels]
 for command in _COMMANDS:
-    app.command(command.__name__.removesuffix("_"))(command)
+    app.command(command.__name__.removesuffix("_").replace("_", "-"))(command)
 app.command("job", hidden=True)(cluster.job)
 
 

@@ -1,9 +1,10 @@
-"""What an NVIDIA GPU can do at most, from its units, highest clocks and buses. None where that is unknown."""
+"""What a device can do at most, from its units, highest clocks and buses. None where that is unknown."""
 
 import platform
 import re
 
 from peakflow.backends.info import DeviceInfo
+from peakflow.units import RATES
 
 # Multiply-adds per clock and multiprocessor, by compute capability. Where the cards of one
 # architecture differ the fastest stands here, and a rate that is not certain is left out.
@@ -13,16 +14,18 @@ _MULTIPLY_ADDS: dict[str, dict[int, int]] = {
     "fp16": {60: 128, 70: 128, 75: 128, 80: 256, 90: 256},
     "bf16": {90: 256},
     "int32": {70: 64, 75: 64, 80: 64, 86: 64, 89: 64, 90: 64},
-    "int8_dot": {70: 256, 75: 256, 80: 256, 86: 256, 89: 256, 90: 256},
-    "matrix.fp64": {80: 64, 90: 128},
-    "matrix.tf32": {80: 512, 86: 256, 89: 256, 90: 1024},
-    "matrix.fp16": {75: 512, 80: 1024, 86: 512, 89: 512, 90: 2048},
-    "matrix.fp8": {89: 1024, 90: 4096},
-    "matrix.int8": {75: 1024, 80: 2048, 86: 1024, 89: 1024, 90: 4096},
+    "int8_dot": {61: 512, 70: 256, 75: 256, 80: 256, 86: 256, 89: 256, 90: 256},
+    "matrix.fp64": {80: 64, 90: 128, 100: 64},
+    "matrix.tf32": {80: 512, 86: 256, 89: 256, 90: 1024, 100: 2048, 103: 2048, 120: 256},
+    "matrix.fp16": {70: 512, 75: 512, 80: 1024, 86: 512, 89: 512, 90: 2048, 100: 4096, 103: 4096, 120: 512},
+    "matrix.fp8": {89: 1024, 90: 4096, 100: 8192, 103: 8192, 120: 1024},
+    "matrix.int8": {75: 1024, 80: 2048, 86: 1024, 89: 1024, 90: 4096, 100: 8192, 120: 1024},
 }
 _MULTIPLY_ADDS |= {"mixed": _MULTIPLY_ADDS["fp32"], "matrix.bf16": _MULTIPLY_ADDS["matrix.fp16"]}
+_MULTIPLY_ADDS["fp32"] |= {103: 128, 121: 128}
 # GB/s of one lane in one direction, after line coding.
 _PCIE_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
+_CPU_GHZ, _GPU_GHZ = 6.0, 3.5
 
 
 def is_module(name: str) -> bool:
@@ -41,8 +44,22 @@ def arithmetic(info: DeviceInfo, kind: str) -> float | None:
 
 
 def local_memory(info: DeviceInfo) -> float | None:
-    """GB/s: 32 banks of 4 bytes, since Maxwell."""
-    return _per_clock(info, 128 if 50 <= info.compute_capability <= 120 else None)
+    """GB/s: 32 banks of 4 bytes since Maxwell, which on Turing take two clocks."""
+    capability = info.compute_capability
+    return _per_clock(info, 64 if capability == 75 else 128 if 50 <= capability <= 121 else None)
+
+
+def ceiling(info: DeviceInfo, unit: str) -> float | None:
+    """A rate that this device cannot reach by any trick, whoever made it. Work that passes it was not done."""
+    if unit not in RATES:
+        return None
+    if unit == "GB/s":
+        each = 512 if info.is_cpu else 1024
+    elif tensor := _MULTIPLY_ADDS["matrix.fp16"].get(info.compute_capability):
+        each = 2 * tensor * 16  # on sparse numbers of 4 bits, and twice that
+    else:
+        each = 1024 if info.is_cpu else 65_536
+    return each * info.compute_units * (_CPU_GHZ if info.is_cpu else _GPU_GHZ)
 
 
 def memory_bus(info: DeviceInfo, footprint: int) -> float | None:

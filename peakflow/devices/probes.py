@@ -112,10 +112,8 @@ def _list(seconds: float, backend: str, environment: dict[str, str], advice: str
 
 def _list_cuda(seconds: float, visible: dict[str, str]) -> list[DeviceInfo | str]:
     if not find_spec("pycuda"):
-        return ["PyCUDA is not installed; install peakflow with its `cuda` extra (docs/install.md)"]
-    return _list(
-        seconds, "cuda", visible, "check that nvidia-smi works, then reinstall the `cuda` extra (docs/install.md)"
-    )
+        return ["PyCUDA is not installed; `peakflow install-cuda` adds it"]
+    return _list(seconds, "cuda", visible, "check that nvidia-smi works, then run `peakflow install-cuda`")
 
 
 def _list_opencl(seconds: float, driver: Path, visible: dict[str, str]) -> list[DeviceInfo | str]:

@@ -86,6 +86,8 @@ COLUMNS = {
     "pcie_generation": "integer",
     "pcie_width": "integer",
     "other_processes": "integer",
+    "host_load": "double",
+    "cpu_wait_pct": "double",
     "cards_working": "integer",
     # On a card's first row in a run
     "counters": "map(varchar, double)",

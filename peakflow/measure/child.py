@@ -18,6 +18,7 @@ from peakflow.benchmarks.framework.definition import Prepare
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices.telemetry import sensors_at
 from peakflow.lake.schema import Row, Status
+from peakflow.measure.host_load import HostLoad, is_crowded
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
 from peakflow.measure.turns import Mode, Step
@@ -101,12 +102,14 @@ class Bench:
             if start.cards < 2:
                 raise Busy("no other card was free to work at the same time")
             row["cards_working"] = start.cards
+        load = HostLoad()
         if job.duration:
             row["trace"] = loop.soak(job.duration, lambda: self._load(row))
         elif job.is_together:
             loop.sample_together(*start)
         else:
             loop.sample()
+        row.update(load.since())
         row.update(self.sensors.everything())
         self.last_busy = time.monotonic()
         if values := loop.values():
@@ -116,10 +119,16 @@ class Bench:
             self.clock_lag = loop.verify(self.clock_lag)
         except Implausible:
             self._require_no_other_job(row)  # a job that has just started upsets the check of the clock
+            self._require_free_cpus(row, job)
             raise
+        self._require_free_cpus(row, job)
         if trial.phases:
             row["phases_us"] = loop.phases_us()
             self._require_no_other_job(row)
+
+    def _require_free_cpus(self, row: Row, job: Job) -> None:
+        if (self.device.info.is_cpu or job.part == "host") and is_crowded(row):
+            raise Disturbed(f"other programs kept it waiting for a core, {row['cpu_wait_pct']:.0f}% of the time")
 
     def _load(self, row: Row) -> Row:
         self._require_no_other_job(row)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from peakflow.backends.device import Device, Launch
 from peakflow.benchmarks.framework.definition import Trial
+from peakflow.devices import limits
 from peakflow.lake.schema import Row
 from peakflow.outcomes import Disturbed, Implausible, Unsupported
 from peakflow.units import reading
@@ -188,6 +189,10 @@ class Loop:
         if self._is_above_limit():
             value, limit = median(self.values()), self.trial.limit
             raise Implausible(f"{value:,.1f} {self.unit} is above the hardware's limit of {limit:,.1f}")
+        if (ceiling := limits.ceiling(self.device.info, self.unit)) and (value := median(self.values())) > ceiling:
+            raise Implausible(
+                f"{value:,.0f} {self.unit} is more than any such device can do: did the compiler drop work?"
+            )
         return clock_lag
 
     def _clocks_agree(self, lag: float | None) -> bool:

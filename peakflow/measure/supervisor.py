@@ -5,6 +5,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import psutil
@@ -13,6 +14,7 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.display.terminal import notify
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import child
+from peakflow.measure.host_load import is_crowded
 from peakflow.measure.lock import Tell
 from peakflow.measure.neighbours import wait_until_free
 from peakflow.measure.turns import Mode, Seat, Step, Turns
@@ -24,6 +26,7 @@ T = TypeVar("T")
 DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
 LINGER_SECONDS = 1.0  # our own last child takes a moment to leave a GPU
 _LOOK_SECONDS = 0.25  # between two looks at whether a child is in the way. Most points end before the first.
+_TRIES = 4  # of a point for which the cores were taken
 _START_SECONDS = 0.02  # for all cards to hear that they are to start
 
 # Idle BLAS threads spin, and would do so through the next timed region.
@@ -99,10 +102,10 @@ class Supervisor:
                     return
                 while waiting:
                     outcome = self._measure(process, device, waiting[0])
-                    if must_end := outcome["status"] in _ENDS_THE_CHILD:
+                    if must_end := outcome["status"] in _ENDS_THE_CHILD and not _lacked_cpus(outcome):
                         process.freeze()  # Ending it may take long, and the others do not wait for that.
                         self._seat.leave()
-                    if outcome["status"] == Status.DISTURBED and not disturbed:
+                    if outcome["status"] == Status.DISTURBED and must_end and not disturbed:
                         disturbed = outcome
                         break
                     disturbed, has_hung = None, outcome["status"] == Status.TIMEOUT
@@ -133,7 +136,7 @@ class Supervisor:
         self._is_settled = False
 
     def _measure(self, process: Child, device: DeviceInfo, job: child.Job) -> Row:
-        while True:
+        for tries in count(1):
             self._take(job.step)
             if job.step.mode >= Mode.TOGETHER and not self._is_settled:
                 self._is_settled = True
@@ -143,9 +146,23 @@ class Supervisor:
                 outcome = self._try(process, job)
             except ChildError as error:
                 return {"status": error.status, "reason": str(error)}
+            if _lacked_cpus(outcome) and tries < _TRIES and not job.is_together and self._wait_for_cpus(device):
+                continue
             # A point that was frozen on the way has no time to believe.
             if not (self._gave_way and outcome["status"] in (Status.OK, Status.IMPLAUSIBLE)):
-                return {"cards_working": self._seat.cards_working} | outcome
+                break
+        return {"cards_working": self._seat.cards_working} | outcome
+
+    def _wait_for_cpus(self, device: DeviceInfo) -> bool:
+        began = time.monotonic()
+        is_free = _settle(device, min(self._wait_left, 1))
+        if not is_free and (left := self._wait_left - 1) > 0:
+            self._tell(f"device {device.index}: other programs use the cores; waiting up to {left:.0f} s")
+            while not is_free and time.monotonic() - began < self._wait_left:
+                self._seat.require_running()
+                is_free = _settle(device, 1)
+        self._wait_left -= time.monotonic() - began
+        return is_free
 
     def _try(self, process: Child, job: child.Job) -> Row:
         process.send(child.measure, job)
@@ -184,12 +201,17 @@ class Supervisor:
         return process.answer()
 
 
-def _settle(device: DeviceInfo, seconds: float) -> None:
-    """Wait a little for the CPUs that the measurement needs: a Prefect server works on after a task starts."""
+def _lacked_cpus(outcome: Row) -> bool:
+    return outcome["status"] == Status.DISTURBED and not outcome.get("other_processes") and is_crowded(outcome)
+
+
+def _settle(device: DeviceInfo, seconds: float) -> bool:
+    """Wait for the CPUs that the measurement needs, and say if they came free. A server works on after a task starts."""
     cpus = os.sched_getaffinity(0)
     needed = len(cpus) if device.is_cpu else min(2, len(cpus))
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         busy = psutil.cpu_percent(0.1 if needed == len(cpus) else 0.03, percpu=True)
         if len(cpus) - sum(percent for cpu, percent in enumerate(busy) if cpu in cpus) / 100 > needed - 0.3:
-            return
+            return True
+    return False

@@ -1,68 +1,18 @@
 """Every CUDA kernel compiles with NVRTC, as its benchmark configures it. This needs no GPU."""
 
 import re
-from contextlib import suppress
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from peakflow.backends import source
-from peakflow.backends.device import Buffer, Device, Kernel
 from peakflow.benchmarks import catalogue
-from peakflow.measure.child import Job
-from peakflow.outcomes import PointError, Unsupported, WrongResult
+from peakflow.outcomes import PointError
 from peakflow.sweeps.points import Point
 from tests.benchmarks.test_benchmarks import POINTS
 from tests.benchmarks.test_own_kernels import BENCHMARKS
-from tests.support.bench import point
+from tests.support.compile_only import CompileOnly, can_compile_for, compile_points
 
 nvrtc = pytest.importorskip("peakflow.backends.nvrtc", reason="NVRTC comes with the dev and cuda extras")
-
-
-class Idle(Kernel):
-    has_local_parameters = False
-
-    def _bind(self, *_, **__):
-        return lambda: None
-
-
-class CompileOnly(Device):
-    """Compiles what it is asked to, and runs nothing."""
-
-    def __init__(self, cpu, capability):
-        features = {"fp64", "fp16", "int8_dot", "image", *(["bf16"] if capability >= 80 else [])}
-        gpu = {"backend": "cuda", "kind": "gpu", "name": "no GPU", "local_memory_bytes": 49152, "max_group_size": 1024}
-        super().__init__(replace(cpu, compute_capability=capability, features=frozenset(features), **gpu))
-        self.compiled = {}
-
-    def _build(self, program, name):
-        self.compiled[name] = compiled = nvrtc.build(program, self.info.compute_capability)
-        assert compiled.cubin.startswith(b"\x7fELF")
-        return Idle(self.info, name, compiled.parameters(name), self.info.max_group_size)
-
-    def _allocate(self, nbytes, *_):
-        return Buffer(0, nbytes, lambda: None)
-
-    def image(self, buffer, *_):
-        return self._allocate(buffer.nbytes)
-
-    def _pin(self, _, nbytes):
-        return np.empty(nbytes, np.uint8)
-
-    def _nothing(self, *_, **__):
-        pass
-
-    upload = download = upload_rect = download_rect = copy = order = finish = elapsed = _nothing
-
-
-def compile_points(device, points):
-    for name, axes in points:
-        found = point(device.info, name, **axes)
-        with suppress(Unsupported, WrongResult), device.scope():
-            trial = found.benchmark.prepare(device, **Job.of(found).params)
-            trial.poison()
-            trial.check(1)
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +22,7 @@ def search_by_compiling_every_candidate(monkeypatch):
 
 
 def test_every_kernel_compiles_for_hopper(cpu):
-    device = CompileOnly(cpu, 90)
+    device = CompileOnly(cpu, "sm_90")
     pipelined = {"size": 512, "precision": "complex128", "memory": "pipelined", "beta": 1.0}
     compile_points(device, [*POINTS, ("gemm.roundtrip", pipelined)])
     device.kernel("hold.cu", "hold", {})
@@ -83,10 +33,20 @@ def test_every_kernel_compiles_for_hopper(cpu):
 
 @pytest.mark.parametrize("capability", [75, 80, 89, 120])
 def test_kernels_that_differ_by_architecture_compile(cpu, capability):
-    device = CompileOnly(cpu, capability)
+    device = CompileOnly(cpu, f"sm_{capability}")
     chosen = [(n, a) for n, a in POINTS if a.get("instruction") == "mma" or (n, a.get("width")) == ("compute.bf16", 2)]
     compile_points(device, chosen + [("gemm.kernel", {"size": 8, "precision": "fp64"})] * (capability == 75))
     assert "products" in device.compiled
+
+
+@pytest.mark.parametrize("target", ["sm_100", "sm_120", "gfx942", "arc"])
+def test_a_sample_compiles_for_hardware_that_we_lack(cpu, target):
+    if not can_compile_for(target):
+        pytest.skip(f"no compiler for {target}")
+    device = CompileOnly(cpu, target)
+    names = "compute.int32", "compute.int16", "compute.int8_dot", "memory.read", "memory.test"
+    compile_points(device, [(name, axes) for name, axes in dict(POINTS).items() if name in names])
+    assert {"chains", "stream_read", "compare_pattern"} <= set(device.compiled)
 
 
 def test_a_compile_error_carries_the_compilers_log():
@@ -95,7 +55,7 @@ def test_a_compile_error_carries_the_compilers_log():
 
 
 def prepare_own(cpu, name, **axes):
-    device, found = CompileOnly(cpu, 90), Point(BENCHMARKS[name], axes).completed(cpu)
+    device, found = CompileOnly(cpu, "sm_90"), Point(BENCHMARKS[name], axes).completed(cpu)
     device.own_kernels = found.benchmark.own_kernels
     found.benchmark.prepare(device, **found.params)
     return set(device.compiled)

@@ -24,7 +24,12 @@ def verdicts(node, *options):
 
 def test_the_cpu_is_healthy_with_no_path_or_home_and_its_rows_reach_the_lake(tmp_path):
     lake = new_lake(tmp_path / "lake")
-    environment = {"PEAKFLOW_LOCK": os.environ["PEAKFLOW_LOCK"], "HOME": "/dev/null", "TMPDIR": str(tmp_path)}
+    environment = {
+        "PEAKFLOW_LOCK": os.environ["PEAKFLOW_LOCK"],
+        "PEAKFLOW_SHARED_CPUS": "1",
+        "HOME": "/dev/null",
+        "TMPDIR": str(tmp_path),
+    }
     command = [sys.executable, "-X", "importtime", "-m", "peakflow", "health", "--device", "cpu", "--lake", lake.url]
     result = subprocess.run([*command, "--timeout", "300"], env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stdout.splitlines()[0]) == (0, "healthy: 1 card passed")

@@ -22,7 +22,7 @@ class LocalLab:
         self.lake = Lake.named(folder / "the lab's lake")
         self.processes = {}
         inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "PEAKFLOW_"))
+            name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "PEAKFLOW_LAKE"))
         }
         own = {"PREFECT_HOME": str(folder / "prefect"), "no_proxy": "127.0.0.1", "COLUMNS": "400"}
         self._environment = inherited | NO_ANALYTICS | own | environment

@@ -34,6 +34,8 @@ _DATA_TYPES = {
 }
 _COMPUTE_32F = 68
 _COMPUTE_TYPES = {"fp64": 70, "complex128": 70, "int8": 72, "tf32": 77}
+# An older card would do these as fp32, or not at all.
+_SINCE = {"int8": 61, "tf32": 80, "bf16": 80, "fp8": 89, "fp8_e5m2": 89}
 _TRANS_A, _TRANS_B = 3, 4
 _MAX_WORKSPACE, _MIN_ALIGNMENT_A, _IMPLEMENTATION_MASK = 1, 5, 12
 _GAUSSIAN = 1 << 32  # three real products for a complex one, so fewer operations than are counted
@@ -55,7 +57,7 @@ def _load() -> tuple[ctypes.CDLL, c_void_p]:
         with compiling():  # Half a gigabyte may have to come from a slow disk.
             library = ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cublasLt").abs_path)
     except pathfinder.DynamicLibNotFoundError:
-        raise Unsupported("cuBLAS is not installed; it comes with peakflow's `cuda` extra") from None
+        raise Unsupported("cuBLAS is not installed; `peakflow install-cuda` adds it") from None
     library.cublasLtGetVersion.restype = c_size_t
     handle = c_void_p()
     _require(library.cublasLtCreate(byref(handle)))
@@ -89,6 +91,8 @@ class Cublas:
         _require(setter(descriptor, attribute, byref(value), c_size_t(ctypes.sizeof(value))))
 
     def plan(self, gemm: Gemm, queue: int) -> Multiply:
+        if self.device.info.compute_capability < (since := _SINCE.get(gemm.precision, 0)):
+            raise Unsupported(f"this needs compute capability {since / 10} or later")
         compute = _COMPUTE_TYPES.get(gemm.precision, _COMPUTE_32F)
         operation = self._create("MatmulDesc", compute, _DATA_TYPES[gemm.c.dtype.name])
         for attribute, trans in ((_TRANS_A, gemm.trans_a), (_TRANS_B, gemm.trans_b)):

@@ -20,6 +20,8 @@ _THROTTLE_REASONS = {
     0x20: "thermal",
     0x40: "hardware_thermal",
     0x80: "power_brake",
+    0x200: "board_limit",
+    0x400: "reliability",
 }
 _PCIE_LINKS = {
     nvml.NVML_TOPOLOGY_INTERNAL: "switch",  # two GPUs on one board
@@ -93,6 +95,14 @@ def list_boards() -> dict[str, Board]:
         address: _describe(card, {other: cards[other] for other in cards if other != address})
         for address, card in cards.items()
     }
+
+
+def cuda_levels() -> tuple[int, list[int]]:
+    """The newest CUDA that the driver runs, as 12040 for 12.4, and each card's compute capability."""
+    nvml.nvmlInit()
+    cards = (_ask(nvml.nvmlDeviceGetHandleByIndex, index) for index in range(nvml.nvmlDeviceGetCount()))
+    levels = (_ask(nvml.nvmlDeviceGetCudaComputeCapability, card) for card in cards if card)
+    return nvml.nvmlSystemGetCudaDriverVersion(), [10 * level[0] + level[1] for level in levels if level]
 
 
 def _link(card: Any, other: Any) -> str:

@@ -76,6 +76,7 @@ class Node:
             "FAKE_NODE": str(folder),
             "PYTHONPATH": os.pathsep.join([str(folder / "site"), str(ROOT)]),
             "OCL_ICD_VENDORS": str(folder / "vendors"),
+            "PEAKFLOW_SHARED_CPUS": "1",
             "PEAKFLOW_LAKE": str(self.lake),
         }
 

@@ -12,7 +12,7 @@ from peakflow.report.publish import LATEST, METRICS, publish_page
 
 @task(name="publish report", cache_policy=NO_CACHE)
 def publish_report(lake: Lake, check: CheckResult | None = None) -> str:
-    url = publish_page(lake, [finding for group in check.groups for finding in group.findings] if check else None)
+    url = publish_page(lake, check)
     get_run_logger().info("the report is at %s", url)
     # A browser follows neither file: nor s3: links from a web page, so the address is also there to copy.
     where = f"This report, and the newest:\n\n    {url}\n    {lake.url}/{LATEST}"

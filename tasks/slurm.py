@@ -11,14 +11,15 @@ from typing import Any
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.runtime import flow_run
 
 from peakflow.cluster import names
 from peakflow.cluster.outcome import NodeOutcome, described
-from peakflow.cluster.records import lab_deployments
-from peakflow.cluster.slurm.commands import SlurmError
-from peakflow.cluster.slurm.request import SlurmSettings, Work
+from peakflow.cluster.records import lab_deployments, read_runs
+from peakflow.cluster.slurm.commands import SlurmError, cancel
+from peakflow.cluster.slurm.request import SlurmSettings, Work, outdated_jobs, stamp
 from peakflow.cluster.slurm.rounds import Round
 from peakflow.errors import PeakflowError
 from peakflow.lake import packs
@@ -44,17 +45,29 @@ def run_jobs(
     with run_client() as client:
         deployed = lab_deployments(client, names.NODE_FLOW)
         works = [_work(found, overrides) for node, found in deployed.items() if node in nodes or not nodes]
+        with suppress(SlurmError):  # A run that was under way during a deploy may have left one.
+            cancel(outdated_jobs({work.lake for work in works}, set(map(_stamp, deployed.values()))))
         gone = [
             NodeOutcome(node, "Deleted", problem="its deployment was deleted") for node in nodes if node not in deployed
         ]
         return _measure(client, settings, works, timedelta(minutes=deadline_minutes)) + gone if works else gone
 
 
+def _stamp(deployment: DeploymentResponse) -> str:
+    return stamp(deployment.parameters, deployment.parameter_openapi_schema)
+
+
 def _work(deployment: DeploymentResponse, overrides: Mapping[str, Any]) -> Work:
     given = deployment.parameters | {name: value for name, value in overrides.items() if value not in (None, [])}
     given.pop("deadline_minutes", None)
     text = (deployment.parameter_openapi_schema or {}).get(names.SWEEP_FILES, {}).get(given["sweep"])
-    work = replace(Work(**given), sweep_text=text, only=listed(given.get("only")), device=listed(given.get("device")))
+    work = replace(
+        Work(**given),
+        deployed=_stamp(deployment),
+        sweep_text=text,
+        only=listed(given.get("only")),
+        device=listed(given.get("device")),
+    )
     work.points()  # so that an `only` which matches nothing is refused before it takes a GPU
     return work
 
@@ -66,18 +79,31 @@ def _measure(
         client.update_flow_run_labels(run.id, {names.JOBS_LABEL: json.dumps(jobs)})
 
     run = client.read_flow_run(flow_run.id)
-    round = Round(settings, works, json.loads(str((run.labels or {}).get(names.JOBS_LABEL, "{}"))), remember)
+    round = Round(settings, works, _jobs_of(run), remember)
     try:
         _follow(round, (run.start_time or datetime.now(UTC)) + time_allowed)  # from its first start, if resumed
     except BaseException:
         # A server that stops ends its runs too, and then resumes them.
         if (state := client.read_flow_run(run.id).state) and (state.is_cancelling() or state.is_cancelled()):
-            round.cancel()
+            _cancel_jobs(client, round)
         raise
     round.read_rows()
     with suppress(PeakflowError):
         packs.refresh(Lake(works[0].lake))
     return round.outcomes()
+
+
+def _cancel_jobs(client: SyncPrefectClient, round: Round) -> None:
+    """But not those that another run follows too."""
+    others = read_runs(client, id={"not_any_": [flow_run.id]}, state={"type": {"any_": ["RUNNING"]}})
+    try:
+        round.cancel(but={id for run in others for ids in _jobs_of(run).values() for id in ids})
+    except SlurmError as error:
+        get_run_logger().error("its jobs are not cancelled (%s): use `scancel` on those called peakflow-NODE", error)
+
+
+def _jobs_of(run: FlowRun) -> dict[str, list[str]]:
+    return dict(json.loads(str((run.labels or {}).get(names.JOBS_LABEL, "{}"))))
 
 
 def _follow(round: Round, deadline: datetime) -> None:

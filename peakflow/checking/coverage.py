@@ -15,7 +15,7 @@ from peakflow.display.labels import counted
 from peakflow.errors import UsageError
 from peakflow.lake.schema import TROUBLE, Row
 
-_WEEK, _TOO_LONG = timedelta(days=7), timedelta(days=14)
+_WEEK, TOO_LONG = timedelta(days=7), timedelta(days=14)
 _WORDS = {Against.OWN: "their past", Against.PEERS: "peers", Against.LIMIT: "a limit", Against.EXPECTED: "the table"}
 
 
@@ -44,9 +44,9 @@ class Coverage:
     def unknowns(self, machine: str | None) -> Iterator[str]:
         """The cards whose health the check cannot know. That is no trouble, but no machine is accepted with it."""
         cards = self._cards(machine)
-        stale = [card for card in cards if card["is_ours"] and self.now - (card["measured_at"] or self.now) > _TOO_LONG]
+        stale = [card for card in cards if card["is_ours"] and self.now - (card["measured_at"] or self.now) > TOO_LONG]
         if stale:
-            yield f"not measured for over {_TOO_LONG.days} days, so their health is unknown: {self._names(stale)}"
+            yield f"not measured for over {TOO_LONG.days} days, so their health is unknown: {self._names(stale)}"
         if never := [card for card in cards if not card["has_evidence"]]:
             yield f"never measured, so their health is unknown: {self._names(never)}"
         if not self._compared(machine) and (self.present.is_judged & self._is_on(machine)).any():

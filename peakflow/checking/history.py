@@ -33,7 +33,7 @@ class Day(NamedTuple):
     ended: int
     machine: str
     driver: str | None
-    has_job: bool  # of a scheduler
+    has_job: bool  # of a lab that is measured through Slurm
     is_by_chance: bool  # Whether it was measured only because a scheduler or `health` found it free.
 
 

@@ -18,12 +18,12 @@ _ONE_RUN = timedelta(hours=12)
 def missing_findings(history: History, now: datetime) -> Iterator[Finding]:
     devices = {row["device_id"]: row for row in history.devices if row["seen_at"]}
     cadences, newest = {}, dict[str, datetime]()
-    jobs = ((day.machine, day.ended) for days in history.reports.values() for day in days if day.has_job)
-    last_job = dict(sorted(jobs))
+    runs = (day for days in history.reports.values() for day in days if day.has_job or not day.is_by_chance)
+    uses_slurm = {day.machine: day.has_job for day in sorted(runs, key=lambda day: day.ended)}  # as of its last run
     for (device_id, source), days in sorted(history.reports.items()):
         newest[source] = max(newest.get(source, moment(0)), min(now, moment(days[-1].ended)))
         # A scheduler's jobs get the cards that are free, so there a card's silence means only that it is in use.
-        is_scheduled = last_job.get(days[-1].machine, -1) >= days[-1].began
+        is_scheduled = uses_slurm.get(days[-1].machine)
         reports = _reports([day.began for day in days if not (day.is_by_chance or is_scheduled)])
         if device_id in devices and len(reports) >= (
             _LEAST_REPORTS if source == _OWN_SOURCE else _LEAST_IMPORTED_REPORTS

@@ -53,10 +53,13 @@ def health(
 
     def examine() -> None:
         nonlocal examination, publisher
+        from peakflow.devices import bus
         from peakflow.health.examination import Examination, Request
         from peakflow.health.publisher import Publisher
         from peakflow.lake.location import Lake
 
+        if "SLURM_JOB_GPUS" in os.environ:
+            bus.name_visible_cards_by_uuid()
         publisher = Publisher(Lake.named(lake), bool(machine), seconds)
         examination = Examination(Request(device or [], gpus, burn, machine, end), publisher.send)
         examination.run()

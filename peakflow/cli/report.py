@@ -17,6 +17,12 @@ def report(
     full_check: Annotated[
         bool, typer.Option("--full-check", help="Search every series of a large lake for changes. It may take minutes.")
     ] = False,
+    machine: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this machine, as evidence for a vendor.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="SERIAL", help="Only this card, by its serial, UUID or PCI address.")
+    ] = None,
     lake: LakeOption = None,
 ) -> None:
     """Write findings, tables and charts as one HTML page."""
@@ -26,5 +32,5 @@ def report(
     place = Lake.named(lake)
     place.refuse_own_file(output)
     with replacing(output) as draft:
-        draft.write_text(build_page(place, full_check), encoding="utf-8", newline="\n")
+        draft.write_text(build_page(place, full_check, machine=machine, device=device), encoding="utf-8", newline="\n")
     notify(f"wrote {output}")

@@ -1,6 +1,7 @@
 """Finds the steps that make the server match a lab."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -20,6 +21,8 @@ from peakflow.cluster import names
 from peakflow.cluster.lab import Lab
 from peakflow.cluster.plan import Deployment, Schedule, plan_deployments
 from peakflow.cluster.records import lab_deployments
+from peakflow.cluster.slurm.commands import SlurmError, cancel
+from peakflow.cluster.slurm.request import outdated_jobs, stamp
 from peakflow.errors import PeakflowError, UsageError
 from peakflow.lake.publish import prepare_lake
 
@@ -38,7 +41,8 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
     if all(old.parameters.get("lake") != lab.lake.url for old, _ in present.values()) and not lab.lake.exists():
         steps.append((f"created the lake {lab.lake.url}", partial(prepare_lake, lab.lake)))
     steps += [*_pool(client), *_crash_automation(client)]
-    for new in plan_deployments(lab):
+    planned, earlier = plan_deployments(lab), [old for old, _ in present.values()]
+    for new in planned:
         save = partial(_save, client, new, [_for_prefect(schedule) for schedule in new.schedules])
         if new.title not in present:
             steps.append((", ".join([f"created {new.title}", *(f"scheduled {s}" for s in new.schedules)]), save))
@@ -46,7 +50,15 @@ def changes(client: SyncPrefectClient, lab: Lab) -> list[Change]:
             steps.append((f"updated {new.title}: {'; '.join(differences)}", save))
     # A deployment's waiting runs go with it. Its queue stays, since the records of its past runs refer to it.
     remove = client.delete_deployment
-    return steps + [(f"removed {title}", partial(remove, found.id)) for title, (_, found) in present.items()]
+    steps += [(f"removed {title}", partial(remove, found.id)) for title, (_, found) in present.items()]
+    return [*steps, *_outdated_jobs(earlier, planned)]
+
+
+def _outdated_jobs(earlier: list[Deployment], planned: list[Deployment]) -> Iterator[Change]:
+    if lakes := {old.parameters["lake"] for old in earlier if names.SLURM in old.schema}:
+        with suppress(SlurmError):  # This machine may have no Slurm. The next run cancels them then.
+            if jobs := outdated_jobs(lakes, {stamp(new.parameters, new.schema) for new in planned}):
+                yield f"cancelled the waiting jobs with the old settings: {', '.join(jobs)}", partial(cancel, jobs)
 
 
 def pauses(client: SyncPrefectClient) -> Iterator[str]:

@@ -29,6 +29,10 @@ _LAB_KEYS = ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "notify", "group"
 _DROP_KEYS = ["folder", "schedule", "timezone"]
 _CHECK_KEYS = ["schedule", "timezone"]
 _SLURM_KEYS = [field.name for field in fields(SlurmSettings)]
+_OUR_OPTIONS = (
+    "array", "clusters", "comment", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres", "nodefile", "nodelist",
+    "nodes", "test-only", "wait", "wrap",
+)  # fmt: skip
 _RANGE = re.compile(r"(.*)\[([0-9]{1,9})-([0-9]{1,9})\](.*)")
 
 
@@ -90,12 +94,18 @@ def load_lab(file: str) -> Lab:
                 raise UsageError(f"{place}: {name} is in the group {groups[name]!r} already")
             settings[name] = common | shared
     if not settings and "check" not in top:
-        raise UsageError(f'{file} needs its nodes, such as nodes = ["gpu01", "gpu02"], or a table [slurm] or [check]')
+        raise UsageError(
+            f'{file} needs its nodes, such as nodes = ["gpu01", "gpu02"], unless [slurm] finds them or it only has [check]'
+        )
     for name, table, place in _tables(top, "node", file):
         if name not in settings:
             raise UsageError(f"{place}: no list of nodes has {name!r}; {suggest(name, settings)}")
         settings[name] = settings[name] | reader.table(table, _NODE_KEYS, place)
     nodes = [Node(name, **own) for name, own in settings.items()]
+    if not nodes and "schedule" in top:
+        raise UsageError(f"{file}: with no nodes, there is no sweep to schedule. Move `schedule` below [check]")
+    if slurm and any(pattern.isdigit() for node in nodes for pattern in node.device):
+        raise UsageError(f"{file}: under Slurm, `device` cannot be an index, since each job has other GPUs")
     zone: dict[str, Any] = {"timezone": common.get("timezone", Node.timezone)}
     if "folder" not in (drop := reader.own_table(top, "drop", _DROP_KEYS, file)) and "drop" in top:
         raise UsageError(f'{file}: [drop] is a table that needs its folder, such as folder = "/shared/drop"')
@@ -139,7 +149,7 @@ class _Reader:
             "notify": _block,
             "device": _devices,
             **dict.fromkeys(("partition", "account", "qos"), _line),
-            "command": lambda value: str(typed_path(_line(value), folder)),
+            "command": lambda value: str(typed_path(text, folder)) if "/" in (text := _line(value)) else text,
             "options": _options,
             "whole_nodes": _flag,
             "minutes": lambda value: math.ceil(_deadline(value)),
@@ -158,6 +168,8 @@ class _Reader:
     def own_table(self, top: dict[str, Any], name: str, keys: list[str], file: str) -> dict[str, Any]:
         if not isinstance(table := top.get(name, {}), dict):
             raise UsageError(f"{file}: [{name}] is a table, with the keys {', '.join(keys)}")
+        if misplaced := sorted(table.keys() & set(_LAB_KEYS) - set(keys)):
+            raise UsageError(f"{file}: move {misplaced[0]} above the first table, since it is no key of [{name}]")
         return self.table(table, keys, f"{file}: [{name}]")
 
     def _nodes(self, given: object) -> list[str]:
@@ -234,7 +246,7 @@ def _options(value: object) -> tuple[str, ...]:
             raise UsageError(
                 f'write each option of sbatch in its long form, such as "--constraint=h100", not {option!r}'
             )
-        if match[1] in ("comment", "gres", "gpus", "nodelist", "nodes", "array", "wrap", "wait"):
+        if any(name.startswith(match[1]) for name in _OUR_OPTIONS):  # sbatch takes the start of a name too.
             raise UsageError(f"--{match[1]} would keep peakflow from following its jobs")
     return options
 

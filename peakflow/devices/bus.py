@@ -64,6 +64,19 @@ def nvidia_driver_version() -> str:
     return read_text(ROOT / "sys/module/nvidia/version")
 
 
+def name_visible_cards_by_uuid() -> None:
+    """For a scheduler's job. Once a card is lost, CUDA's numbers shift, and would name a card of another job."""
+    cards = sorted(path.name for path in (ROOT / "proc/driver/nvidia/gpus").glob("*"))
+    numbers = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    # Under a control group, the numbers count only the job's own cards.
+    if any(gpu.pci_address in cards and is_hidden(gpu) for gpu in scan()):
+        return
+    if all(number.isdigit() and int(number) < len(cards) for number in numbers):
+        uuids = [_nvidia_fact(cards[int(number)], "GPU UUID") or "?" for number in numbers]
+        if not any("?" in uuid for uuid in uuids):  # The driver may not have read them yet.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(uuids)
+
+
 def gpus_not_among(devices: Collection[DeviceInfo]) -> list[BusGpu]:
     """The NVIDIA and AMD GPUs that the job was given but that are none of these devices."""
     usable = {device.pci_address for device in devices}

@@ -13,9 +13,12 @@ from peakflow.errors import PeakflowError
 from peakflow.install.pip import pip, requirements
 from peakflow.system.scratch import scratch_folder
 
-# The oldest that peakflow supports. The wheel then calls nothing that a driver from 525 on lacks, and serves CUDA 13 too.
+# The oldest that peakflow supports. The wheel then works with every driver from 525 on, also under CUDA 13.
 _HEADERS = "nvidia-cuda-runtime-cu12==12.0.*"
-_PROFILER_HEADER = 'extern "C" { CUresult cuProfilerInitialize(const char *, const char *, int), cuProfilerStart(), cuProfilerStop(); }\n'
+_PROFILER_HEADER = """extern "C" {
+CUresult cuProfilerInitialize(const char *, const char *, int), cuProfilerStart(), cuProfilerStop();
+}
+"""
 
 
 def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
@@ -34,7 +37,14 @@ def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
         source, compiler = next(scratch.glob("source/*")), _compiler(scratch, glibc)
         # The linker needs only the driver's name. Its functions are found when the wheel is used.
         (scratch / "empty.cpp").touch()
-        stub = [compiler, "-shared", "-Wl,-soname,libcuda.so.1", "-o", scratch / "libcuda.so", scratch / "empty.cpp"]
+        stub: list[str | Path] = [
+            compiler,
+            "-shared",
+            "-Wl,-soname,libcuda.so.1",
+            "-o",
+            scratch / "libcuda.so",
+            scratch / "empty.cpp",
+        ]
         if (done := subprocess.run(stub, capture_output=True, text=True, check=False)).returncode:
             raise PeakflowError(f"the C++ compiler does not work: {done.stderr}")
         settings = {
@@ -42,7 +52,7 @@ def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
             "CUDA_ROOT": str(scratch),
             "CUDADRV_LIB_DIR": [str(scratch)],
             "CUDA_ENABLE_CURAND": False,
-            "CXXFLAGS": ["-g0", "-w"],
+            "CXXFLAGS": ["-g0", "-w", "-std=c++14"],  # Its copy of Boost is older than C++17.
             "LDFLAGS": ["-s", "-Wl,--no-as-needed", str(scratch / "libcuda.so")],
         }
         (source / "siteconf.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))

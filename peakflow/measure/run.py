@@ -45,12 +45,12 @@ def listed(given: Iterable[str | int] | str | int | None) -> list[str]:
     return [str(given)] if isinstance(given, str | int) else [str(item) for item in given or []]
 
 
-def prepare(inventory: Inventory, lake: Lake) -> None:
+def prepare(inventory: Inventory, lake: Lake | None) -> None:
     """Tell the user of broken drivers, and create a new lake. A lake that is away does not stop the run."""
     for problem in inventory.problems:
         notify(str(problem))
     try:
-        if prepare_lake(lake):
+        if lake and prepare_lake(lake):
             notify(f"created the lake {lake.url}")  # it may be a typing mistake
     except UsageError:
         raise

@@ -206,7 +206,7 @@ def _lacked_cpus(outcome: Row) -> bool:
 
 
 def _settle(device: DeviceInfo, seconds: float) -> bool:
-    """Wait for the CPUs that the measurement needs, and say if they came free. A server works on after a task starts."""
+    """Wait for the CPUs that the measurement needs, and say if they came free."""
     cpus = os.sched_getaffinity(0)
     needed = len(cpus) if device.is_cpu else min(2, len(cpus))
     end = time.monotonic() + seconds

@@ -1,11 +1,16 @@
 """The check's findings, as the page shows them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
 from peakflow.checking import Finding, Group, Kind
+from peakflow.checking.grouping import narrowed
 from peakflow.checking.wording import explanation, point_of
+from peakflow.display.labels import printable
+from peakflow.display.naming import grouped
+from peakflow.display.numbers import format_value
 from peakflow.lake.connection import run_query
 from peakflow.lake.schema import Row
 
@@ -25,13 +30,37 @@ def attention(connection: DuckDBPyConnection, findings: Sequence[Finding], group
             changes.setdefault(series, []).append(change | {"minute": int(finding.since.timestamp()) // 60})
     failing = [finding.series for finding in findings if finding.kind is Kind.FAILURE]
     failures = run_query(connection, "report/other_failures", found=failing)
-    return {"groups": list(map(_table_row, groups)), "changes": changes, "failures": failures}
+    benchmarks = (
+        dict(connection.execute("select series, benchmark from latest semi join entries using (device_id)").fetchall())
+        if findings
+        else {}
+    )
+    by_card = [
+        _table_row(own) | {"benchmarks": sorted({benchmarks.get(one, "") for one in _series_of(own)})}
+        for whole in groups
+        for alike in grouped(whole.findings, lambda finding: finding.device_id).values()
+        for own in narrowed([replace(whole, findings=tuple(alike))], lambda _: True)
+    ]
+    return {"groups": list(map(_table_row, groups)), "by_card": by_card, "changes": changes, "failures": failures}
+
+
+def _series_of(group: Group) -> set[str | None]:
+    return {series for finding in group.findings for series in finding.all_series or [finding.series]}
 
 
 def _table_row(group: Group) -> Row:
-    shown = ("kind", "state", "is_trouble", "series", "baseline", "value", "unit", "change_pct")
+    worst, shown = group.worst, ("kind", "state", "is_trouble", "series", "device_id", "unit", "change_pct")
+    is_one_machine = len(group.machines) == 1 and len({finding.device_id for finding in group.findings}) > 1
     return (
-        {name: getattr(group.worst, name) for name in shown}
-        | {"id": group.id, "where": group.where, "what": group.worst.claim, "since": f"{group.since:%Y-%m-%d}"}
-        | {"point": point_of(group.worst), "details": explanation(group)}
+        {name: getattr(worst, name) for name in shown}
+        | {
+            name: None if (value := getattr(worst, name)) is None else format_value(value)
+            for name in ("baseline", "value")
+        }
+        | {"id": group.id, "where": group.where, "what": worst.claim, "since": f"{group.since:%Y-%m-%d}"}
+        | {
+            "point": point_of(worst),
+            "details": explanation(group),
+            "machine": printable(worst.machine) * is_one_machine,
+        }
     )

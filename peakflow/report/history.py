@@ -1,21 +1,26 @@
 """The page's data about the past: the check's findings, and the history of as many series as a small page can hold."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
 from peakflow import checking
-from peakflow.checking import Finding
+from peakflow.checking.cards import cards_of
 from peakflow.checking.parts import PARTS, Part
+from peakflow.checking.result import CheckResult
+from peakflow.checking.search import examine
 from peakflow.lake.connection import run_query
 from peakflow.lake.schema import Row
 from peakflow.lake.views import quote, sql_text
 from peakflow.report.attention import attention, flagged_series
+from peakflow.report.cards import card_rows
+from peakflow.report.evidence import anonymous
 from peakflow.report.html import query_json
 
 # These bound the page's size and the time to build it.
 MOST_VALUES = 450_000
 MOST_FLAGGED = 200
+MOST_PEERS = 48
 MOST_VALUES_OF_A_SERIES = 1000
 # Beyond this many rows, a check of every series takes more than a few seconds.
 MOST_ROWS_CHECKED = 6_000_000
@@ -24,23 +29,40 @@ _MOST_PASSES = 12
 
 
 def over_time(
-    connection: DuckDBPyConnection, rows: int, series: int, full_check: bool, findings: Sequence[Finding] | None
+    connection: DuckDBPyConnection,
+    rows: int,
+    series: int,
+    full_check: bool,
+    checked: CheckResult | None,
+    only: list[str] | None,
 ) -> Row:
     """`rows` and `series` are the lake's counts."""
     average_length = min(max(rows / max(series, 1), 1), MOST_VALUES_OF_A_SERIES)
     run_query(connection, "report/charted", room=int(MOST_VALUES / average_length))
-    is_partial = findings is None and not full_check and rows > MOST_ROWS_CHECKED
+    is_partial = checked is None and not full_check and rows > MOST_ROWS_CHECKED
     searched = series
     if is_partial:
         lags = {"parts": list(PARTS), "lags": [part.least_lag for part in PARTS.values()], "other_lag": Part.least_lag}
         searched = run_query(connection, "report/searched", **lags)[0]["Count"]
         _store_timeline(connection, "searched")
-    if findings is None:
-        findings = checking.find(connection, timeline="short_timeline" if is_partial else "timeline")
+    if checked:
+        cards = list(checked.cards)
+    else:
+        found, seen = examine(connection, timeline="short_timeline" if is_partial else "timeline")
+        cards = cards_of(seen, found)
+    if only:
+        hidden = anonymous(connection, only)
+        cards = [
+            replace(card, findings=list(map(hidden, card.findings))) for card in cards if card.row["device_id"] in only
+        ]
+    findings = [finding for card in cards for finding in card.findings]
     groups = checking.group(findings)
     run_query(connection, "report/chart_findings", series=flagged_series(groups)[:MOST_FLAGGED])
+    connection.execute("set variable most_peers = ?", [MOST_PEERS])
+    run_query(connection, "report/peer_members")
     if not is_partial:
-        _store_timeline(connection, "charted")
+        connection.execute("insert into unread select series, benchmark from charted")
+    _store_timeline(connection, "unread", adds=is_partial)
     history = {
         **run_query(connection, "report/charted_share")[0],
         "most_points": MOST_VALUES_OF_A_SERIES,
@@ -48,15 +70,22 @@ def over_time(
         "lines": query_json(connection, "report/history", most=MOST_VALUES_OF_A_SERIES),
         "peers": query_json(connection, "report/peer_history"),
     }
-    coverage = {"searched": searched, "series": series}
-    return {"history": history, "attention": attention(connection, findings, groups) | coverage}
+    coverage = {} if only else {"searched": searched, "series": series}
+    return {
+        "history": history,
+        "attention": attention(connection, findings, groups) | coverage,
+        "cards": card_rows(cards),
+    }
 
 
-def _store_timeline(connection: DuckDBPyConnection, table: str) -> None:
-    """Create `short_timeline` for the series in `table`."""
+def _store_timeline(connection: DuckDBPyConnection, table: str, adds: bool = False) -> None:
+    """Create `short_timeline` for the series in `table`, or add them to it."""
     benchmarks = [name for (name,) in connection.execute(f"select distinct benchmark from {table}").fetchall()]
-    timeline = "from timeline"
+    timeline = "from timeline" + " where false" * (not benchmarks)
+    statement = "insert into short_timeline" if adds else "create temp table short_timeline as"
     if 0 < len(benchmarks) <= _MOST_PASSES and all(benchmarks):
         # Packs are sorted by benchmark, so a pass for one benchmark skips most of the lake.
         timeline = " union all ".join(f"from timeline where benchmark = {quote(name)}" for name in benchmarks)
-    connection.execute(sql_text("queries/report/short_timeline").format(timeline=timeline), {"series": table})
+    connection.execute(
+        sql_text("queries/report/short_timeline").format(statement=statement, timeline=timeline), {"series": table}
+    )

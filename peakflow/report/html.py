@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from peakflow.lake.views import sql_text
 
 # They share one scope, in this order.
-_SCRIPTS = ("common", "attention", "heat_map", "tables", "charts", "history", "main")
+_SCRIPTS = ("common", "address", "attention", "fleet", "card", "tables", "charts", "history", "main")
 
 
 class Json(str):

@@ -52,7 +52,7 @@ class _Metrics(Collector):
             ("check_timestamp_seconds", {}, time.time()),
             ("check_complete", {}, self._result.is_complete),
         ]
-        for card in self._result.cards:
+        for card in (card for card in self._result.cards if not card.row["is_archived"]):
             names = {"UUID": card.row["device_id"], "machine": card.row["machine"]}
             samples += [(name, names | labels, value) for name, labels, value in _samples(card)]
         families: dict[str, Metric] = {}

@@ -1,12 +1,11 @@
 """Keeps the page in the lake, where everyone who can read the results can read it."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from peakflow.checking import Finding
+from peakflow.checking.result import CheckResult
 from peakflow.errors import PeakflowError
 from peakflow.lake.location import Lake
 from peakflow.report.build import build_page
@@ -17,14 +16,14 @@ PAGES_KEPT = 30  # A fleet's page has 10 MB.
 _DATED = re.compile(r"reports/[0-9]{8}T[0-9]{6}Z\.html")
 
 
-def publish_page(lake: Lake, findings: Sequence[Finding] | None = None) -> str:
+def publish_page(lake: Lake, checked: CheckResult | None = None) -> str:
     """Returns the URL of this page, which the next one does not replace.
 
-    `findings` are all that `checking.find` gave. Without them, every series is checked here.
+    `checked` has its cards. Without it, every series is checked here.
     """
     if not lake.exists():
         raise PeakflowError(f"there is no lake at {lake.url} to report on")
-    page = build_page(lake, full_check=True, findings=findings).encode()
+    page = build_page(lake, full_check=True, checked=checked).encode()
     name = f"reports/{datetime.now(UTC):%Y%m%dT%H%M%SZ}.html"
     lake.write(name, page)
     lake.write(LATEST, page)

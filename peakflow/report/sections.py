@@ -11,13 +11,16 @@ _PHASES = ("allocate", "upload", "multiply", "download", "release")  # in the or
 _OF_A_READING = ("benchmark", "unit", "higher_is_better", "headline")
 
 
-def present(connection: DuckDBPyConnection) -> Row:
-    """Also creates the tables `entries` and `readings`, which the other queries of the report read."""
+def present(connection: DuckDBPyConnection, only: list[str] | None) -> Row:
+    """Also creates the tables `entries` and `readings`, which the other queries of the report read.
+
+    `only` has the ids of the cards, if the page is not for all.
+    """
+    connection.execute('set variable "only" = ?::varchar[]', [only])
     return {
         "entries": _entries(run_query(connection, "report/entries")),
         "readings": _labelled(run_query(connection, "report/readings"), *_OF_A_READING),
         "heat_map": query_json(connection, "report/heat_map"),
-        "cells": query_json(connection, "report/cells"),
         "curves": {
             "kinds": _labelled(run_query(connection, "report/curve_points"), "benchmark"),
             "own": query_json(connection, "report/entry_curves"),

@@ -46,6 +46,19 @@ retired_slots as (
     select slot from cards group by slot having arg_max(is_retired, recency)
 ),
 
+-- GPUs that were absent have no slot. That row goes with the machine's next run or, if it is a job's, once later jobs
+-- have had all of its GPUs.
+found_again as (
+    select absent.slot
+    from discoveries as absent
+    join measurements as later on later.machine = absent.machine and later.run_id <> absent.run_id
+        and later.source = 'peakflow' and lake.recency(later.date_is_guess, later.measured_at) > absent.recency
+    where absent.pci_address is null
+    group by absent.slot, absent.job_gpus
+    having absent.job_gpus is null or bool_or(later.job_id is null)
+        or list_has_all(flatten(list(distinct later.job_gpus)), absent.job_gpus)
+),
+
 deaths as (
     select cards.device_id, discoveries.run_id, discoveries.measured_at, discoveries.status, discoveries.reason
     from cards
@@ -76,11 +89,6 @@ union all by name
 select * exclude (slot, recency) replace (is_retired or (slot in (from retired_slots)) is true as is_retired)
 from discoveries
 anti join cards on cards.slot = discoveries.slot and cards.recency > discoveries.recency
--- GPUs that were absent have no slot. That row goes with the machine's next run.
-where pci_address is not null or not exists (
-    from measurements as later
-    where later.machine = discoveries.machine and later.source = 'peakflow' and later.run_id <> discoveries.run_id
-        and lake.recency(later.date_is_guess, later.measured_at) > discoveries.recency
-);
+where discoveries.slot not in (from found_again);
 
 create view standing as from standing_as_of(null);

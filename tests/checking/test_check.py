@@ -331,6 +331,16 @@ def test_a_card_that_a_scheduler_keeps_busy_is_not_missing(lake):
         *nights("slurm", last=9, job_id="7"),
         *nights("idle checks", last=9, sweep="health"),
         *nights("moved to slurm", last=9),
-        *nights("moved to slurm", 0, device_id="other", pci_address="0000:05:00.0", job_id="8"),
+        *nights("moved to slurm", 0, device_id="other", pci_address="0000:05:00.0", job_id="8", job_gpus=[1]),
+        *nights("worker", 3, 3, device_id="by hand", pci_address="0000:05:00.0", job_id="9"),
     )
     assert trouble(lake) == {"worker": "missing: it has stopped reporting"}
+
+
+def test_an_absent_gpu_stays_a_finding_until_later_jobs_have_had_its_place(lake):
+    absent = {"benchmark": "device.discovery", "device_id": "gpu01/absent GPU", "pci_address": None, "params": {}}
+    publish(lake, row("failed", days_ago=3, job_id="1", job_gpus=[0, 1], **absent))
+    publish(lake, row(days_ago=2, job_id="2", job_gpus=[0]))
+    assert trouble(lake) == {"gpu01": "failure: the card cannot be used"}
+    publish(lake, row(days_ago=1, job_id="3", job_gpus=[1], device_id="1", pci_address="0000:05:00.0"))
+    assert trouble(lake) == {}

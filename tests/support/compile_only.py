@@ -19,7 +19,7 @@ from peakflow.outcomes import CompileError, Unsupported, WrongResult
 from tests.support.bench import point
 
 CLANG = next(filter(shutil.which, ["clang-19", "clang-18", "clang-20", "clang-21", "clang-22"]), None)
-_OPENCL = {"gfx942": (0x1002, {"fp64", "fp16", "image"}), "arc": (0x8086, {"fp16", "int8_dot", "image"})}
+_OPENCL = {"gfx942": (0x1002, {"fp64", "fp16", "image"}), "arc": (0x8086, {"fp16", "image"})}
 
 
 def can_compile_for(target):
@@ -72,12 +72,12 @@ class CompileOnly(Device):
     def _compile_opencl(self, program):
         options = opencl_options(self.info, program)
         if self.target == "gfx942":
+            options.append("-D__OPENCL_VERSION__=200")  # as ROCm does
             command = [CLANG, "-c", "-O3", "--target=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-nogpulib", *options, "k.cl"]
         else:
             command = [
                 "ocloc",
                 "compile",
-                "-q",
                 "-device",
                 "dg2",
                 "-file",

@@ -107,7 +107,9 @@ def list_jobs() -> list[SlurmJob]:
 
 
 def submit(options: Sequence[str], script: str) -> str:
-    return _run("sbatch", "--parsable", *options, given=script).split()[-1].partition(";")[0]
+    if not (job := re.search(r"^\d+", _run("sbatch", "--parsable", *options, given=script), re.MULTILINE)):
+        raise SlurmError("sbatch gave no job's id")
+    return job[0]
 
 
 def resize(job: str, gpus: int) -> None:

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from peakflow.cluster.slurm.request import Work
+from peakflow.devices import bus
 from peakflow.display.terminal import notify
 from peakflow.lake.location import Lake
 from peakflow.measure.known_devices import discover_for
@@ -23,6 +24,8 @@ def run_job(text: str) -> None:
         notify("this job's GPUs have been measured already")
         return
 
+    bus.name_visible_cards_by_uuid()
+
     def plan() -> Run:
         found = discover_for(Lake(work.lake), work.machine).expecting(len(given)).select(work.device)
         devices = [device for device in found.devices if device.device_id not in order["measured_ids"]]
@@ -32,7 +35,7 @@ def run_job(text: str) -> None:
         return run
 
     with interruptible():
-        # The head node packs the lake, which would keep these GPUs from others.
-        run = measure_and_publish(plan, Lake(work.lake), packs=False)
+        # Packing would keep these GPUs from others, and a lake that a node cannot see is not mounted.
+        run = measure_and_publish(plan, Lake(work.lake), keeps_the_lake=False)
     if run.rows:
         run.require_success(run.publications)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 import shlex
 import sys
 from collections.abc import Collection, Sequence
@@ -10,13 +11,14 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-from peakflow.cluster.slurm.commands import SlurmNode
+from peakflow.cluster.slurm.commands import SlurmNode, list_jobs
 from peakflow.lake.location import Lake
 from peakflow.sweeps.points import Sweep
 from peakflow.sweeps.reader import load_sweep, parse_sweep
 from peakflow.system import folders
 
 _CPUS_FOR_A_GPU, _MB_FOR_A_GPU = 2, 8192
+_MEMORY = "--mem(=|-per-)"
 _NICE, _NICE_FOR_A_DAY, _MOST_DAYS = 10_000, 100, 50
 _MINUTES_TO_START, _POINTS_IN_A_MINUTE, _BACK_ENDS = 5, 300, 2
 
@@ -47,11 +49,12 @@ class Work:
     timer: str = "auto"
     gpus: int = 0
     one_at_a_time: bool = False
+    deployed: str = ""  # the `stamp` of its deployment
 
     @property
     def key(self) -> str:
         """A job's comment, by which a later run finds it and submits no second one."""
-        return "peakflow-" + hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:16]
+        return f"{_lab_prefix(self.lake)}{self.deployed}-{stamp(asdict(self))}"
 
     @property
     def log(self) -> Path:
@@ -60,6 +63,20 @@ class Work:
 
     def points(self) -> Sweep:
         return _sweep(self.sweep, self.sweep_text).only(self.only)
+
+
+def stamp(*things: object) -> str:
+    return hashlib.sha256(json.dumps(things, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def _lab_prefix(lake: str) -> str:
+    return f"peakflow-{stamp(lake)}-"
+
+
+def outdated_jobs(lakes: Collection[str], stamps: Collection[str]) -> list[str]:
+    """The waiting jobs of a lab that are from none of these deployments. They would run with old settings."""
+    ours = (job for job in list_jobs() if job.comment.startswith(tuple(map(_lab_prefix, lakes))))
+    return [job.id for job in ours if job.state == "PENDING" and job.comment.split("-")[2] not in stamps]
 
 
 @cache
@@ -98,18 +115,18 @@ def sbatch_options(settings: SlurmSettings, work: Work, node: SlurmNode, gpus: i
     }
     # Without these, many clusters give a job one core, or all of a node's memory.
     if settings.whole_nodes:
-        shares = {"--mem": "--mem=0", "--exclusive": "--exclusive"}
+        shares = {_MEMORY: "--mem=0", "--exclusive": "--exclusive"}
     else:
         cpus = max(1, min(_CPUS_FOR_A_GPU, node.cpus // max(node.gpus, 1)))
         memory = max(1, min(_MB_FOR_A_GPU, node.memory_mb // max(node.gpus, 1)))
         shares = {
-            "--mem": f"--mem-per-cpu={max(1, memory // cpus)}M",
+            _MEMORY: f"--mem-per-cpu={max(1, memory // cpus)}M",
             "--cpus": f"--cpus-per-{'gpu' if gpus else 'task'}={cpus}",
         }
     return [
         "--requeue",
         *(f"--{name}={value}" for name, value in options.items() if value is not None),
-        *(option for kind, option in shares.items() if not any(own.startswith(kind) for own in settings.options)),
+        *(option for kind, option in shares.items() if not any(re.match(kind, own) for own in settings.options)),
         *settings.options,
         f"--comment={work.key}",
     ]

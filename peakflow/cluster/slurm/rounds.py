@@ -1,8 +1,9 @@
 """One round of jobs over some nodes: each has one job at a time, until all of its GPUs are measured."""
 
 import math
+import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -24,6 +25,7 @@ from peakflow.system.locks import lock_file
 _ARRIVAL_SECONDS = 10  # for a job's rows to show on the head node
 _GOES_ON = ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL")
 _JOBS_FOR_A_GPU = 3
+_FOR_EVER = re.compile(r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid(Account|QOS)|\w+PerJob")
 
 
 @dataclass
@@ -32,6 +34,7 @@ class _Node:
     job_ids: list[str] = field(default_factory=list)
     runs: list[Row] = field(default_factory=list)  # of these jobs, as far as the lake has them
     settled: set[str] = field(default_factory=set)  # the jobs whose end has been dealt with
+    must_leave_rows: set[str] = field(default_factory=set)  # Any other job may get only cards that it leaves out.
     ended_at: dict[str, float] = field(default_factory=dict)
     info: SlurmNode | None = None
     job: SlurmJob | None = None  # that waits or runs
@@ -119,7 +122,7 @@ class Round:
                 waited = time.monotonic() - node.ended_at.setdefault(id, time.monotonic())
                 if is_whole or state in _GOES_ON or waited >= _ARRIVAL_SECONDS:
                     node.settled.add(id)
-                    had_nothing_new = state == "COMPLETED" and node.whole_runs
+                    had_nothing_new = state == "COMPLETED" and id not in node.must_leave_rows
                     if not (is_whole or had_nothing_new or state in (None, *_GOES_ON)):
                         node.problem = f"its job {id} ended as {state}: {self._last_words(node.work, state)}"
 
@@ -136,9 +139,11 @@ class Round:
             return f"it published, but not to the {self._lake.url} that the head node sees: is that shared?"
         if state == "TIMEOUT":
             return "give [slurm] more `minutes` in the lab file"
+        if state == "CANCELLED":
+            return "by hand, or by a deploy with other settings"
         with suppress(OSError, IndexError):
             return work.log.read_text(errors="replace").strip().splitlines()[-1].removeprefix("peakflow: ")[:400]
-        return f"it wrote nothing to {work.log}"
+        return f"it wrote nothing to {work.log}. If the lake was away, its rows wait in the node's spool"
 
     def _days(self, node: _Node) -> float:
         """Since the node's longest unmeasured card was measured."""
@@ -152,7 +157,11 @@ class Round:
         if not info or node.is_done or node.unsettled:
             return
         gpus = info.gpus if settings.whole_nodes else gpus_to_ask_for(info.gpus, info.free, node.measured)
-        if job:
+        if job and _FOR_EVER.match(job.reason):
+            commands.cancel([job.id])
+            node.problem, node.job = f"its job {job.id} could never start: {job.reason}", None
+            node.settled.add(job.id)
+        elif job:
             if job.state == "PENDING" and job.gpus != gpus:
                 with suppress(SlurmError):  # It may just have started.
                     commands.resize(job.id, gpus)
@@ -176,14 +185,17 @@ class Round:
         else:
             node.job, node.delay = SlurmJob(id, "PENDING", gpus, work.key, "None"), None
             node.job_ids.append(id)
+            node.must_leave_rows |= set() if node.measured else {id}
 
     def awaited(self) -> dict[str, str]:
         """The nodes that are not done, and what each waits for."""
         return {name: _waiting(node) for name, node in self._nodes.items() if not node.is_done}
 
-    def cancel(self) -> None:
+    def cancel(self, but: Collection[str]) -> None:
         keys = {node.work.key for node in self._nodes.values()}
-        commands.cancel(job.id for job in commands.list_jobs() if job.comment in keys and not job.has_ended)
+        commands.cancel(
+            job.id for job in commands.list_jobs() if job.comment in keys and not job.has_ended and job.id not in but
+        )
 
     def outcomes(self) -> list[NodeOutcome]:
         return [_outcome(node) for node in self._nodes.values()]

@@ -7,7 +7,8 @@ function drawAttention(section) {
   const isPartial = searched < series;
   const trouble = groups.filter((group) => group.is_trouble);
   const rest = groups.filter((group) => !group.is_trouble);
-  const isSure = !isPartial && !failures.length;
+  const unseen = data.cards.filter((card) => ["unmeasured", "unknown"].includes(card.state));
+  const isSure = !isPartial && !unseen.length && !failures.some((failure) => failure.is_ours);
   const calm = isSure ? "Nothing needs attention." : isPartial ? "Nothing found in what was checked." : "Nothing has got worse.";
   const summary = trouble.length ? `${count(trouble.length, "finding needs", "findings need")} attention.` : calm;
   section.append(el("p", { className: `summary ${trouble.length ? "bad" : isSure ? "good" : ""}` }, summary));
@@ -20,13 +21,16 @@ function drawAttention(section) {
       el("code", {}, "peakflow report --full-check"), " checks them all."));
   }
   if (trouble.length) section.append(findingsTable(trouble));
-  else if (!data.heat_map.some((row) => row.peer_readings.some(Boolean)) && data.history.lines.every((line) => line.points < 5)) {
-    section.append(note("That says little so far: a slowdown shows only against earlier runs, a second card of the model or a known limit."));
+  for (const [state, cards] of grouped(unseen, (card) => card.state)) {
+    section.append(note(state === "unmeasured" ? `${count(cards.length, "card was", "cards were")} not measured for 14 days, or ever.`
+      : `${count(cards.length, "device has", "devices have")} no earlier runs, peers or known limit for a slowdown to show against.`));
   }
-  if (failures.length) {
-    const points = failures.reduce((sum, failure) => sum + failure.points, 0);
-    const title = `${count(points, "point fails", "points fail")} with no earlier value to set against`;
-    section.append(el("details", { open: !trouble.length }, el("summary", { className: "bad" }, title), failuresTable(failures)));
+  // Another tool's figure that cannot be right, such as the rate of a copy that moved nothing, is no fault of a card.
+  for (const [isOurs, alike] of grouped(failures, (failure) => failure.is_ours)) {
+    const points = alike.reduce((sum, failure) => sum + failure.points, 0);
+    const title = isOurs ? `${count(points, "point fails", "points fail")} with no earlier value to set against`
+      : `${count(points, "imported reading is", "imported readings are")} left out, for want of a usable value`;
+    section.append(el("details", { open: isOurs && !trouble.length }, el("summary", { className: isOurs ? "bad" : "" }, title), failuresTable(alike)));
   }
   if (rest.length) {
     const title = `${count(rest.length, "other finding")}: ${unique(rest.map((group) => group.state)).join(", ")}`;
@@ -44,17 +48,15 @@ function failuresTable(failures) {
 function findingsTable(groups) {
   const head = ["Kind", "Where", "What", "Since", "Baseline", "Value", "Difference", "Cause and evidence"]
     .map((title, column) => el("th", { className: column >= 4 && column <= 6 ? "number" : "" }, title));
-  const charted = new Map(data.history.lines.map((line) => [line.series, line]));
-  const amount = (value, unit) => el("td", { className: "number" }, value !== null && [figure(value), el("small", {}, unit)]);
+  const amount = (value, unit) => el("td", { className: "number" }, value !== null && [value, el("small", {}, unit)]);
   return pagedTable(head, groups, (group) => {
     const cause = group.details.find((text) => text.startsWith(CAUSE));
-    const line = charted.get(group.series);
-    const what = line ? el("a", { href: "#history", onclick: () => showHistory(line) }, group.what) : group.what;
+    const href = cardLink(group.device_id, group.series);
     return el("tr", {},
       el("td", {}, el("span", { className: `badge ${group.is_trouble ? "bad" : ""}` }, group.kind),
         el("small", { title: "Its id for peakflow ack" }, group.is_trouble ? group.id : group.state)),
-      el("td", {}, el("b", {}, group.where)),
-      el("td", {}, what, el("small", {}, group.point)),
+      el("td", {}, el("a", { href: group.machine ? machineLink(group.machine) : href }, el("b", {}, group.where))),
+      el("td", {}, el("a", { href }, group.what), el("small", {}, group.point)),
       el("td", { className: "whole" }, group.since),
       amount(group.baseline, group.unit),
       amount(group.value, group.unit),

@@ -27,23 +27,30 @@ function cellsOf(r) {
   return cells;
 }
 
-function valueCell(cell) {
+function valueCell(cell, isImported) {
   if (!cell) return el("td");
   if (cell.value === null) {
     const isUnsupported = cell.status === "unsupported";
-    return el("td", { className: `number ${isUnsupported ? "" : "bad"}`, title: cell.reason ?? "" },
-      isUnsupported ? "–" : cell.status, el("small"));
+    return el("td", { className: `number ${isUnsupported || isImported ? "note" : "bad"}`, title: cell.reason ?? "" },
+      isUnsupported || isImported ? "–" : cell.status, el("small"));
   }
   const title = [cell.noise !== null && `noise ±${cell.noise}%`, cell.width && `width ${cell.width}`].filter(Boolean).join(", ");
-  return el("td", { className: "number", title }, el("span", { className: cell.ratio === 1 ? "top" : "" }, figure(cell.value)),
-    el("small", {}, cell.ratio !== null && times(cell.ratio), cell.marks));
+  const has = (mark) => cell.marks.includes(mark);
+  const td = el("td", { className: "number", title }, el("span", { className: has("=") ? "top" : "" }, figure(cell.value)),
+    el("small", { className: has("^") ? "unlike" : "" }, cell.ratio !== null && times(cell.ratio), Object.keys(MARKS).filter(has)));
+  td.style.setProperty("--share", `${Math.min(100, 100 * (cell.ratio ?? 0))}%`);
+  return td;
 }
 
 function drawTables(section) {
-  if (!data.readings.length) return section.append(note("No device supports any of the points that were planned."));
-  let sort = { column: -1, isReversed: false };
-  const choice = menu("Readings", () => { sort = { column: -1, isReversed: false }; draw(); }).offer(tableChoices());
-  const filter = el("input", { type: "search", placeholder: "machine, model, driver", size: 24, oninput: () => draw() });
+  if (!data.readings.length) return "No device supports any of the points that were planned.";
+  // A comparison opens with the best first.
+  const usual = data.entries.every((entry) => entry.tool) ? "0" : "-1";
+  const parse = (text) => ({ column: parseInt(text, 10), isReversed: text.endsWith("r") });
+  let sort = parse(address().get("sort") ?? usual);
+  const choice = menu("Readings", () => { remember("sort", usual, false); sort = parse(usual); draw(); }, "readings").offer(tableChoices());
+  const oninput = () => { remember("filter", filter.value, false); draw(); };
+  const filter = el("input", { type: "search", placeholder: "machine, model, driver", size: 24, value: address().get("filter") ?? "", oninput });
   const [holder, legend] = [el("div"), note("")];
   section.append(controls(choice, el("label", {}, "Filter", filter)), holder, legend);
   draw();
@@ -51,6 +58,7 @@ function drawTables(section) {
   function header(column, isDescending, title, ...details) {
     const onclick = () => {
       sort = { column, isReversed: sort.column === column && !sort.isReversed };
+      remember("sort", `${column}${sort.isReversed ? "r" : ""}`, false);
       draw();
       holder.querySelector("[aria-sort] button").focus();
     };
@@ -69,7 +77,7 @@ function drawTables(section) {
     });
     // Best first. What has no value stays last either way.
     const sign = sort.isReversed ? -1 : 1;
-    const valueOf = (e) => columns[sort.column].get(e)?.value ?? null;
+    const valueOf = (e) => columns[sort.column]?.get(e)?.value ?? null;
     entries.sort((a, b) => {
       if (sort.column < 0) return sign * (a - b);
       const [x, y] = [valueOf(a), valueOf(b)];
@@ -84,15 +92,15 @@ function drawTables(section) {
     holder.replaceChildren(pagedTable(head, entries, (e) => {
       const { place, model, backend, driver, seen, device_id: id } = data.entries[e];
       return el("tr", {},
-        el("td", { title: `${id}\ndriver ${driver ?? "unknown"}, last measured ${seen}` },
-          el("button", { className: "link", onclick: () => chooseDevice(e) }, place),
-          el("small", {}, words(model, backend && `· ${backend}`))),
-        columns.map((cells) => valueCell(cells.get(e))));
-    }, 16));
+        el("td", {}, el("a", { href: cardLink(id) }, place), el("small", {}, words(model, backend && `· ${backend}`)),
+          el("small", { className: "below" }, words(driver && `driver ${driver} ·`, seen))),
+        columns.map((cells) => valueCell(cells.get(e), data.entries[e].tool)));
+    }, usual === "0" ? 40 : 16));
     holder.querySelector(".scroll").scrollLeft = scrolled;
     const used = readings.map(({ r }) => data.cells[r].marks.join("")).join("");
     const marks = Object.entries(MARKS).filter(([mark]) => used.includes(mark)).map(([mark, text]) => `${mark} ${text}`);
     legend.textContent = `Each value is the best width's, with its ratio to the best device. `
-      + `${[...marks, "– unsupported"].join("; ")}. Click a heading to sort.`;
+      + (used.includes("^") ? "A ratio in italics is to a value of another tool or method version. " : "")
+      + `${[...marks, "– unsupported or unusable"].join("; ")}. Click a heading to sort.`;
   }
 }

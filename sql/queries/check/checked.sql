@@ -4,7 +4,7 @@ select
     series, run_id, measured_at, date_is_guess, machine, device, device_id, pci_address, serial, compute_units, mig,
     backend, platform, source, method, benchmark, params, timer, part, unit, higher_is_better, value, status, reason,
     hardware_limit, launch_shape, power_limit_w, throttle_reasons, pcie_generation, pcie_width, device_kind,
-    pcie_slot_width, sweep
+    pcie_slot_width, sweep, part_number, vbios
 from query_table(name);
 
 -- The table `reported`: one row per series that the check watches, with its latest row of any status.

@@ -4,7 +4,8 @@ with seen as (
     select
         device_id,
         unnest(arg_max(
-            {'machine': machine, 'device': device, 'pci_address': pci_address, 'serial': serial},
+            {'machine': machine, 'device': device, 'pci_address': pci_address, 'serial': serial,
+                'part_number': part_number, 'vbios': vbios},
             lake.recency(date_is_guess, measured_at, series)
         )),
         max(measured_at) filter (where date_is_guess is not true and not lake.is_misdated(measured_at, source)) as seen_at,

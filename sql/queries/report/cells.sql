@@ -1,11 +1,11 @@
--- One row per reading: lists with one item per entry. The marks are those of `peakflow compare`.
+-- One row per reading: lists with one item per entry. The marks are those of `peakflow compare`, and = for the best.
 select
-    r, list(e) as e, list(brief(value)) as value,
-    list(brief(if(ratio < 0.01, ratio, round(ratio, 4)))) as ratio,
+    r, list(e) as e, list(shown(value)) as value,
+    list(if(isfinite(ratio), if(ratio < 0.01, printf('%.0e', ratio), printf('%.2f', ratio))::double, null)) as ratio,
     list(round(brief(noise_pct), 2)) as noise, list(try_cast(width as integer)) as width,
     list(concat(
         if(within_noise, '~', ''), if(is_old, '*', ''), if(other_method, '^', ''),
-        if(failed_widths is not null, '!', ''), if(compared.date_is_guess, '?', ''), if(compared.is_misdated, '@', '')
+        if(failed_widths is not null, '!', ''), if(is_reference, '=', '')
     )) as marks,
     list([e::varchar, status, short_reason(reason)]) filter (where status <> 'ok') as absent
 from comparison() as compared

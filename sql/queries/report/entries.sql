@@ -3,7 +3,7 @@ create temp table entries as
 with newest as (
     select arg_max(rowid, lake.recency(date_is_guess, measured_at, series)) as example, count(value) as measured
     from best
-    where not is_retired
+    where not is_retired and (getvariable('only') is null or list_contains(getvariable('only'), device_id))
     group by entry
 )
 select
@@ -15,5 +15,6 @@ from newest
 join best on best.rowid = example;
 
 select * exclude (measured_at),
-    concat(strftime(measured_at, '%Y-%m-%d'), if(date_is_guess, '?', ''), if(is_misdated, '@', '')) as seen
+    if(date_is_guess, 'date unknown', concat(strftime(measured_at, '%Y-%m-%d'), if(is_misdated, ', which cannot be right', '')))
+        as seen
 from entries order by e

@@ -1,12 +1,9 @@
--- One row per benchmark: lists with one item per card.
+-- One row per benchmark: each card's readings against its peers, as lists.
 select
-    heat_map.benchmark, list(card) as card, list(round(worst_pct, 1)) as worst,
-    list(round(median_pct, 1)) as median, list(peer_readings) as peer_readings, list(r) as r, list(e) as e,
-    list(brief(ratio_to_best)) as best, list(best_readings) as best_readings, list(failed) as failed,
-    list(other_method) as other_method
+    benchmark, list(card) as card, list(round(worst_pct, 1)) as worst, list(round(median_pct, 1)) as median,
+    list(failed) as failed
 from heat_map
 join (select device_id, min(e) as card from entries group by device_id) using (device_id)
-left join entries on entry = worst_entry
-left join readings on reading = worst_reading
-group by all
-order by 1
+where peer_readings > 0 or failed > 0
+group by benchmark
+order by benchmark

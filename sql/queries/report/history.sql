@@ -18,6 +18,7 @@ drivers as (
 select series, e, r, points, drivers, [point.value for point in newest] as value,
     -- Minutes since the value before, which compress far better than times.
     [pair[1].minute - coalesce(pair[2].minute, 0) for pair in list_zip(newest, [null] || newest, true)] as steps,
-    lake.axes_text(lake.only_axes(params, tuning_axes, true)) as configuration
+    lake.axes_text(lake.only_axes(params, tuning_axes, true)) as configuration,
+    part_of(latest.benchmark, params, part) as part
 from histories join charted using (series) join latest using (series) left join drivers using (series)
 order by r, e, series

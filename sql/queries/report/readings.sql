@@ -5,7 +5,7 @@ with counted as (
         reading, min(rowid) as example, median(value) as typical,
         count(*) filter (where status <> 'unsupported') as entries
     from best
-    where not is_retired
+    where entry in (select entry from entries)
     group by reading
     having entries > 0
 )

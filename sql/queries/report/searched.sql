@@ -1,6 +1,6 @@
 -- The table `searched`: the series of a large lake that are checked against their past.
 -- These are the charted ones, and those whose latest row looks wrong.
-create temp table searched as
+create or replace temp table searched as
 with watching as materialized (
     select series, benchmark, point, peers, device_id, source, status, measured_at, value, higher_is_better,
         coalesce($lags[list_position($parts, part_of(benchmark, params, part))], $other_lag) as least_lag

@@ -32,7 +32,10 @@ command = "{command}"
 @pytest.fixture(scope="module")
 def slurm():
     timed = [Card("0000:a0:00.0"), Card("0000:a1:00.0", rates={"compute": 0.7})]
-    with LocalSlurm({"timed": timed, "busy": 4, "full": 1, "preempted": 1, "drained": 2, "cpu": 0}) as slurm:
+    lost = [Card(f"0000:b{number}:00.0", is_lost=number == 0) for number in range(3)]
+    with LocalSlurm(
+        {"timed": timed, "busy": 4, "full": 1, "preempted": 1, "drained": 2, "half": 2, "lost": lost, "cpu": 0}
+    ) as slurm:
         slurm("scontrol", "update", "NodeName=drained", "State=DRAIN", "Reason=bad fan")
         yield slurm
 
@@ -135,6 +138,26 @@ def test_preemption_loses_no_finished_point_and_the_job_runs_again(lab, slurm):
     assert lab.ended(run)["state_name"] == "Completed"
     assert query(lab.lake, statuses) == [(["ok", "interrupted"],), (["ok", "ok"],)]
     assert len(slurm.jobs("preempted", "all")) == 1
+
+
+def test_the_next_night_takes_over_a_waiting_job_and_a_deploy_cancels_one_with_old_settings(lab, slurm):
+    slurm.occupy("half", 1)
+    for night, minutes in ((1, 0.25), (2, 0.6)):
+        state = lab.ended(lab.submit("sweep/half", deadline_minutes=minutes))["state"]
+        assert (state["name"], measured(lab, "half")) == ("Queued", [1] * night)
+    ((job, *_),) = slurm.jobs("half")
+    assert lab.deploy(LAB.format(command=slurm.command).replace("node.timed", "# ")) == ["nothing changed"]
+    changed = lab.deploy(LAB.format(command=slurm.command).replace("node.timed", "# ") + "minutes = 9")
+    assert (changed[-1], slurm.jobs("half")) == (f"cancelled the waiting jobs with the old settings: {job}", [])
+
+
+def test_a_lost_card_does_not_shift_a_job_onto_a_users_gpu(lab, slurm):
+    first, second, _ = (slurm.occupy("lost", 1) for _ in range(3))
+    slurm("scancel", first, second)
+    wait_until(lambda: len(slurm("squeue", "-h", "-w", "lost").splitlines()) == 1)
+    assert lab.ended(lab.submit("sweep/lost", deadline_minutes=0.25))["state_name"] == "Partial"
+    rows = "select pci_address[7], status from results where machine = 'lost' order by 1"
+    assert (query(lab.lake, rows), slurm.nodes["lost"].opened()) == ([("0", "failed"), ("1", "ok")], {"0000:b1:00.0"})
 
 
 def test_a_job_that_cannot_start_says_why(lab, slurm):

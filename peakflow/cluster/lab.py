@@ -94,9 +94,7 @@ def load_lab(file: str) -> Lab:
                 raise UsageError(f"{place}: {name} is in the group {groups[name]!r} already")
             settings[name] = common | shared
     if not settings and "check" not in top:
-        raise UsageError(
-            f'{file} needs its nodes, such as nodes = ["gpu01", "gpu02"], unless [slurm] finds them or it only has [check]'
-        )
+        raise UsageError(f'{file} needs its nodes, such as nodes = ["gpu01", "gpu02"]')
     for name, table, place in _tables(top, "node", file):
         if name not in settings:
             raise UsageError(f"{place}: no list of nodes has {name!r}; {suggest(name, settings)}")

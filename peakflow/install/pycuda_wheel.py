@@ -14,11 +14,7 @@ from peakflow.install.pip import pip, requirements
 from peakflow.system.scratch import scratch_folder
 
 # The oldest that peakflow supports. The wheel then works with every driver from 525 on, also under CUDA 13.
-_HEADERS = "nvidia-cuda-runtime-cu12==12.0.*"
-_PROFILER_HEADER = """extern "C" {
-CUresult cuProfilerInitialize(const char *, const char *, int), cuProfilerStart(), cuProfilerStop();
-}
-"""
+_HEADERS = "nvidia-cuda-runtime-cu12==12.0.*", "nvidia-cuda-profiler-api-cu12==12.0.*"
 
 
 def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
@@ -26,10 +22,7 @@ def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         raise PeakflowError("building PyCUDA needs Python's headers (on Debian and Ubuntu: apt install python3-dev)")
     with scratch_folder() as scratch:
-        pip("install", "--no-deps", "--target", scratch / "headers", _HEADERS)
-        include = next(scratch.glob("headers/**/cuda.h")).parent
-        if not (profiler := include / "cudaProfiler.h").exists():
-            profiler.write_text(_PROFILER_HEADER)
+        pip("install", "--no-deps", "--target", scratch / "headers", *_HEADERS)
         pip("download", "--no-deps", "--no-binary", "pycuda", "--dest", scratch, requirements("cuda")["pycuda"])
         with tarfile.open(next(scratch.glob("pycuda-*.tar.gz"))) as archive:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
@@ -48,7 +41,11 @@ def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
         if (done := subprocess.run(stub, capture_output=True, text=True, check=False)).returncode:
             raise PeakflowError(f"the C++ compiler does not work: {done.stderr}")
         settings = {
-            "CUDA_INC_DIR": [str(include)],
+            "CUDA_INC_DIR": [
+                str(header.parent)
+                for name in ("cuda.h", "cudaProfiler.h")
+                for header in scratch.glob(f"headers/**/{name}")
+            ],
             "CUDA_ROOT": str(scratch),
             "CUDADRV_LIB_DIR": [str(scratch)],
             "CUDA_ENABLE_CURAND": False,

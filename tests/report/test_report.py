@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from peakflow import checking, connect
 from peakflow.checking.notes import RETIRE
-from peakflow.errors import PeakflowError
+from peakflow.checking.result import run_check
+from peakflow.errors import PeakflowError, UsageError
 from peakflow.importers.logs import NOMINAL_SIZE
 from peakflow.lake.location import Lake
 from peakflow.lake.notes import add_note
@@ -120,9 +120,9 @@ def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake,
     assert (partial["history"]["charted"], partial["history"]["possible"]) == (8, 25)
     assert full["attention"]["searched"] == 25
     assert changed(full) == {"compute.int16", "compute.int24"}
-    findings = checking.find(connect(lake.url))
-    monkeypatch.setattr(checking, "find", pytest.fail)
-    assert data_of(build_page(lake, findings=findings))["attention"] == full["attention"]
+    checked = run_check(lake, with_cards=True)
+    monkeypatch.setattr(history, "examine", pytest.fail)
+    assert data_of(build_page(lake, checked=checked))["attention"] == full["attention"]
 
 
 def test_the_command_needs_no_prefect_and_refuses_a_wrong_place(lake, tmp_path):
@@ -169,3 +169,41 @@ def test_the_tables_leave_out_retired_machines_as_compare_does(lake):
     assert [entry["machine"] for entry in data["entries"]] == ["gpu01", "gpu02"]
     assert [reading["benchmark"] for reading in data["readings"]] == ["compute.fp32"]
     assert [sorted(cells["ratio"]) for cells in data["cells"]] == [[0.8, 1]]
+
+
+def test_the_peers_of_a_series_are_the_whole_fleets_though_only_the_slow_node_is_charted(lake, monkeypatch):
+    rows = [
+        row(52.0 if node == 0 and day < 4 else 100.0, machine=f"gpu{node}", device_id=f"{node}-{card}", days_ago=day, **more)
+        for node in range(4) for card in range(3) for day in range(12) for more in ({}, COPY)
+    ]  # fmt: skip
+    publish(lake, *rows)
+    monkeypatch.setattr(history, "MOST_VALUES", 10)
+    for most_rows in (10, 10**6):
+        monkeypatch.setattr(history, "MOST_ROWS_CHECKED", most_rows)
+        data = data_of(build_page(lake))
+        assert len(data["history"]["lines"]) == 12 + 3
+        assert [group["levels"][-1][1] for group in data["history"]["peers"]] == [100, 100]
+
+
+def test_evidence_holds_nothing_of_other_cards_but_a_band(lake):
+    def night(day, number):
+        is_moved = number == 0 and day < 6
+        machine = "returned" if is_moved else f"secret{number}"
+        names = {
+            "device_id": f"GPU-{number}",
+            "serial": f"S{number}",
+            "driver": f"secret {number}" if number else "580",
+        }
+        return row(70.0 if is_moved else 100.0 + number, machine=machine, days_ago=day, **names)
+
+    other = row("failed", machine="secret9", benchmark="secret.kernel", device="secret model")
+    publish(lake, other, *(night(day, number) for number in range(4) for day in range(20)))
+    for choice in ({"device": " s0 "}, {"machine": "Returned"}):
+        data = data_of(build_page(lake, **choice))
+        assert "secret" not in json.dumps(data) and not re.search(r"GPU-[1-9]|S[1-9]", json.dumps(data))
+        assert [(card["serial"], card["state"]) for card in data["cards"]] == [("S0", "trouble")]
+        assert "the card moved from another machine to returned" in str(data["attention"]["groups"])
+        assert data["history"]["peers"][0]["levels"][-1][1] == 101.5
+    for choice, cause in (({"device": "S7"}, "no card's serial"), ({"device": "0000:04:00.0"}, "add --machine")):
+        with pytest.raises(UsageError, match=cause):
+            build_page(lake, **choice)

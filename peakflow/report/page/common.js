@@ -142,7 +142,7 @@ function pagedTable(head, items, toRow, batch) {
     rows.forEach((row) => [...row.cells].forEach((cell, column) => (cell.dataset.label = labels[column])));
     body.append(...rows);
     more.hidden = body.rows.length === items.length;
-    more.textContent = `${count(items.length - body.rows.length, "more row is", "more rows are")} not shown`;
+    more.textContent = `Show more (${count(items.length - body.rows.length, "row is", "rows are")} left out)`;
   }
   show(batch);
   const table = el("table", { className: head.length > 4 ? "wide" : "" }, el("thead", {}, el("tr", {}, head)), body);

@@ -33,7 +33,7 @@ function tile(machine, cards) {
   };
   const rows = (parts.length ? parts : ["cores"]).flatMap((part) => [el("small", {}, part), ...cards.map((card) => cell(card, part))]);
   const grid = el("div", { className: "cells" }, rows);
-  grid.style.gridTemplateColumns = `46px repeat(${cards.length}, minmax(4px, 13px))`;
+  grid.style.gridTemplateColumns = `50px repeat(${cards.length}, minmax(4px, 13px))`;
   return el("div", { className: "tile" },
     el("a", { href: machineLink(machine), className: Object.values(STATES)[gravity(cards)][1] === "bad" ? "bad" : "" }, el("b", {}, machine)), grid);
 }

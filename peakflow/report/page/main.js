@@ -42,7 +42,7 @@ function chooseView() {
   if (!data.entries.length) return ["empty"];
   if (scope?.length === 0) return ["lost"];
   if (id || (isWhole && scope?.length === 1)) return ["card", "findings", "history", "standing", "counters", "benchmarks", ...charts];
-  if (scope) return ["machine", "findings", "history", "benchmarks", "counters"];
+  if (scope) return ["machine", "history", "findings", "benchmarks", "counters"];
   // Logs of other tools, with no history to speak of, are read as a comparison.
   const isComparison = data.entries.every((entry) => entry.tool) && !data.attention.groups.some((group) => group.is_trouble);
   return [...(isComparison ? ["tables", "attention"] : ["attention", "fleet", "tables"]), ...charts, "history", "omitted"];

@@ -1,0 +1,37 @@
+"""Values that the host's other programs, or a compiler, have spoiled."""
+
+import os
+import subprocess
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+from peakflow.benchmarks.compute import compute
+from peakflow.measure.child import Job
+from peakflow.measure.supervisor import Patience, measure_jobs
+from tests.support import bench
+
+FP32 = partial(compute, "fp32")
+
+
+def test_a_cpu_point_under_other_programs_load_is_waited_for_and_then_disturbed(cpu, monkeypatch):
+    monkeypatch.delenv("PEAKFLOW_SHARED_CPUS")
+    told = []
+    with ExitStack() as stack:
+        for _ in os.sched_getaffinity(0):
+            stack.callback(stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"])).kill)
+        job = Job(FP32, {"width": 16}, "GFLOP/s", "device", None)
+        rows = list(measure_jobs(cpu, [job] * 2, Patience(for_others=1.5, for_cpus=0), told.append))
+    assert [(row["status"], "value" in row) for row in rows] == [("disturbed", False)] * 2
+    assert all(row["cpu_wait_pct"] > 10 and row["host_load"] > 0 for row in rows)
+    assert len(told) == 1 and "other programs use the cores" in told[0]
+
+
+def overcounted(device, width):
+    trial = FP32(device, width)
+    return replace(trial, work=trial.work * 100_000, limit=None)
+
+
+def test_a_rate_that_no_such_device_can_reach_is_implausible(info):
+    outcome = bench.measure(info, "compute.fp32", overcounted)
+    assert (outcome["status"], "more than any such device can do" in outcome["reason"]) == ("implausible", True)

@@ -7,11 +7,13 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import StrEnum
+from functools import lru_cache
 from itertools import chain, islice, pairwise, zip_longest
+from typing import Any
 
 from peakflow.display.labels import printable
 
@@ -21,7 +23,16 @@ GAP = "  "
 
 # A table takes its widths from this many rows, and streams the rest.
 _ROWS_MEASURED = 1000
+_TEXTS_KEPT = 512  # Names repeat from row to row.
 _NUMBER = re.compile(r"[-+]?([0-9][0-9,]*\.?[0-9]*([eE][-+]?[0-9]+)?%?|inf|nan)")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+# Nearly all cells are of these types, and a look-up is several times quicker than a `match`.
+_AS_THEY_ARE = {type(None), str, int, bool}
+_SPELLINGS: dict[type, Callable[[Any], str]] = {
+    type(None): lambda _: "",
+    bool: ("false", "true").__getitem__,
+    **dict.fromkeys((str, int, float), str),
+}
 
 
 class Format(StrEnum):
@@ -56,8 +67,10 @@ def wrap(text: str, width: int, indent: str = "") -> list[str]:
 
 def _plain(value: object) -> object:
     """The nearest value that JSON has."""
+    if type(value) in _AS_THEY_ARE:
+        return value
     match value:
-        case None | str() | int():
+        case str() | int():
             return value
         case float():
             return value if math.isfinite(value) else None
@@ -75,11 +88,11 @@ def _plain(value: object) -> object:
 
 
 def _text(value: object) -> str:
+    if spell := _SPELLINGS.get(type(value)):
+        return spell(value)
     match value:
-        case None:
-            return ""
-        case bool() | Mapping() | list() | tuple():
-            return json.dumps(_plain(value), ensure_ascii=False)
+        case Mapping() | list() | tuple():
+            return _encode(_plain(value))
         case float() | Decimal() | datetime():
             return str(value)
     return str(_plain(value))
@@ -99,11 +112,12 @@ def _json(columns: Sequence[str], rows: Rows) -> Iterator[str]:
 
 def _csv(columns: Sequence[str], rows: Rows) -> Iterator[str]:
     for row in chain([columns], rows):
-        yield ",".join(map(_csv_field, row)) or '""'
+        yield ",".join([repr(cell) if type(cell) is float else _csv_field(_text(cell)) for cell in row]) or '""'
 
 
-def _csv_field(value: object) -> str:
-    text = printable(_text(value), keep="\n\t")
+@lru_cache(_TEXTS_KEPT)
+def _csv_field(text: str) -> str:
+    text = printable(text, keep="\n\t")
     # A spreadsheet would run these as formulas.
     if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text):
         text = "'" + text
@@ -121,6 +135,7 @@ def _is_numeric(rows: list[list[str]], column: int) -> bool:
     return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
 
 
+@lru_cache(_TEXTS_KEPT)
 def as_markdown(text: str) -> str:
     # An underscore inside a word is no emphasis, and most column names have one.
     return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

@@ -173,9 +173,12 @@ def test_the_tables_leave_out_retired_machines_as_compare_does(lake):
 
 def test_the_peers_of_a_series_are_the_whole_fleets_though_only_the_slow_node_is_charted(lake, monkeypatch):
     rows = [
-        row(52.0 if node == 0 and day < 4 else 100.0, machine=f"gpu{node}", device_id=f"{node}-{card}", days_ago=day, **more)
-        for node in range(4) for card in range(3) for day in range(12) for more in ({}, COPY)
-    ]  # fmt: skip
+        row(52.0 if node == 0 and day < 4 else 100.0, machine=f"gpu{node}", device_id=f"{node}-{card}", days_ago=day)
+        for node in range(4)
+        for card in range(3)
+        for day in range(12)
+    ]
+    rows += [one | COPY | {"params": {"size": str(2**28)}} for one in rows]
     publish(lake, *rows)
     monkeypatch.setattr(history, "MOST_VALUES", 10)
     for most_rows in (10, 10**6):
@@ -194,6 +197,7 @@ def test_evidence_holds_nothing_of_other_cards_but_a_band(lake):
             "serial": f"S{number}",
             "driver": f"secret {number}" if number else "580",
         }
+        names |= {"pci_address": "0000:09:00.0"} if is_moved else {}
         return row(70.0 if is_moved else 100.0 + number, machine=machine, days_ago=day, **names)
 
     other = row("failed", machine="secret9", benchmark="secret.kernel", device="secret model")

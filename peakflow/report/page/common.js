@@ -145,7 +145,7 @@ function pagedTable(head, items, toRow, batch) {
     more.textContent = `Show more (${count(items.length - body.rows.length, "row is", "rows are")} left out)`;
   }
   show(batch);
-  const table = el("table", { className: head.length > 4 ? "wide" : "" }, el("thead", {}, el("tr", {}, head)), body);
+  const table = el("table", { className: head.length > 4 || head[0].querySelector("button") ? "wide" : "" }, el("thead", {}, el("tr", {}, head)), body);
   const showAll = () => show(Math.max(0, MOST_PRINTED_ROWS - body.rows.length));
   return el("div", { className: "paged", showAll }, el("div", { className: "scroll" }, table), more);
 }

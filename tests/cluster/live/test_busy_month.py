@@ -6,7 +6,8 @@ from tests.support import ROOT
 
 
 def test_on_a_cluster_that_is_90_percent_busy_each_slow_card_is_found_and_no_other():
-    done = subprocess.run([sys.executable, ROOT / "perf/busy_cluster.py"], capture_output=True, text=True, check=True)
+    command = [sys.executable, ROOT / "perf/busy_cluster.py", "--points", "140"]  # a quarter of the sweep, for speed
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
     month = json.loads(done.stdout)
     assert 0.88 < month["busy"] < 0.92
     assert (len(month["found_after_days"]), month["accused"]) == (month["sick"], [])

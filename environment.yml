@@ -2,7 +2,7 @@
 name: peakflow
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python=3.12
+  - python>=3.11
   - pip
   - pycuda
   - cuda-version=12.9

@@ -15,6 +15,9 @@ from peakflow.system.scratch import scratch_folder
 
 # The oldest that peakflow supports. The wheel then works with every driver from 525 on, also under CUDA 13.
 _HEADERS = "nvidia-cuda-runtime-cu12==12.0.*", "nvidia-cuda-profiler-api-cu12==12.0.*"
+# PyCUDA's copy of Boost is older than C++17, and Clang from version 20 refuses it.
+_FOR_OLD_BOOST = "-std=c++14", "-Wno-enum-constexpr-conversion"
+_ZIG = "ziglang==0.13.*"
 
 
 def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
@@ -49,7 +52,7 @@ def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
             "CUDA_ROOT": str(scratch),
             "CUDADRV_LIB_DIR": [str(scratch)],
             "CUDA_ENABLE_CURAND": False,
-            "CXXFLAGS": ["-g0", "-w", "-std=c++14"],  # Its copy of Boost is older than C++17.
+            "CXXFLAGS": ["-g0", "-w", *_FOR_OLD_BOOST],
             "LDFLAGS": ["-s", "-Wl,--no-as-needed", str(scratch / "libcuda.so")],
         }
         (source / "siteconf.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))
@@ -62,9 +65,9 @@ def build_pycuda(folder: Path, glibc: str | None = None) -> Path:
 
 
 def _compiler(scratch: Path, glibc: str | None) -> Path:
-    if not glibc and (found := shutil.which(os.environ.get("CXX", "c++"))):
+    if not glibc and (found := shutil.which(os.environ.get("CXX", "g++"))):
         return Path(found)
-    pip("install", "--no-deps", "--target", scratch / "zig", "ziglang")
+    pip("install", "--no-deps", "--target", scratch / "zig", _ZIG)
     target = f"{platform.machine()}-linux-gnu.{glibc or platform.libc_ver()[1]}"
     command = shlex.join([str(scratch / "zig/ziglang/zig"), "c++", "-target", target])
     (script := scratch / "c++").write_text(

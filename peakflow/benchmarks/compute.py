@@ -1,6 +1,6 @@
 """Peak arithmetic: chains of `x = x * a + b` in registers, with operands for which the result is exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from peakflow.backends.device import Array
 from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import Defines
 from peakflow.benchmarks import Device, Trial, Unsupported, benchmark
-from peakflow.benchmarks.framework.axes import WIDTH
+from peakflow.benchmarks.framework.axes import WIDTH, Axis
 from peakflow.benchmarks.framework.dtypes import NumberType, dtype_of
 from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.devices import limits
@@ -128,11 +128,17 @@ def compute(kind: str, device: Device, width: int) -> Trial:
     )
 
 
+def _width(kind: str) -> Axis:
+    """A CPU has no multiplier for bytes. It widens them, and the widest vectors then no longer fit its registers."""
+    on_a_cpu = {"int8": 8, "int8_dot": 2}.get(kind)
+    return replace(WIDTH, default=lambda info: on_a_cpu if info.is_cpu else 4) if on_a_cpu else WIDTH
+
+
 for _kind, _arithmetic in KINDS.items():
     benchmark(
         f"compute.{_kind}",
         "GOP/s" if _arithmetic.integer_bits else "GFLOP/s",
-        [WIDTH],
+        [_width(_kind)],
         version="2.f4f4dc8a",
         kernels=["compute.cl"],
         description=f"Peak rate of {_arithmetic.meaning}, counted as {_arithmetic.operations} operations each.",

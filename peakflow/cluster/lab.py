@@ -4,14 +4,24 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
-from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
-
+from peakflow.cluster.lab_values import (
+    MAX_NODES,
+    expanded,
+    read_block,
+    read_deadline,
+    read_devices,
+    read_flag,
+    read_gpus,
+    read_line,
+    read_options,
+    read_schedule,
+    read_timezone,
+    read_words,
+)
 from peakflow.cluster.slurm.commands import list_nodes
 from peakflow.cluster.slurm.request import SlurmSettings
 from peakflow.errors import UsageError, suggest
@@ -20,8 +30,7 @@ from peakflow.sweeps.reader import BUILT_IN, read_sweep, self_contained
 from peakflow.system.folders import typed_path
 from peakflow.system.toml_files import known_keys, parse, read_text
 
-DEADLINE_MINUTES, MAX_DEADLINE_MINUTES = 120, 7 * 24 * 60
-MAX_NODES = 5_000
+DEADLINE_MINUTES = 120
 NODE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")
 
 _NODE_KEYS = ["sweep", "schedule", "timezone", "gpus", "device"]
@@ -29,11 +38,6 @@ _LAB_KEYS = ["lake", "nodes", *_NODE_KEYS, "deadline_minutes", "notify", "group"
 _DROP_KEYS = ["folder", "schedule", "timezone"]
 _CHECK_KEYS = ["schedule", "timezone"]
 _SLURM_KEYS = [field.name for field in fields(SlurmSettings)]
-_OUR_OPTIONS = (
-    "array", "clusters", "comment", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres", "nodefile", "nodelist",
-    "nodes", "test-only", "wait", "wrap",
-)  # fmt: skip
-_RANGE = re.compile(r"(.*)\[([0-9]{1,9})-([0-9]{1,9})\](.*)")
 
 
 @dataclass(frozen=True)
@@ -136,21 +140,23 @@ class _Reader:
         self.sweep_files: dict[str, str] = {}
         sweep = cache(self._read_sweep)  # Many nodes may name one file, and checking it is slow.
         self._checks: dict[str, Callable[[Any], object]] = {
-            "lake": lambda value: Lake.named(text if "://" in (text := _text(value)) else typed_path(text, folder)),
-            "folder": lambda value: str(typed_path(_text(value), folder)),
-            "sweep": lambda value: sweep(_text(value)),
+            "lake": lambda value: Lake.named(
+                text if "://" in (text := read_words(value)) else typed_path(text, folder)
+            ),
+            "folder": lambda value: str(typed_path(read_words(value), folder)),
+            "sweep": lambda value: sweep(read_words(value)),
             "nodes": self._nodes,
-            "schedule": _schedule,
-            "timezone": _timezone,
-            "gpus": _gpus,
-            "deadline_minutes": _deadline,
-            "notify": _block,
-            "device": _devices,
-            **dict.fromkeys(("partition", "account", "qos"), _line),
-            "command": lambda value: str(typed_path(text, folder)) if "/" in (text := _line(value)) else text,
-            "options": _options,
-            "whole_nodes": _flag,
-            "minutes": lambda value: math.ceil(_deadline(value)),
+            "schedule": read_schedule,
+            "timezone": read_timezone,
+            "gpus": read_gpus,
+            "deadline_minutes": read_deadline,
+            "notify": read_block,
+            "device": read_devices,
+            **dict.fromkeys(("partition", "account", "qos"), read_line),
+            "command": lambda value: str(typed_path(text, folder)) if "/" in (text := read_line(value)) else text,
+            "options": read_options,
+            "whole_nodes": read_flag,
+            "minutes": lambda value: math.ceil(read_deadline(value)),
         }
 
     def table(self, table: dict[str, Any], keys: list[str], place: str) -> dict[str, Any]:
@@ -173,7 +179,7 @@ class _Reader:
     def _nodes(self, given: object) -> list[str]:
         names: dict[str, str] = {}
         for item in given if isinstance(given, list) else [given]:
-            for name in _expanded(item.strip()) if isinstance(item, str) else [item]:
+            for name in expanded(item.strip()) if isinstance(item, str) else [item]:
                 if not isinstance(name, str) or not NODE_NAME.fullmatch(name):
                     raise UsageError(
                         f"{name!r} is no node name. Put each in its own quotes, with only letters, digits, "
@@ -207,100 +213,3 @@ def _tables(top: dict[str, Any], kind: str, file: str) -> Iterator[tuple[str, di
         if inner := next((key for key, value in table.items() if isinstance(value, dict)), None):
             raise UsageError(f'{place}: put a name with dots in quotes, as in [{kind}."{name}.{inner}"]')
         yield name, table, place
-
-
-def _expanded(item: str) -> list[str]:
-    if not (match := _RANGE.fullmatch(item)):
-        return [item]
-    before, first, last, after = match.groups()
-    if not 0 <= int(last) - int(first) < MAX_NODES:
-        raise UsageError(f"the range in {item!r} must rise, over at most {MAX_NODES:,} nodes")
-    return [f"{before}{number:0{len(first)}}{after}" for number in range(int(first), int(last) + 1)]
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip():
-        # The value is not repeated, since it may be a list or table with a secret address.
-        raise UsageError("expected one text in quotes, which is not empty")
-    return value.strip()
-
-
-def _line(value: object) -> str:
-    if not (text := _text(value)).isprintable():
-        raise UsageError("expected one line of text")
-    return text
-
-
-def _devices(value: object) -> tuple[str, ...]:
-    return tuple(
-        str(one) if type(one) is int else _line(one) for one in (value if isinstance(value, list) else [value])
-    )
-
-
-def _options(value: object) -> tuple[str, ...]:
-    options = tuple(map(_line, value if isinstance(value, list) else [value]))
-    for option in options:
-        if not (match := re.fullmatch(r"--([a-z][a-z-]*)(=.*)?", option)):
-            raise UsageError(
-                f'write each option of sbatch in its long form, such as "--constraint=h100", not {option!r}'
-            )
-        if any(name.startswith(match[1]) for name in _OUR_OPTIONS):  # sbatch takes the start of a name too.
-            raise UsageError(f"--{match[1]} would keep peakflow from following its jobs")
-    return options
-
-
-def _flag(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise UsageError(f"expected true or false, without quotes, not {value!r}")
-    return value
-
-
-def _schedule(value: object) -> str | None:
-    text = " ".join(_text(value).lower().split())
-    if text == "never":
-        return None
-    try:
-        if len(text.split()) != 5:
-            raise CronSimError("It needs five fields")
-        if next(CronSim(text, datetime.now()), None) is None:
-            raise CronSimError("That day never comes")
-    except (CronSimError, ValueError) as error:
-        raise UsageError(
-            f'{value!r} is no cron schedule ({str(error).lower()}). "0 2 * * *" is 02:00 each day; "never" is none'
-        ) from None
-    return text
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {zone.lower(): zone for zone in sorted(available_timezones() - {"localtime"})}
-
-
-def _timezone(value: object) -> str:
-    text = _text(value)
-    zones = _zones()
-    if text.lower() not in zones:
-        cities = (zone for zone in zones.values() if zone.lower().endswith(f"/{text.lower().replace(' ', '_')}"))
-        hint = suggest(next(cities, text), zones.values())
-        # All zones would be too long a list.
-        raise UsageError(f"unknown time zone {text!r}; {hint if hint.endswith('?') else 'name one like Europe/Berlin'}")
-    return zones[text.lower()]
-
-
-def _gpus(value: object) -> int:
-    if type(value) is not int or value < 0:
-        raise UsageError(f"expected a whole number from 0, without quotes, not {value!r}")
-    return value
-
-
-def _block(value: object) -> str:
-    if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9-]+", text := _text(value)):
-        # The text is not repeated, since it may be a webhook's secret address.
-        raise UsageError('expected the type and name of a Prefect block, such as "slack-webhook/gpu-lab"')
-    return text
-
-
-def _deadline(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= MAX_DEADLINE_MINUTES:
-        raise UsageError(f"expected a number above 0 and up to {MAX_DEADLINE_MINUTES:,}, without quotes, not {value!r}")
-    return value

@@ -8,7 +8,8 @@ from typing import Any
 from peakflow import __version__
 from peakflow.benchmarks import catalogue
 from peakflow.cluster import names
-from peakflow.cluster.lab import MAX_DEADLINE_MINUTES, Check, Drop, Lab, Node
+from peakflow.cluster.lab import Check, Drop, Lab, Node
+from peakflow.cluster.lab_values import MAX_DEADLINE_MINUTES
 from peakflow.sweeps.reader import BUILT_IN, parse_sweep
 
 Schema = dict[str, Any]

@@ -107,7 +107,7 @@ class CompileOnly(Device):
 
 def compile_points(device, points):
     for name, axes in points:
-        found = point(device.info, name, **axes)
+        found = point(device.info, name, **axes | ({"precision": "fp32"} if name == "burn" else {}))  # no cuBLAS
         with suppress(Unsupported, WrongResult), device.scope():
             trial = found.benchmark.prepare(device, **Job.of(found).params)
             trial.poison()

@@ -51,7 +51,8 @@ def test_a_piped_sweep_reaches_the_lake_and_the_server_of_the_users_profile(
     )
     assert f"{stuck} stays in the spool" in run.errors
     (table,) = [artifact for artifact in api("artifacts") if first["run_id"] in artifact["description"]]
-    assert [cells["value"] for cells in json.loads(table["data"])] == [first["value"], None]
+    shown = float(f"{first['value']:.5g}")
+    assert [cells["value"] for cells in json.loads(table["data"])] == [shown, None]
     (flow_run,) = api("flow_runs", flows={"name": {"any_": ["sweep"]}}, sort="START_TIME_DESC", limit=1)
     assert (flow_run["state_type"], flow_run["parameters"]["machine"]) == ("COMPLETED", "gpu07")
     assert list(profiles.parent.iterdir()) == [profiles]

@@ -47,7 +47,7 @@ def test_too_few_gpus_and_rows_left_in_the_spool_raise_with_the_frame(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(IncompleteRun, match="of 99 expected GPUs; the results are not in the lake") as raised:
         peakflow.run(write_sweep(tmp_path, "none"), device="cpu", lake=tmp_path / "file", gpus=99)
-    assert raised.value.frame.status.tolist() == ["ok"]
+    assert raised.value.frame.status.tolist() == ["ok", "failed"]
     assert len(spool_paths()) == 1
 
 

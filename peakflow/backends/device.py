@@ -6,6 +6,7 @@ Copies and launches are only enqueued; `finish` waits for them. Each numbered qu
 import math
 import mmap
 import operator
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -29,6 +30,9 @@ from peakflow.units import MIB
 
 Array = NDArray[Any]
 Launch = Callable[[], object]
+
+# A driver wipes freed memory in the background. Meanwhile an H200 reads a tenth slower, and uploads at under half speed.
+_WIPED_BYTES_A_SECOND = 200e9
 
 
 class Rect(NamedTuple):
@@ -95,6 +99,7 @@ class Device(ABC):
         self._buffers: set[Buffer] = set()
         self._kernels: dict[tuple[str, str], Kernel] = {}
         self._host_memory: dict[str, Array] = {}
+        self.wiped_at = 0.0  # by `time.monotonic`
 
     def kernel(self, file: str | Path, name: str, defines: Defines = MappingProxyType({})) -> Kernel:
         key = (program_text(self.info, locate(file, self.own_kernels), defines), name)
@@ -102,6 +107,11 @@ class Device(ABC):
             with compiling():
                 self._kernels[key] = self._build(*key)
         return self._kernels[key]
+
+    def compile(self, file: str | Path, name: str, variants: Sequence[Defines]) -> None:
+        """Kernels that will all be needed. A cold start compiles those that are named together in parallel."""
+        for defines in variants:
+            self.kernel(file, name, defines)
 
     def begin_point(self, timer: str) -> None:
         """Ready the queues for a point that this clock times."""
@@ -146,6 +156,8 @@ class Device(ABC):
     def release(self, buffer: Buffer) -> None:
         self._buffers.remove(buffer)
         buffer.free()
+        if not self.info.shares_host_memory:
+            self.wiped_at = max(self.wiped_at, time.monotonic()) + buffer.nbytes / _WIPED_BYTES_A_SECOND
 
     @contextmanager
     def scope(self) -> Iterator[None]:

@@ -90,12 +90,13 @@ class Bench:
 
     def _fill_in(self, row: Row, job: Job) -> Generator[Row, Start, None]:
         self._require_no_other_job(row)
+        wiped_at = self.device.wiped_at
         trial = job.prepare(self.device, **job.params)
         row.update(hardware_limit=trial.limit, launch_shape=trial.shape, blas_version=trial.blas_version)
         row["tested_bytes"] = trial.tested_bytes
         loop = Loop(self.device, trial, job.unit, job.timer, is_host_bound=job.part == "host")
         rested = time.monotonic() - self.last_busy > REST_SECONDS
-        loop.warm_up(WAKE_SECONDS if rested else 0, soak=bool(job.duration))
+        loop.warm_up(max(WAKE_SECONDS * rested, wiped_at - time.monotonic()), soak=bool(job.duration))
         self._require_no_other_job(row)
         if job.is_together:
             start = yield {"sample_seconds": loop.get_ready()}

@@ -14,9 +14,9 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.backends.source import Defines, locate, program_text
 from peakflow.measure.child import Job
 from peakflow.measure.plan import Batch
-from peakflow.measure.supervisor import start_child
+from peakflow.measure.supervisor import CHILD_ENVIRONMENT
 from peakflow.system.cache import cached, is_cached
-from peakflow.system.isolation import ChildError
+from peakflow.system.isolation import Child, ChildError
 from peakflow.units import GIB
 
 LEAST_CPUS = 4
@@ -40,18 +40,18 @@ def compile_ahead(batches: Sequence[Batch]) -> None:
             ):
                 keys.append(key)
                 count = min(len(jobs) // _JOBS_FOR_A_HELPER, cpus // 2, _MOST_HELPERS, device.memory_bytes // (2 * GIB))
-                shares += [(device, jobs[number::count]) for number in range(count)]
+                shares += [(device, jobs, slice(number, None, count)) for number in range(count)]
         with ThreadPoolExecutor(len(shares) or 1) as pool:
             list(pool.map(lambda share: _compile_in_child(*share), shares))
         for key in keys:
             cached("compiled", key, lambda: b"done")
 
 
-def _compile_in_child(device: DeviceInfo, jobs: Sequence[Job]) -> None:
-    with start_child(device) as helper, suppress(ChildError):  # The point will meet the same error, and report it.
-        if helper.has_answered(_SECONDS):
-            helper.answer()
-            helper.call(compile_jobs, device, jobs, seconds=_SECONDS)
+def _compile_in_child(device: DeviceInfo, jobs: Sequence[Job], share: slice) -> None:
+    # NVRTC needs no card, and cuBLAS would open the first one that it sees, which may be someone else's.
+    environment = {"CUDA_VISIBLE_DEVICES": "-1"} if device.backend == "cuda" else dict(device.environment)
+    with Child(CHILD_ENVIRONMENT | environment) as helper, suppress(ChildError):  # The point will report the error.
+        helper.call(_compile_share, device, jobs, share, seconds=_SECONDS)
 
 
 class _Found(Exception):
@@ -59,7 +59,7 @@ class _Found(Exception):
 
 
 class _NoDevice:
-    """Follows a benchmark as far as its first kernel. One that needs more of a device before that is left out."""
+    """Follows a benchmark as far as its first kernels. One that needs more of a device before that is left out."""
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
@@ -72,16 +72,19 @@ class _NoDevice:
         pass
 
     def kernel(self, file: str | Path, _name: str, defines: Defines) -> Any:
-        raise _Found(program_text(self.info, locate(file, {}), defines))
+        self.compile(file, "", [defines])
+
+    def compile(self, file: str | Path, _name: str, variants: Sequence[Defines]) -> None:
+        raise _Found(*(program_text(self.info, locate(file, {}), defines) for defines in variants))
 
 
-def compile_jobs(device: DeviceInfo, jobs: Sequence[Job]) -> None:
-    programs = []
+def _compile_share(device: DeviceInfo, jobs: Sequence[Job], share: slice) -> None:
+    programs: list[str] = []
     for job in jobs:
         try:
             job.prepare(_NoDevice(device), **job.params)
         except _Found as found:
-            programs.append(str(found))
+            programs += found.args
         except Exception:
             continue
-    backends.compile_programs(device, list(dict.fromkeys(programs)))
+    backends.compile_programs(device, list(dict.fromkeys(programs))[share])

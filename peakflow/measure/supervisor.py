@@ -30,10 +30,10 @@ _TRIES = 4  # of a point for which the cores were taken
 _START_SECONDS = 0.02  # for all cards to hear that they are to start
 
 # Idle BLAS threads spin, and would do so through the next timed region.
-_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYOPENCL_COMPILER_OUTPUT": "0"}
+CHILD_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYOPENCL_COMPILER_OUTPUT": "0"}
 # A developer's settings would move readings under an unchanged method. `Child` removes those that are empty.
 _UNSET = ("CUDA_LAUNCH_BLOCKING", "PYOPENCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND")
-_ENVIRONMENT |= dict.fromkeys(_UNSET, "")
+CHILD_ENVIRONMENT |= dict.fromkeys(_UNSET, "")
 # A CPU's buffers come from malloc. Small pages stream a sixth slower, and distributions differ in their default.
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
@@ -56,7 +56,7 @@ USUAL = Patience()
 
 def start_child(device: DeviceInfo) -> Child:
     """A child that loads the device's driver meanwhile. Its first answer says whether it could."""
-    process = Child(_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment))
+    process = Child(CHILD_ENVIRONMENT | (_HUGE_PAGES if device.is_cpu else {}) | dict(device.environment))
     process.send(child.load, device)
     return process
 

@@ -207,7 +207,7 @@ def test_headers_may_include_each_other_and_keep_their_line_numbers(tmp_path):
 
 def test_a_developers_settings_do_not_reach_the_child(monkeypatch):
     monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
-    with Child(supervisor._ENVIRONMENT) as child:
+    with Child(supervisor.CHILD_ENVIRONMENT) as child:
         assert child.call(os.getenv, "CUDA_LAUNCH_BLOCKING", seconds=60) is None
 
 

@@ -211,5 +211,5 @@ def test_a_cold_start_compiles_ahead_once(cpu, tmp_path, monkeypatch):
     batches = Run(load_sweep("quick").only(["compute.*"]), Inventory("node", [cpu], [], [])).batches
     compiling.compile_ahead(batches)
     assert len(list(tmp_path.glob("pocl/**/program.bc"))) == 5
-    monkeypatch.setattr(compiling, "start_child", pytest.fail)
+    monkeypatch.setattr(compiling, "Child", pytest.fail)
     compiling.compile_ahead(batches)

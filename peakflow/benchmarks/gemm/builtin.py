@@ -113,7 +113,10 @@ class Builtin:
         def prepare(tile: Tile) -> Launch:
             return Builtin(self.device).plan_with(tile, trial, 0)(*scratch_matrices(self.device, trial))
 
-        return fastest(self.device, (trial, kernel_text("gemm.cl")), candidates, prepare)
+        def compile_all() -> None:
+            self.device.compile("gemm.cl", "multiply", [defines(info, tile, trial) for tile in candidates])
+
+        return fastest(self.device, (trial, kernel_text("gemm.cl")), candidates, prepare, before=compile_all)
 
     def plan_with(self, tile: Tile, gemm: Gemm, queue: int) -> Multiply:
         info, real = self.device.info, gemm.real

@@ -49,7 +49,8 @@ def _nvml_answers(cards):
         return _refuse(nvml.NVML_ERROR_GPU_IS_LOST) if card.is_lost else card
 
     def by_uuid(uuid):  # As the real one, it fails if any card is lost.
-        return next(card for card in [handle(card) for card in cards] if uuid[4:].startswith(card.uuid[4:]))
+        found = [card for card in map(handle, cards) if uuid[4:].startswith(card.uuid[4:])]
+        return found[0] if found else _refuse(nvml.NVML_ERROR_NOT_FOUND)
 
     def pci(card):
         domain, number, _ = card.address.split(":")

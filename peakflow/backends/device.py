@@ -31,7 +31,7 @@ from peakflow.units import MIB
 Array = NDArray[Any]
 Launch = Callable[[], object]
 
-# A driver wipes freed memory in the background. Meanwhile an H200 reads a tenth slower, and uploads at under half speed.
+# A driver wipes freed memory in the background, which meanwhile slows reads of memory and copies from the host.
 _WIPED_BYTES_A_SECOND = 200e9
 
 

@@ -1,14 +1,17 @@
 """The timing loop validates what it measures: clocks that lie, work that does not grow, and impossible rates."""
 
 import os
+import time
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from peakflow.benchmarks import Trial
 from peakflow.benchmarks.compute import compute
-from peakflow.measure.loop import noise_pct
+from peakflow.measure.loop import Loop, Sample, noise_pct
 from tests.support.bench import measure, on_device
 
 
@@ -90,3 +93,39 @@ def thread_affinities(_):
 def test_each_cpu_has_one_of_the_drivers_threads_to_itself(cpu):
     found = on_device(cpu, thread_affinities)
     assert all({number} in found for number in os.sched_getaffinity(0))
+
+
+@pytest.mark.parametrize(("in_place", "is_enough"), [(False, True), (True, False)])
+def test_a_round_trip_is_sampled_past_its_slow_start(in_place, is_enough):
+    gpu = SimpleNamespace(info=SimpleNamespace(is_cpu=False))
+    loop = Loop(gpu, Trial(run=None, work=1, poison=None, check=None, in_place=in_place), "GFLOP/s", "host", True)
+    # An H200's first samples of size 1024. It goes on to 770.
+    loop.samples = [Sample(2.15 / rate, 2.15 / rate) for rate in (548, 447, 500, 539, 696, 703, 746)]
+    assert loop._is_enough(spent=0.04) == is_enough
+
+
+def with_wipe_under_way(device, width):
+    trial = compute("fp32", device, width)
+    end = device.wiped_at
+
+    def poison():
+        assert time.monotonic() >= end
+        trial.poison()
+
+    return replace(trial, poison=poison)
+
+
+def free_as_a_gpu(device):
+    info, device.info = device.info, replace(device.info, shares_host_memory=False)
+    buffer = device.allocate(4096)
+    buffer = device._track(replace(buffer, nbytes=10**11, free=lambda: None))
+    before = time.monotonic()
+    device.release(buffer)
+    device.info = info
+    return device.wiped_at - before
+
+
+def test_sampling_waits_until_freed_memory_is_wiped(info):
+    measure(info, "compute.fp32")
+    assert on_device(info, free_as_a_gpu) >= 0.5
+    assert measure(info, "compute.fp32", with_wipe_under_way)["status"] == "ok"

@@ -9,11 +9,11 @@ run: .venv/installed $(if $(NVIDIA),.venv/installed-cuda)
 	$(BIN)/peakflow run $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m "not slow" $(ARGS)
 
-# A real server, workers and Slurm, with kills and restarts. It takes some minutes.
+# The slow tests: real servers, workers and Slurm, with kills and restarts, and whole fake nodes.
 test-cluster: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup tests/cluster/live $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -23,14 +23,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-collect_ignore = ["cluster/live"]  # slow, so they run only when named, as by `make test-cluster`
-
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file's tests share a process, as they share fixtures. So do all that need the GPU, or they find it busy."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group("gpu" if item.get_closest_marker("gpu") else item.path.stem))
+        if "prefect_server" in item.fixturenames or item.path.parent.name == "live":
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

@@ -182,7 +182,7 @@ class _Reader:
             for name in expanded(item.strip()) if isinstance(item, str) else [item]:
                 if not isinstance(name, str) or not NODE_NAME.fullmatch(name):
                     raise UsageError(
-                        f"{name!r} is no node name. Put each in its own quotes, with only letters, digits, "
+                        f"{name!r} is no node name. Write each in quotes, with only letters, digits, "
                         """'.', '_' and '-', or give a range such as "gpu[01-40]\""""
                     )
                 if name.lower() in names:

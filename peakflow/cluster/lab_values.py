@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from functools import cache
+from itertools import islice, product
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -14,16 +15,26 @@ _OUR_OPTIONS = (
     "array", "clusters", "comment", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres", "nodefile", "nodelist",
     "nodes", "test-only", "wait", "wrap",
 )  # fmt: skip
-_RANGE = re.compile(r"(.*)\[([0-9]{1,9})-([0-9]{1,9})\](.*)")
+_RANGE = "[0-9]{1,9}(?:-[0-9]{1,9})?"
+_BRACKETS = re.compile(rf"\[({_RANGE}(?:, ?{_RANGE})*)\]")
 
 
 def expanded(item: str) -> list[str]:
-    if not (match := _RANGE.fullmatch(item)):
-        return [item]
-    before, first, last, after = match.groups()
-    if not 0 <= int(last) - int(first) < MAX_NODES:
-        raise UsageError(f"the range in {item!r} must rise, over at most {MAX_NODES:,} nodes")
-    return [f"{before}{number:0{len(first)}}{after}" for number in range(int(first), int(last) + 1)]
+    """The names in a list as Slurm prints it, such as `gpu[01-04,07],big1`."""
+    names: list[str] = []
+    for pattern in re.split(r", ?(?![^\[]*\])", item):
+        parts = [_numbers(part, item) if at % 2 else [part] for at, part in enumerate(_BRACKETS.split(pattern))]
+        names += map("".join, islice(product(*parts), MAX_NODES + 1 - len(names)))
+    return names
+
+
+def _numbers(ranges: str, item: str) -> list[str]:
+    numbers: list[str] = []
+    for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges):
+        if not 0 <= int(last or first) - int(first) < MAX_NODES - len(numbers):
+            raise UsageError(f"the range in {item!r} must rise, over at most {MAX_NODES:,} nodes")
+        numbers += (f"{number:0{len(first)}}" for number in range(int(first), int(last or first) + 1))
+    return numbers
 
 
 def read_words(value: object) -> str:

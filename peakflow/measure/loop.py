@@ -25,7 +25,7 @@ HOST_BUDGET_IN_SAMPLES, HOST_TIGHT_PCT = 12, 0.7
 TOGETHER_SECONDS, TOGETHER_MARGIN_SECONDS = 0.15, 0.03
 LIMIT_SLACK, LIMIT_TRIES, LIMIT_REST_SECONDS = 1.02, 3, 0.3
 CLOCK_CHECK_SECONDS = (0.012, 0.1, 0.5, 1.0)
-MOST_LAG_SECONDS = 0.0005
+MOST_LAG_SECONDS, CLOCK_SLACK_SECONDS = 0.0005, 0.0002
 SOAK_SAMPLE_SECONDS, SOAK_TRACE_SECONDS = 0.1, 1.0
 
 
@@ -183,6 +183,9 @@ class Loop:
         self.trial.check(self.repeats)
         if any(sample.seconds <= 0 for sample in self.samples):
             raise Implausible("the device's clock gave a time of zero or less; try --timer host")
+        # Load on the host can hide a fast clock in the median, but the device never takes longer than the host waits.
+        if sum(one.seconds > 1.03 * one.host_seconds + CLOCK_SLACK_SECONDS for one in self.samples) > 1:
+            raise Implausible("the device's clock gives more time than the host waited; try --timer host")
         if self.timer == "device" and not self._clocks_agree(clock_lag):
             self._verify_clock()
             clock_lag = min(median(one.host_seconds - one.seconds for one in self.samples), MOST_LAG_SECONDS)

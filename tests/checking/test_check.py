@@ -158,6 +158,7 @@ def test_a_lagging_log_and_a_series_that_no_sweep_has_any_more_are_no_trouble(la
     assert [group.state for group in groups_of(lake)] == ["unconfirmed", "past"]
 
 
+@pytest.mark.slow
 def test_an_ack_holds_as_nights_pass_but_not_for_the_next_fall(lake):
     publish(lake, *nights("a", 40, 21), *nights("a", 20, 12, 90.0), *nights("a", 11, 0, benchmark="other"))
     assert run(lake, "check", "--since", f"{NOW - timedelta(days=10):%Y-%m-%d}").exit_code == 0
@@ -173,6 +174,7 @@ def test_an_ack_holds_as_nights_pass_but_not_for_the_next_fall(lake):
     assert groups_of(lake)[0].since == NOW - timedelta(days=20)
 
 
+@pytest.mark.slow
 def test_an_alert_or_an_ack_covers_what_it_named_and_nothing_else(lake):
     def night(day, fp32, int32, read):
         points = {"compute.fp32": fp32, "compute.int32": int32, "memory.read": read}
@@ -210,6 +212,7 @@ def test_a_loss_that_comes_back_alerts_again_and_an_erratic_one_only_once(lake):
     assert sorted(sent) == ["back", "back", "erratic"]
 
 
+@pytest.mark.slow
 def test_a_failure_that_keeps_coming_back_stays_open_and_stops_alerting(lake):
     good = [100.0] * 2
     values = {

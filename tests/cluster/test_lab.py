@@ -63,6 +63,11 @@ def test_paths_start_at_the_lab_file_and_a_sweep_file_travels(write, tmp_path):
     assert node.schema[names.SWEEP_FILES] == {"mine.toml": SWEEP}
 
 
+def test_nodes_are_read_as_slurm_lists_them(write):
+    lab = load_lab(write('lake = "a"\nnodes = "gpu[08-10,12],big1, r[1-2]n[1,3]"'))
+    assert {node.name for node in lab.nodes} == set("gpu08 gpu09 gpu10 gpu12 big1 r1n1 r1n3 r2n1 r2n3".split())  # noqa: SIM905
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -70,7 +75,8 @@ def test_paths_start_at_the_lab_file_and_a_sweep_file_travels(write, tmp_path):
         ('lake = "a"', "needs its nodes"),
         ('lake = ""\nnodes = ["a"]', "lake: expected one text"),
         ('lake = "sftp://me:secret@host/a"\nnodes = ["a"]', "cannot hold a password"),
-        ('lake = "a"\nnodes = "a, b"', "'a, b' is no node name"),
+        ('lake = "a"\nnodes = "a b"', "'a b' is no node name"),
+        ('lake = "a"\nnodes = "r[1-999]n[1-999]g[1-999]"', "at most 5,000 nodes"),
         ('lake = "a"\nnodes = [1]', "1 is no node name"),
         ('lake = "a"\nnodes = ["gpu[1-3]", "GPU2"]', "GPU2 is listed twice"),
         ('lake = "a"\nnodes = ["gpu[3-1]"]', "must rise"),

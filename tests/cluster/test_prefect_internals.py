@@ -92,6 +92,7 @@ def test_logs_and_events_wait_in_workers_until_drained_and_a_failure_has_a_prefi
     assert "the last line" in [log["message"] for log in api("logs", logs={"flow_run_id": {"any_": [run_id]}})]
 
 
+@pytest.mark.slow
 def test_create_db_and_create_app_give_a_server_that_needs_no_migration_at_its_start(python):
     code = """
         import httpx

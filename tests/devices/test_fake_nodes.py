@@ -49,6 +49,7 @@ HEALTHY = {
 
 
 @pytest.mark.parametrize(("cards", "settings", "addresses"), HEALTHY.values(), ids=HEALTHY)
+@pytest.mark.slow
 def test_a_healthy_node_has_each_card_once_and_no_finding(tmp_path, cards, settings, addresses):
     node = Node(tmp_path, cards, **settings)
     assert sorted(measured(node).values()) == [(address, "ok") for address in addresses]
@@ -56,6 +57,7 @@ def test_a_healthy_node_has_each_card_once_and_no_finding(tmp_path, cards, setti
 
 
 @pytest.mark.parametrize("name", ["pod", "Ryzen", "PCI domains"])
+@pytest.mark.slow
 def test_health_passes_it_too(tmp_path, name):
     cards, settings, addresses = HEALTHY[name]
     result = Node(tmp_path, cards, **settings).peakflow("health", "--timeout", 300, "--format", "json")

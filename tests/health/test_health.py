@@ -38,6 +38,7 @@ def test_the_cpu_is_healthy_with_no_path_or_home_and_its_rows_reach_the_lake(tmp
     assert 0 < tested <= 2**29
 
 
+@pytest.mark.slow
 def test_each_card_of_a_node_gets_its_own_verdict(tmp_path):
     cards = hgx(
         card0={"faults": {"memory.test": "wrong_byte"}},
@@ -83,6 +84,7 @@ def test_each_card_of_a_node_gets_its_own_verdict(tmp_path):
         ({"faults": {"memory.read": "hang"}}, "memory: memory.read hangs: no answer within 8 s"),
     ],
 )
+@pytest.mark.slow
 def test_a_lone_card_is_bad_by_its_limits(tmp_path, card, headline):
     result = Node(tmp_path, hgx(1, card0=card)).peakflow("health", *AMPLE)
     assert result.returncode == 1

@@ -273,6 +273,7 @@ def race(lake, folder, seconds, seed):
     return reads, len(counts)
 
 
+@pytest.mark.slow
 def test_every_read_counts_each_row_once_among_writers_packers_and_kills(lake, tmp_path):
     race(lake, tmp_path, seconds=3, seed=0)
     assert Index.read(lake).packs

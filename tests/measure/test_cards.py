@@ -89,6 +89,7 @@ def test_one_at_a_time(plan, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["cores", "link"])
+@pytest.mark.slow
 def test_the_others_finish_while_a_card_hangs(plan, tmp_path, monkeypatch, name):
     monkeypatch.setattr(turns, "PATIENCE_SECONDS", 1.5)
     run = plan({"name": name, "fault": "hang"}, {"name": "link"}, {"name": "link", "cards": "all"})

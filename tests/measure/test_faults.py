@@ -44,6 +44,7 @@ def test_a_wrong_a_crashing_and_a_broken_kernel_cost_one_row_each(measure):
         require_success()
 
 
+@pytest.mark.slow
 def test_a_hanging_kernel_costs_one_row_and_is_killed(measure):
     measure("none")  # compiles it, so that the short deadline need not allow for that
     before = set(psutil.Process().children())

@@ -46,7 +46,7 @@ class Loop:
         self.repeats = 1
         self.samples: list[Sample] = []
         self.sample_seconds = CPU_SAMPLE_SECONDS if device.info.is_cpu else SAMPLE_SECONDS
-        # A CPU's copies take longer to settle, and so does a round trip, which gains a third over its first ten samples.
+        # A CPU's copies take longer to settle. So does a round trip, which gains a third over its first ten samples.
         self.is_host_bound = is_host_bound and not (device.info.is_cpu or trial.in_place)
         if trial.stopwatch and trial.stopwatch_timer != timer:
             raise Unsupported(f"only the {trial.stopwatch_timer} clock can time this")

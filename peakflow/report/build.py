@@ -7,6 +7,7 @@ from peakflow.checking.result import CheckResult
 from peakflow.lake.connection import explaining, open_snapshot, run_query
 from peakflow.lake.location import Lake
 from peakflow.lake.views import used_by_queries
+from peakflow.report.cards import name_after_cards
 from peakflow.report.evidence import chosen_cards
 from peakflow.report.history import over_time
 from peakflow.report.html import query_json, render
@@ -33,6 +34,7 @@ def build_page(
         [summary] = run_query(connection, "report/summary")
         size = summary.pop("rows"), summary.pop("series")
         data |= over_time(connection, *size, full_check, checked, only)
+    name_after_cards(data["entries"], data["cards"])
     summary |= {
         "rows": None if only else size[0],
         "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M}",

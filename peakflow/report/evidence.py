@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from duckdb import DuckDBPyConnection
 
+from peakflow.checking.cards import Card
 from peakflow.checking.findings import Finding
 from peakflow.errors import UsageError, suggest
 from peakflow.lake.connection import run_query
@@ -19,12 +20,10 @@ def chosen_cards(connection: DuckDBPyConnection, machine: str | None, device: st
         if not (cards := [card for card in cards if card["machine"].lower() == machine.strip().lower()]):
             raise UsageError(f"--machine {machine!r} has no results; {suggest(machine, known)}")
     if device is not None:
-        wanted = device.strip().lower()
+        wanted = _spelled(device)
         known = [card["serial"] or card["device_id"] for card in cards]
         names = ((card["serial"], card["device_id"], card["pci_address"]) for card in cards)
-        cards = [
-            card for card, own in zip(cards, names, strict=True) if wanted in (name.lower() for name in own if name)
-        ]
+        cards = [card for card, own in zip(cards, names, strict=True) if wanted in map(_spelled, filter(None, own))]
         if not cards:
             raise UsageError(
                 f"--device {device!r} is no card's serial, device_id or PCI address; {suggest(device, known)}"
@@ -36,16 +35,28 @@ def chosen_cards(connection: DuckDBPyConnection, machine: str | None, device: st
     return ids
 
 
-def anonymous(connection: DuckDBPyConnection, ids: list[str]) -> Callable[[Finding], Finding]:
-    """A cause may name the machine that a card came from."""
+def _spelled(name: str) -> str:
+    """`lspci`, sysfs and `nvidia-smi` each write the first PCI domain in their own way."""
+    return re.sub(r"^0{4,8}:", "", name.strip().lower())
+
+
+def name_hider(connection: DuckDBPyConnection, ids: list[str]) -> Callable[[str], str]:
+    """Takes other machines out of a text. A cause may say where a card came from, and a reason may quote a driver."""
     own = {card["machine"] for card in run_query(connection, "report/names") if card["device_id"] in ids}
-    others = [
-        name for (name,) in connection.execute("select distinct machine from results").fetchall() if name not in own
-    ]
-    names = "|".join(map(re.escape, sorted(filter(None, others), key=len, reverse=True)))
-    pattern = re.compile(rf"(?:(?<=from )|(?<=to )|(?<=on ))(?:{names or '(?!)'})(?![\w-])")
+    known = [name for (name,) in connection.execute("select distinct machine from results").fetchall() if name]
+    # Longest first, and our own too, so that `gpu1` is not found in `gpu1.rack2`.
+    names = sorted(known, key=len, reverse=True)
+    # A machine may be called `12`, and so may a count.
+    words = (r"(?:(?<=from )|(?<=to )|(?<=on ))" * name.isdigit() + re.escape(name) for name in names)
+    pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(words)})(?![\w-])")
+    return lambda text: pattern.sub(lambda found: found[0] if found[0] in own else "another machine", text)
+
+
+def anonymous(card: Card, hide: Callable[[str], str]) -> Card:
+    """A finding may date from the card's time in another machine. Advice and reasons for `ack` are the lab's own."""
 
     def hidden(finding: Finding) -> Finding:
-        return replace(finding, cause=pattern.sub("another machine", finding.cause), why=finding.why and "yes")
+        where = replace(finding, machine=card.row["machine"], place=card.place)
+        return replace(where, cause=hide(finding.cause), action="", why=None)
 
-    return hidden
+    return replace(card, findings=list(map(hidden, card.findings)))

@@ -1,20 +1,19 @@
 """The page's data about the past: the check's findings, and the history of as many series as a small page can hold."""
 
-from dataclasses import replace
-
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from peakflow import checking
-from peakflow.checking.cards import cards_of
+from peakflow.checking.cards import Card, cards_of
 from peakflow.checking.parts import PARTS, Part
 from peakflow.checking.result import CheckResult
 from peakflow.checking.search import examine
-from peakflow.lake.connection import run_query
+from peakflow.lake.connection import lost_files, run_query
 from peakflow.lake.schema import Row
 from peakflow.lake.views import quote, sql_text
-from peakflow.report.attention import attention, flagged_series
+from peakflow.report.attention import attention, flagged_series, is_loss
 from peakflow.report.cards import card_rows
-from peakflow.report.evidence import anonymous
+from peakflow.report.evidence import anonymous, name_hider
 from peakflow.report.html import query_json
 
 # These bound the page's size and the time to build it.
@@ -50,11 +49,13 @@ def over_time(
     else:
         found, seen = examine(connection, timeline="short_timeline" if is_partial else "timeline")
         cards = cards_of(seen, found)
+    _store_slow(connection, cards)
+    failing = [one.series for card in cards for one in card.findings if one.kind is checking.Kind.FAILURE]
+    failures = run_query(connection, "report/other_failures", found=failing)
     if only:
-        hidden = anonymous(connection, only)
-        cards = [
-            replace(card, findings=list(map(hidden, card.findings))) for card in cards if card.row["device_id"] in only
-        ]
+        hide = name_hider(connection, only)
+        cards = [anonymous(card, hide) for card in cards if card.row["device_id"] in only]
+        failures = [one | {"reason": hide(one["reason"] or "")} for one in failures]
     findings = [finding for card in cards for finding in card.findings]
     groups = checking.group(findings)
     run_query(connection, "report/chart_findings", series=flagged_series(groups)[:MOST_FLAGGED])
@@ -70,12 +71,20 @@ def over_time(
         "lines": query_json(connection, "report/history", most=MOST_VALUES_OF_A_SERIES),
         "peers": query_json(connection, "report/peer_history"),
     }
-    coverage = {} if only else {"searched": searched, "series": series}
+    coverage = {"lost": len(lost_files(connection))} | ({} if only else {"searched": searched, "series": series})
     return {
         "history": history,
-        "attention": attention(connection, findings, groups) | coverage,
-        "cards": card_rows(cards),
+        "attention": attention(connection, findings, groups) | coverage | {"failures": failures},
+        "benchmarks": query_json(connection, "report/benchmarks"),
+        "cards": card_rows(cards, run_query(connection, "report/settings"), failures),
     }
+
+
+def _store_slow(connection: DuckDBPyConnection, cards: list[Card]) -> None:
+    """Fill the table `slow`. A whole fleet can be slow, and DuckDB takes a list that long much quicker from Arrow."""
+    series = [one for card in cards for finding in filter(is_loss, card.findings) for one in finding.all_series]
+    connection.register("slow_series", pa.table({"series": pa.array(series, pa.string())}))
+    run_query(connection, "report/slow")
 
 
 def _store_timeline(connection: DuckDBPyConnection, table: str, adds: bool = False) -> None:

@@ -13,7 +13,10 @@ from duckdb import DuckDBPyConnection
 from peakflow.lake.views import sql_text
 
 # They share one scope, in this order.
-_SCRIPTS = ("common", "address", "attention", "fleet", "card", "tables", "charts", "history", "main")
+_SCRIPTS = (
+    "common", "plot", "paged", "address", "attention", "fleet", "card", "counters", "tables", "charts", "history",
+    "main",
+)  # fmt: skip
 
 
 class Json(str):

@@ -20,7 +20,6 @@ def present(connection: DuckDBPyConnection, only: list[str] | None) -> Row:
     return {
         "entries": _entries(run_query(connection, "report/entries")),
         "readings": _labelled(run_query(connection, "report/readings"), *_OF_A_READING),
-        "heat_map": query_json(connection, "report/heat_map"),
         "curves": {
             "kinds": _labelled(run_query(connection, "report/curve_points"), "benchmark"),
             "own": query_json(connection, "report/entry_curves"),
@@ -38,8 +37,8 @@ def present(connection: DuckDBPyConnection, only: list[str] | None) -> Row:
 def _entries(rows: list[Row]) -> list[Row]:
     names = name_entries({row["entry"]: row for row in rows})
     return [
-        {"place": name.place, "machine": name.machine, "model": name.model, "backend": name.backend}
-        | {"tool": tool_of(row)}
+        {"card": name.card, "model": name.model, "backend": name.backend}
+        | {"tool": tool_of(row), "is_guess": bool(row["machine_is_guess"]), "place": name.place}
         | {key: row[key] for key in ("device_id", "driver", "seen", "measured")}
         for row in rows
         for name in [names[row["entry"]]]

@@ -1,6 +1,7 @@
 """The report in headless Chromium."""
 
 import random
+from pathlib import Path
 
 import pytest
 
@@ -51,6 +52,10 @@ def go(page, link):
     page.evaluate("delete document.body.dataset.ready")
     link() if callable(link) else page.click(link)
     page.wait_for_selector("body[data-ready]")
+
+
+def title(page, section):
+    return " | ".join(page.locator(f"#{section} .gtitle").first.locator(".line").all_text_contents())
 
 
 def fleet_rows():
@@ -110,9 +115,9 @@ def test_many_benchmarks_are_paged_and_no_chart_or_ratio_is_empty(show):
         page.select_option("#tables select", label="From k100")
         assert "0.00001" in page.inner_text("#tables tbody")
         page.select_option("#bandwidth [aria-label=Device]", index=0)
-        assert "memory.read on a" in page.text_content("#bandwidth")
+        assert title(page, "bandwidth").startswith("memory.read | a ")
         page.select_option("#bandwidth [aria-label=Curve]", label="transfer.h2d")
-        assert "transfer.h2d on b" in page.text_content("#bandwidth")
+        assert title(page, "bandwidth").startswith("transfer.h2d | b ")
 
 
 def noisy_fleet():
@@ -140,7 +145,7 @@ def test_the_map_shows_what_the_check_believes_and_every_view_has_an_address(sho
             step()
             page.wait_for_selector("body[data-ready]")
             assert all(fact in page.inner_text("#card") for fact in ("gpu1 card 1", "16511", "GPU-1-1", "580.1"))
-            assert page.text_content("#history .gtitle").startswith("memory.read 1GiB on gpu1")
+            assert title(page, "history") == "memory.read 1GiB | gpu1 card 1 · H100 · cuda · serial 16511"
         page.fill("#search input", "16570")
         go(page, lambda: page.press("#search input", "Enter"))
         assert "gpu7 card 0 healthy" in page.inner_text("#card h2")
@@ -150,9 +155,9 @@ def test_the_map_shows_what_the_check_believes_and_every_view_has_an_address(sho
         assert "gpu7 card 0" in page.inner_text("#card h2")
         go(page, lambda: page.evaluate("location.hash = ''"))
         page.select_option("#history [aria-label=Device]", index=5)
-        title = page.text_content("#history .gtitle")
+        before = title(page, "history")
         go(page, page.reload)
-        assert page.text_content("#history .gtitle") == title
+        assert title(page, "history") == before
 
 
 def test_a_phone_and_paper_show_every_value_and_the_newest_day(show):
@@ -171,12 +176,35 @@ def test_a_phone_and_paper_show_every_value_and_the_newest_day(show):
 def test_imported_logs_open_as_a_calm_comparison_with_the_digits_of_compare(show):
     values = [1234.4999999, 100.5, 12.35, 12.3499999, 1.005, 0.125]
     log = {"source": "clpeak", "date_is_guess": True}
+    log |= {"machine_is_guess": True}
     rows = [row(value, machine=f"m{n}", device=f"model {n}", method=str(n), **log) for n, value in enumerate(values)]
     with show(*rows, row("implausible", machine="m0", benchmark="transfer.h2d", **log)) as page:
         assert page.locator("main section").first.get_attribute("id") == "tables"
         assert page.locator("#tables td.number span").all_inner_texts()[:6] == list(map(format_value, values))
         assert page.locator("main .bad").count() == 0
         assert not {"^", "?"} & set(page.inner_text("#tables tbody"))
+
+
+def test_a_cards_view_hides_no_fault_and_no_doubt(browser, tmp_path):
+    lake, file = new_lake(tmp_path / "lake"), tmp_path / "report.html"
+    counters = {"counters": {"remap_failed": 1}, "counted_s": 1.0, "counters_added": {}}
+    rows = [row(100.0 if node or day > 4 else 70.0, machine=f"gpu{node}", days_ago=day, benchmark=benchmark)
+            for node in range(3) for day in range(14) for benchmark in ("compute.fp32", "matrix.fp16")]  # fmt: skip
+    rows += [row("failed", machine="gpu1", benchmark="compute.fp64"), row(machine="gpu2", benchmark="k", **counters)]
+    publish(lake, *rows)
+    next(Path(lake.runs).iterdir()).joinpath("20270101T000000Z-00000bad.parquet").write_text("damaged")
+    file.write_text(build_page(lake), encoding="utf-8")
+    with open_page(browser, file) as page:
+        assert "could not be read" in page.inner_text("#attention .warning")
+        go(page, "#fleet .tile .slow")
+        assert [page.locator(what).count() for what in ("#findings tbody tr", "#history .chart")] == [2, 2]
+        assert "median of 2 healthy peers" in page.text_content("#history .legend")
+        assert "No run has recorded" in page.inner_text("#counters")
+        go(page, lambda: page.evaluate("location.hash = 'machine=gpu1'"))
+        assert "healthy" not in page.inner_text("#card h2") and "because failed" in page.inner_text("#findings")
+        go(page, lambda: page.evaluate("location.hash = 'card=GPU-gpu2&part=memory'"))
+        assert page.inner_text("#counters tbody").split() == ["A", "remap", "has", "failed", "yes"]
+        assert "shows another reading" in page.inner_text("#history .warning")
 
 
 def test_a_copys_curve_has_its_latency_and_half_size_and_labels_when_zoomed(show):

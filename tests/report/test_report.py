@@ -22,6 +22,7 @@ from peakflow.report.publish import PAGES_KEPT, publish_page
 from tests.support.lake_rows import GEMM, new_lake, peakflow, publish, query, row
 
 COPY = {"benchmark": "transfer.h2d", "unit": "GB/s"}
+READ = {"benchmark": "memory.read", "unit": "GB/s"}
 
 
 @pytest.fixture
@@ -166,7 +167,7 @@ def test_the_tables_leave_out_retired_machines_as_compare_does(lake):
     publish(lake, row(100), row(80, machine="gpu02"), *sold)
     add_note(lake, "retire", "machine sold", None)
     data = data_of(build_page(lake))
-    assert [entry["machine"] for entry in data["entries"]] == ["gpu01", "gpu02"]
+    assert [entry["place"] for entry in data["entries"]] == ["gpu01", "gpu02"]
     assert [reading["benchmark"] for reading in data["readings"]] == ["compute.fp32"]
     assert [sorted(cells["ratio"]) for cells in data["cells"]] == [[0.8, 1]]
 
@@ -188,6 +189,24 @@ def test_the_peers_of_a_series_are_the_whole_fleets_though_only_the_slow_node_is
         assert [group["levels"][-1][1] for group in data["history"]["peers"]] == [100, 100]
 
 
+def test_slow_cards_are_no_peers_though_they_are_most_of_the_lab(lake):
+    def rate(node, day, size):
+        return (3000.0 if size > 2**20 else 6000.0) * (0.5 if node and day < 5 and size > 2**20 else 1)
+
+    rows = [
+        row(rate(node, day, size), machine=f"gpu{node}", days_ago=day, params={"size": str(size)}, **READ)
+        for node in range(3)
+        for day in range(14)
+        for size in (2**20, 2**30)
+    ]
+    publish(lake, *rows)
+    data = data_of(build_page(lake, machine="gpu1"))
+    assert sorted(group["levels"][-1] for group in data["history"]["peers"]) == [[3000] * 3, [6000] * 3]
+    assert [(one["part"], one["median"], one["flagged"]) for one in data["benchmarks"]] == [
+        ("cores", [0], [False]), ("memory", [-50], [True]),
+    ]  # fmt: skip
+
+
 def test_evidence_holds_nothing_of_other_cards_but_a_band(lake):
     def night(day, number):
         is_moved = number == 0 and day < 6
@@ -201,13 +220,18 @@ def test_evidence_holds_nothing_of_other_cards_but_a_band(lake):
         return row(70.0 if is_moved else 100.0 + number, machine=machine, days_ago=day, **names)
 
     other = row("failed", machine="secret9", benchmark="secret.kernel", device="secret model")
-    publish(lake, other, *(night(day, number) for number in range(4) for day in range(20)))
-    for choice in ({"device": " s0 "}, {"machine": "Returned"}):
+    # What the card last measured in its earlier machine.
+    earlier = {"machine": "secret0", "device_id": "GPU-0", "backend": "opencl", "reason": "secret1: no route"}
+    left = [row(days_ago=8, **earlier), row("failed", days_ago=7, **earlier)]
+    left += [row("failed", days_ago=7, benchmark="compute.fp16", **earlier)]
+    publish(lake, other, *left, *(night(day, number) for number in range(4) for day in range(20)))
+    for choice in ({"device": " s0 "}, {"machine": "Returned"}, {"device": "00000000:09:00.0"}):
         data = data_of(build_page(lake, **choice))
         assert "secret" not in json.dumps(data) and not re.search(r"GPU-[1-9]|S[1-9]", json.dumps(data))
         assert [(card["serial"], card["state"]) for card in data["cards"]] == [("S0", "trouble")]
         assert "the card moved from another machine to returned" in str(data["attention"]["groups"])
-        assert data["history"]["peers"][0]["levels"][-1][1] == 101.5
+        assert "next:" not in str(data["attention"])
+        assert [(group["cards"], group["levels"][-1][1]) for group in data["history"]["peers"]] == [(3, 102)]
     for choice, cause in (({"device": "S7"}, "no card's serial"), ({"device": "0000:04:00.0"}, "add --machine")):
         with pytest.raises(UsageError, match=cause):
             build_page(lake, **choice)

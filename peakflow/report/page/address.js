@@ -16,13 +16,14 @@ function drawSearch(box) {
   const found = el("ul", { className: "found", hidden: true });
   const machines = unique(data.cards.map((card) => card.machine));
   const oninput = () => {
-    const wanted = input.value.trim().toLowerCase();
+    // nvidia-smi writes a PCI domain with eight digits.
+    const wanted = input.value.trim().toLowerCase().replace(/^0000(?=[0-9a-f]{4}:)/, "");
     const has = (...names) => wanted && names.some((name) => name?.toLowerCase().includes(wanted));
     const links = [
       ...machines.filter((machine) => has(machine)).map((machine) => [machineLink(machine), machine]),
       ...data.cards.filter((card) => has(card.serial, card.id, card.pci_address, `${card.machine}/${card.pci_address}`, card.place))
         .map((card) => [cardLink(card.id), card.place, words(card.serial, card.pci_address)]),
-    ];
+    ].sort(([, a], [, b]) => (b.toLowerCase() === wanted) - (a.toLowerCase() === wanted));
     found.replaceChildren(...links.slice(0, 12).map(([href, name, more]) => el("li", {}, el("a", { href }, name, " ", el("small", {}, more)))));
     if (!links.length || links.length > 12) found.append(el("li", { className: "note" }, links.length ? `and ${links.length - 12} more` : "Nothing fits."));
     found.hidden = !wanted;

@@ -1,68 +1,81 @@
 // The check's findings, worst first.
 
-const CAUSE = "cause: ";
+const withCode = (text) => text.split(/`(peakflow [^`]*|nvidia-smi[^`]*|amd-smi[^`]*|lspci)`/).map((part, i) => (i % 2 ? el("code", {}, part) : part));
+const some = (names) => names.slice(0, 6).join(", ") + (names.length > 6 ? ` and ${names.length - 6} more` : "");
+
+// Why the lack of a finding may not mean health. Every view shows these.
+function doubts() {
+  const { searched, series, lost } = data.attention;
+  return [
+    lost > 0 && `${count(lost, "file")} of the lake could not be read, so results may be missing. \`peakflow check\` says more.`,
+    searched < series && `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked `
+      + "against their own past: the charted ones, those that fail, and those furthest behind their peers. That misses a small "
+      + "change, or one that all cards of a model share, so a finding may reach further than it says. "
+      + "`peakflow report --full-check` checks them all.",
+  ].filter(Boolean).map((text) => el("p", { className: "warning" }, withCode(text)));
+}
 
 function drawAttention(section) {
-  const { groups, failures, searched, series } = data.attention;
-  const isPartial = searched < series;
+  const { groups, failures } = data.attention;
   const trouble = groups.filter((group) => group.is_trouble);
   const rest = groups.filter((group) => !group.is_trouble);
   const unseen = data.cards.filter((card) => ["unmeasured", "unknown"].includes(card.state));
-  const isSure = !isPartial && !unseen.length && !failures.some((failure) => failure.is_ours);
-  const calm = isSure ? "Nothing needs attention." : isPartial ? "Nothing found in what was checked." : "Nothing has got worse.";
+  const warnings = doubts();
+  const isSure = !warnings.length && !unseen.length && !failures.some((failure) => failure.is_ours);
+  const calm = isSure ? "Nothing needs attention." : "Nothing was found in what could be checked.";
   const summary = trouble.length ? `${count(trouble.length, "finding needs", "findings need")} attention.` : calm;
-  section.append(el("p", { className: `summary ${trouble.length ? "bad" : isSure ? "good" : ""}` }, summary));
-  if (isPartial) {
-    section.append(el("p", { className: "warning" },
-      `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked against `,
-      "their own past: the charted ones, those that fail, and those furthest behind their peers. The rest only served as ",
-      "peers, which misses a small change, or one that all cards of a model share, so a finding may reach ",
-      "further than it says. ",
-      el("code", {}, "peakflow report --full-check"), " checks them all."));
-  }
+  section.append(el("p", { className: `summary ${trouble.length ? "bad" : isSure ? "good" : ""}` }, summary), ...warnings);
   if (trouble.length) section.append(findingsTable(trouble));
   for (const [state, cards] of grouped(unseen, (card) => card.state)) {
-    section.append(note(state === "unmeasured" ? `${count(cards.length, "card was", "cards were")} not measured for 14 days, or ever.`
-      : `${count(cards.length, "device has", "devices have")} no earlier runs, peers or known limit for a slowdown to show against.`));
+    const text = state === "unmeasured" ? `${count(cards.length, "card was", "cards were")} not measured for 14 days, or ever`
+      : `${count(cards.length, "device has", "devices have")} no earlier runs, peers or known limit for a slowdown to show against`;
+    const links = cards.flatMap((card, i) => [i ? ", " : ": ", el("a", { href: cardLink(card.id) }, card.place)]);
+    section.append(el("p", { className: "note" }, text, cards.length <= 12 && links, "."));
   }
-  // Another tool's figure that cannot be right, such as the rate of a copy that moved nothing, is no fault of a card.
-  for (const [isOurs, alike] of grouped(failures, (failure) => failure.is_ours)) {
-    const points = alike.reduce((sum, failure) => sum + failure.points, 0);
-    const title = isOurs ? `${count(points, "point fails", "points fail")} with no earlier value to set against`
-      : `${count(points, "imported reading is", "imported readings are")} left out, for want of a usable value`;
-    section.append(el("details", { open: isOurs && !trouble.length }, el("summary", { className: isOurs ? "bad" : "" }, title), failuresTable(alike)));
-  }
+  section.append(...failureLists(failures, !trouble.length));
   if (rest.length) {
     const title = `${count(rest.length, "other finding")}: ${unique(rest.map((group) => group.state)).join(", ")}`;
     section.append(el("details", {}, el("summary", {}, title), findingsTable(rest)));
   }
 }
 
-function failuresTable(failures) {
-  const some = (names) => names.slice(0, 6).join(", ") + (names.length > 6 ? ` and ${names.length - 6} more` : "");
-  const head = ["Status", "Points", "Where", "What", "Reason"].map((title) => el("th", {}, title));
-  return pagedTable(head, failures, ({ status, points, machines, benchmarks, reason }) =>
-    el("tr", {}, [status, points, some(machines), some(benchmarks), reason].map((text) => el("td", {}, text))), 10);
+// Another tool's figure that cannot be right, such as the rate of a copy that moved nothing, is no fault of a card.
+function failureLists(failures, isOpen) {
+  const points = (rows) => rows.reduce((sum, row) => sum + row.points, 0);
+  return grouped(failures, (failure) => failure.is_ours).map(([isOurs, alike]) => {
+    const title = isOurs ? `${count(points(alike), "point fails", "points fail")} with no earlier value to set against`
+      : `${count(points(alike), "imported reading has", "imported readings have")} no usable value`;
+    const rows = grouped(alike, ({ status, reason }) => `${status} ${reason}`).map(([, own]) => [
+      own[0].status, points(own), some(unique(own.map((one) => cardOf(one.device_id)?.place))),
+      some(unique(own.flatMap((one) => one.benchmarks))), own[0].reason,
+    ]).sort((a, b) => b[1] - a[1]);
+    return el("details", { open: isOurs && isOpen }, el("summary", { className: isOurs ? "bad" : "" }, title),
+      plainTable(["Status", "Points", "Where", "What", "Reason"], rows, 10));
+  });
 }
 
+// A list of several cards folds the evidence away, so that it can be read at a glance.
 function findingsTable(groups) {
-  const head = ["Kind", "Where", "What", "Since", "Baseline", "Value", "Difference", "Cause and evidence"]
-    .map((title, column) => el("th", { className: column >= 4 && column <= 6 ? "number" : "" }, title));
-  const amount = (value, unit) => el("td", { className: "number" }, value !== null && [value, el("small", {}, unit)]);
-  return pagedTable(head, groups, (group) => {
-    const cause = group.details.find((text) => text.startsWith(CAUSE));
-    const href = cardLink(group.device_id, group.series);
+  const head = ["Where", "What", "Value", "Cause"].map((title, column) => el("th", { className: column === 2 ? "number" : "" }, title));
+  const table = pagedTable(head, groups, (group) => {
+    const labelled = (...labels) => group.details.filter((text) => labels.includes(text.split(": ", 1)[0]));
+    const lines = (texts) => texts.map((text) => el("small", {}, withCode(text)));
+    const [cause] = labelled("cause");
+    const evidence = lines(labelled("evidence", "cards", "also on", ...(scope ? [] : ["card"])));
+    const href = linkTo({ card: group.device_id, series: group.series, at: scope && group.series && "history" });
+    const { baseline, value, unit, change_pct: change } = group;
     return el("tr", {},
-      el("td", {}, el("span", { className: `badge ${group.is_trouble ? "bad" : ""}` }, group.kind),
-        el("small", { title: "Its id for peakflow ack" }, group.is_trouble ? group.id : group.state)),
-      el("td", {}, el("a", { href: group.machine ? machineLink(group.machine) : href }, el("b", {}, group.where))),
-      el("td", {}, el("a", { href }, group.what), el("small", {}, group.point)),
-      el("td", { className: "whole" }, group.since),
-      amount(group.baseline, group.unit),
-      amount(group.value, group.unit),
-      el("td", { className: `number ${group.change_pct < 0 ? "bad" : "good"}` },
-        group.change_pct !== null && percent(group.change_pct)),
-      el("td", { className: "why" }, cause?.slice(CAUSE.length),
-        group.details.filter((text) => text !== cause).map((text) => el("small", {}, text))));
+      el("td", {}, el("a", { href: group.machine ? machineLink(group.machine) : cardLink(group.device_id, group.series) }, el("b", {}, group.where)),
+        el("small", {}, el("span", { className: `badge ${group.is_trouble ? "bad" : ""}` }, group.is_trouble ? group.kind : group.state), " ",
+          group.is_trouble && !data.is_evidence && el("span", { title: "Its id for peakflow ack" }, group.id))),
+      el("td", {}, el("a", { href }, group.what),
+        el("small", {}, group.point && `${group.point}, `, el("span", { className: "whole" }, `since ${group.since}`))),
+      el("td", { className: "number" }, change !== null && el("b", { className: change < 0 ? "bad" : "good" }, percent(change)),
+        baseline !== null && el("small", {}, value === null ? words("was", baseline, unit) : words(value, unit, "against", baseline))),
+      el("td", { className: "why" }, cause && (cause === "cause: unknown" ? "the cause is unknown" : cause.replace("cause: ", "")),
+        lines(labelled("next", "also", "acknowledged")),
+        scope?.length === 1 ? evidence : el("details", {}, el("summary", {}, "evidence"), evidence)));
   }, 10);
+  table.classList.add("findings");
+  return table;
 }

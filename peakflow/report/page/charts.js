@@ -1,7 +1,5 @@
 // Bandwidth against size, the roofline, and GEMM round trips.
 
-const LEGEND_BELOW = { orientation: "h", yref: "container", y: 0, yanchor: "bottom" };
-
 function drawBandwidth(section) {
   const [{ kinds, models }, own] = [data.curves, inScope(data.curves.own)];
   if (!own.length) return "Nothing was measured at two sizes or more. The sweep “nightly” does that.";
@@ -12,8 +10,9 @@ function drawBandwidth(section) {
   const offered = unique(ranked.map((line) => line.c));
   const kind = menu("Curve", drawKind, "curve").offer(offered.map((c) => [c, kindName(c)]));
   const [left, right] = [el("div"), el("div")];
-  section.append(controls(devices, kind), el("div", { className: "pair" }, left, right),
-    note("The marks are those of the chosen curve. Several cards of a model are drawn as their median, shaded from slowest to fastest."));
+  section.append(controls(devices, kind), data.is_evidence ? left : el("div", { className: "pair" }, left, right),
+    note(words("The marks are those of the chosen curve.",
+      !data.is_evidence && "Several cards of a model are drawn as their median, shaded from slowest to fastest.")));
   draw();
 
   function curve(line, name, style) {
@@ -40,11 +39,14 @@ function drawBandwidth(section) {
     const [measured, rates] = ["x", "y"].map((key) => unique(traces.flatMap((trace) => trace[key])));
     const isLinear = Math.max(...rates) / Math.min(...rates) < 20;
     plot(target, traces, {
-      title: heading(title), showlegend: true, legend: LEGEND_BELOW, height: 380,
+      title, showlegend: true, legend: LEGEND_BELOW, height: 350,
       xaxis: axis("", { type: "log", ...sizeTicks(measured, Math.min(...measured), Math.max(...measured)) }),
-      yaxis: isLinear ? axis("GB/s", { type: "linear", rangemode: "tozero" }) : axis("GB/s, log scale", { type: "log", tickformat: ",~r", nticks: 8 }),
-      annotations: annotations.map(([size, rate, text, ax]) => ({
-        x: Math.log10(size), y: isLinear ? rate : Math.log10(rate), text, ax, ay: -30, arrowcolor: GREY, arrowhead: 0, arrowwidth: 1,
+      yaxis: isLinear ? axis("GB/s", { type: "linear", rangemode: "tozero" }) : axis("GB/s, log scale", { type: "log", tickformat: ",~r", ...(Math.max(...rates) / Math.min(...rates) > 1000 && { dtick: 1 }) }),
+      annotations: annotations.map(([size, rate, text]) => ({
+        x: Math.log10(size), y: isLinear ? rate : Math.log10(rate), text,
+        // Below and to the right of a rising curve there is room.
+        ...(size === Math.min(...measured) ? { ax: 36, ay: isLinear ? 30 : 0, xanchor: "left" } : { ax: 30, ay: isLinear ? 40 : 80 }),
+        arrowcolor: GREY, arrowhead: 0, arrowwidth: 1,
       })),
     });
     target.removeAllListeners("plotly_relayout");
@@ -59,8 +61,8 @@ function drawBandwidth(section) {
     const least = Math.min(...size);
     const halfSize = half < 1024 ? `${half} B` : half < 2 ** 20 ? `${figure(half / 1024)} KiB` : `${figure(half / 2 ** 20)} MiB`;
     return [
-      latency && [least, rate[size.indexOf(least)], `latency ${figure(latency)} µs`, 40],
-      half && [half, Math.max(...rate) / 2, `half the peak at ${halfSize}`, -50],
+      latency && [least, rate[size.indexOf(least)], `latency ${figure(latency)} µs`],
+      half && [half, Math.max(...rate) / 2, `half the peak at ${halfSize}`],
     ].filter(Boolean);
   }
 
@@ -78,14 +80,15 @@ function drawBandwidth(section) {
     if (!chosenLines().length) kind.choose(ranked.find((line) => line.e === devices.value).c);
     const [e, c] = [devices.value, kind.value];
     const mine = chosenLines().sort((a, b) => offered.indexOf(a.c) - offered.indexOf(b.c));
-    show(left, `${kinds[c].benchmark} on ${entryName(e)}`,
+    show(left, [kinds[c].benchmark, fullName(e)],
       mine.flatMap((line, i) => curve(line, kinds[line.c].label || kinds[c].benchmark, { color: colour(i) })),
       mine.filter((line) => line.c === c).flatMap(linkMarks));
+    if (data.is_evidence) return; // It has no other model.
     const lines = models.filter((line) => line.c === c);
     const modelName = ({ e: first, cards }) =>
       (cards > 1 ? `${data.entries[first].model} · ${data.entries[first].backend} (${cards} cards)` : entryName(first));
     const amongMany = mine.filter((line) => line.c === c && lines.some((other) => other.model === line.model && other.cards > 1));
-    show(right, `${kindName(c)} on each model`, [
+    show(right, [kindName(c), "on each model"], [
       ...lines.flatMap((line, i) => curve(line, modelName(line), { color: colour(i) })),
       ...amongMany.flatMap((line) => curve(line, entryName(e), { color: GREY, dash: "dot" })),
     ]);
@@ -121,7 +124,7 @@ function drawRoofline(section) {
         ...hover(tooltip(benchmark, `${figure(peak)} ${unit}`, `bound by memory below ${figure(ridge)} operations a byte`)),
       })),
     ], {
-      title: heading(`Roofline of ${entryName(devices.value)}`), height: innerWidth < 600 ? 560 : 400,
+      title: ["Roofline", fullName(devices.value)], height: innerWidth < 600 ? 560 : 400,
       legend: { font: { size: 11 }, ...(innerWidth < 600 && LEGEND_BELOW) },
       xaxis: logAxis("Operations per byte", [from, to], { range: [from, to].map(Math.log10) }),
       yaxis: logAxis("GFLOP/s or GOP/s", [from * bandwidth, roofs[0].peak]),
@@ -158,9 +161,9 @@ function drawRoundTrips(section) {
         ...hover(modes.map((mode) => tooltip(mode.memory, `whole trip: ${outcome(mode)} the fastest mode's time`))),
       },
     ], {
-      title: heading(`gemm.roundtrip ${products[product.value]} on ${entryName(devices.value)}`),
+      title: [`gemm.roundtrip ${products[product.value]}`, fullName(devices.value)],
       height: Math.max(340, 110 + 38 * modes.length), barmode: "stack", showlegend: true,
-      legend: { ...LEGEND_BELOW, traceorder: "normal" }, margin: { l: 60, r: 10, t: 28, b: 70 },
+      legend: { ...LEGEND_BELOW, traceorder: "normal" }, margin: { b: 70 },
       xaxis: axis("Milliseconds", { rangemode: "tozero" }),
       yaxis: axis("", {
         tickvals: y, ticktext: modes.map((mode) => tooltip(mode.memory, outcome(mode))), showgrid: false,

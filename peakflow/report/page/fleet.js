@@ -7,6 +7,7 @@ const LEVELS = {
 };
 const STATES = {
   trouble: ["needs attention", "bad"], silent: ["has stopped reporting", "bad"], unmeasured: ["not measured lately", "warn"],
+  failing: ["has points that have never worked", "warn"],
   doubtful: ["has an unconfirmed finding", "warn"], accepted: ["has an acknowledged finding", "warn"],
   unknown: ["nothing to compare with", ""], healthy: ["healthy", "good"],
 };
@@ -22,7 +23,13 @@ function levelOf(card, part) {
   return ["silent", "unmeasured"].includes(card.state) && !["slow", "broken"].includes(level) ? "stale" : level;
 }
 
-const partLink = (card, part) => linkTo({ card: card.id, series: card.parts[part]?.series, part });
+const partLink = (card, part, at) => linkTo({ card: card.id, series: card.parts[part]?.series, part, at });
+
+function mapLegend(cards) {
+  const used = new Set(cards.flatMap((card) => PARTS.map((part) => levelOf(card, part))));
+  return Object.entries(LEVELS).filter(([level]) => used.has(level))
+    .map(([level, text]) => el("span", {}, el("span", { className: `cell ${level}` }), text));
+}
 
 function tile(machine, cards) {
   const parts = partsOf(cards);
@@ -39,14 +46,12 @@ function tile(machine, cards) {
 }
 
 function drawFleet(section) {
-  if (data.cards.every((card) => card.state === "unknown")) return "The map of the fleet needs something to judge cards by.";
+  const isBlank = (card) => ["unknown", "failing"].includes(card.state) && Object.values(card.parts).every(({ level }) => level === "unknown");
+  if (data.cards.every(isBlank)) return "The map of the fleet needs something to judge cards by.";
   const machines = grouped(data.cards, (card) => card.machine).sort(([a], [b]) => byText(a, b));
   const order = menu("Order", draw, "order").offer([[true, "trouble first"], [false, "by name"]]);
   const tiles = el("div", { className: "tiles" });
-  const used = new Set(data.cards.flatMap((card) => PARTS.map((part) => levelOf(card, part))));
-  const legend = Object.entries(LEVELS).filter(([level]) => used.has(level))
-    .map(([level, text]) => el("span", {}, el("span", { className: `cell ${level}` }), text));
-  section.append(el("div", { className: "controls legend" }, machines.length > 8 && order.element, legend), tiles,
+  section.append(el("div", { className: "controls legend" }, machines.length > 8 && order.element, mapLegend(data.cards)), tiles,
     note("Each column is a card. A cell leads to that card, and a name to its machine and its benchmarks."));
   draw();
 

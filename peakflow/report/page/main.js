@@ -3,10 +3,11 @@
 // A section's function returns a text instead of drawing if it has nothing to show.
 const SECTIONS = {
   attention: ["Needs attention", drawAttention], fleet: ["Fleet", drawFleet], tables: ["Latest values", drawTables],
-  bandwidth: ["Bandwidth against size", drawBandwidth], roofline: ["Roofline", drawRoofline, "half"],
-  gemm: ["GEMM round trips", drawRoundTrips, "half"], history: ["History", drawHistory], card: ["Card", drawCard],
+  bandwidth: ["Bandwidth against size", drawBandwidth], roofline: ["Roofline", drawRoofline],
+  gemm: ["GEMM round trips", drawRoundTrips], history: ["History", drawHistory], card: ["Card", drawCard],
   machine: ["Machine", drawMachine], findings: ["Findings", drawOwnFindings], standing: ["Against peers and limits", drawStanding],
   benchmarks: ["Benchmarks against peers", drawBenchmarks], counters: ["Error counters", drawCounters],
+  about: ["About this evidence", drawAbout],
   omitted: ["What this page leaves out", drawOmitted], empty: ["No results yet", drawEmpty], lost: ["Not in this report", drawLost],
 };
 let lacking, drawing = 0;
@@ -41,8 +42,8 @@ function chooseView() {
   const charts = ["bandwidth", "roofline", "gemm"];
   if (!data.entries.length) return ["empty"];
   if (scope?.length === 0) return ["lost"];
-  if (id || (isWhole && scope?.length === 1)) return ["card", "findings", "history", "standing", "counters", "benchmarks", ...charts];
-  if (scope) return ["machine", "history", "findings", "benchmarks", "counters"];
+  const [shared, about] = [["findings", "history", "standing", "counters", "benchmarks"], data.is_evidence ? ["about"] : []];
+  if (scope) return scope.length === 1 ? ["card", ...shared, ...(data.is_evidence ? ["bandwidth"] : charts), ...about] : ["machine", ...shared, ...about];
   // Logs of other tools, with no history to speak of, are read as a comparison.
   const isComparison = data.entries.every((entry) => entry.tool) && !data.attention.groups.some((group) => group.is_trouble);
   return [...(isComparison ? ["tables", "attention"] : ["attention", "fleet", "tables"]), ...charts, "history", "omitted"];
@@ -54,12 +55,14 @@ async function drawView() {
   document.querySelectorAll(".js-plotly-plot").forEach((chart) => Plotly.purge(chart));
   [lacking, deviceMenus.length] = [[], 0];
   const ids = chooseView();
-  document.title = words(scope?.length && (ids[0] === "card" ? scope[0].place : scope[0].machine), "peakflow report");
+  // A browser names a PDF after the title.
+  document.title = words(scope?.length && (ids[0] === "card" ? words(scope[0].place, scope[0].serial) : scope[0].machine), "peakflow report");
   main.replaceChildren();
   nav.replaceChildren(...(scope && !data.is_evidence ? [el("a", { href: "#" }, "← Fleet")] : []));
   scrollTo(0, 0);
   for (const id of ids) {
-    const [title, draw, className = ""] = SECTIONS[id];
+    const [title, draw] = SECTIONS[id];
+    const className = ["roofline", "gemm"].includes(id) && inScope(data.roofline).length && inScope(data.round_trips.trips).length ? "half" : "";
     const section = main.appendChild(el("section", { id, className }, el("h2", {}, title)));
     try {
       const why = draw(section);
@@ -78,14 +81,18 @@ async function drawView() {
     await new Promise((resume) => setTimeout(resume)); // The browser paints and takes clicks between sections.
     if (turn !== drawing) return;
   }
-  document.getElementById(address().get("at"))?.scrollIntoView();
+  if (history.state?.scrolled) scrollTo(0, history.state.scrolled);
+  else document.getElementById(address().get("at"))?.scrollIntoView();
   document.body.dataset.ready = "true";
 }
 
 // Paper is white and narrow, and has no buttons.
 function preparePrint(isPrinting) {
   document.documentElement.classList.toggle("printing", isPrinting);
-  if (isPrinting) document.querySelectorAll("details, .paged").forEach((one) => (one.showAll ? one.showAll() : (one.open = true)));
+  if (isPrinting) {
+    document.querySelectorAll(".paged").forEach((table) => table.showAll());
+    document.querySelectorAll("details").forEach((details) => (details.open = true));
+  }
   redrawCharts();
 }
 
@@ -98,9 +105,12 @@ async function main() {
   const { machines, devices, rows, newest, made, version } = data.summary;
   document.getElementById("summary").textContent = [
     rows && `${count(devices ?? 0, "device")} in ${count(machines, "machine")}`, rows && count(rows, "result"),
-    newest && `newest ${newest} UTC`, `made ${made} UTC by peakflow ${version}`,
+    newest && `last measured ${newest} UTC`, `made ${made} UTC by peakflow ${version}`,
   ].filter(Boolean).join(" · ");
   if (data.cards.length > 1) drawSearch(document.getElementById("search"));
+  // A view is drawn anew, too late for the browser to put Back at the place that was left.
+  history.scrollRestoration = "manual";
+  addEventListener("click", ({ target }) => target.closest("a") && history.replaceState({ scrolled: scrollY }, ""), true);
   addEventListener("popstate", drawView);
   addEventListener("beforeprint", () => preparePrint(true));
   addEventListener("afterprint", () => preparePrint(false));

@@ -52,27 +52,34 @@ function drawTables(section) {
   const oninput = () => { remember("filter", filter.value, false); draw(); };
   const filter = el("input", { type: "search", placeholder: "machine, model, driver", size: 24, value: address().get("filter") ?? "", oninput });
   const [holder, legend] = [el("div"), note("")];
-  section.append(controls(choice, el("label", {}, "Filter", filter)), holder, legend);
+  // A phone shows no headings to click.
+  const order = el("select", { ariaLabel: "Sort by", onchange: () => sortBy({ column: order.selectedIndex - 1, isReversed: false }) });
+  section.append(controls(choice, el("label", { className: "narrow" }, "Sort by", order), el("label", {}, "Filter", filter)), holder, legend);
   draw();
+
+  function sortBy(wanted) {
+    sort = wanted;
+    remember("sort", `${sort.column}${sort.isReversed ? "r" : ""}`, false);
+    draw();
+  }
 
   function header(column, isDescending, title, ...details) {
     const onclick = () => {
-      sort = { column, isReversed: sort.column === column && !sort.isReversed };
-      remember("sort", `${column}${sort.isReversed ? "r" : ""}`, false);
-      draw();
+      sortBy({ column, isReversed: sort.column === column && !sort.isReversed });
       holder.querySelector("[aria-sort] button").focus();
     };
     const ariaSort = sort.column !== column ? null : isDescending !== sort.isReversed ? "descending" : "ascending";
     return el("th", { className: column < 0 ? "" : "number", ariaSort },
-      el("button", { onclick }, el("b", {}, title), details.map((text) => el("small", {}, text))));
+      el("button", { onclick }, el("b", {}, title.split(/(?<=\.)/).flatMap((part) => [el("wbr"), part])), details.map((text) => el("small", {}, text))));
   }
 
   function draw() {
     const readings = choice.value;
     const columns = readings.map(({ r }) => cellsOf(r));
+    order.replaceChildren(...["Device", ...readings.map(({ r }) => readingName(r))].map((name, i) => new Option(name, i, false, i === sort.column + 1)));
     const wanted = filter.value.toLowerCase().split(/\s+/);
     const entries = unique(columns.flatMap((cells) => [...cells.keys()])).filter((e) => {
-      const text = words(entryName(e), data.entries[e].driver, data.entries[e].device_id).toLowerCase();
+      const text = words(entryName(e), data.entries[e].driver, data.entries[e].device_id, cardOf(data.entries[e].device_id)?.pci_address).toLowerCase();
       return wanted.every((word) => text.includes(word));
     });
     // Best first. What has no value stays last either way.
@@ -91,16 +98,20 @@ function drawTables(section) {
     const scrolled = holder.querySelector(".scroll")?.scrollLeft ?? 0;
     holder.replaceChildren(pagedTable(head, entries, (e) => {
       const { place, model, backend, driver, seen, device_id: id } = data.entries[e];
+      const state = cardOf(id)?.state; // The last values of a silent card look healthy.
       return el("tr", {},
-        el("td", {}, el("a", { href: cardLink(id) }, place), el("small", {}, words(model, backend && `· ${backend}`)),
-          el("small", { className: "below" }, words(driver && `driver ${driver} ·`, seen))),
+        el("td", {}, el("a", { href: cardLink(id) }, place), " ", el("span", { className: "note" }, words(model, backend && `· ${backend}`)),
+          el("small", {}, [driver && `driver ${driver}`, seen].filter(Boolean).join(" · "), " ",
+            ["trouble", "silent", "unmeasured"].includes(state) && el("b", { className: `whole ${STATES[state][1]}` }, STATES[state][0]))),
         columns.map((cells) => valueCell(cells.get(e), data.entries[e].tool)));
     }, usual === "0" ? 40 : 16));
     holder.querySelector(".scroll").scrollLeft = scrolled;
     const used = readings.map(({ r }) => data.cells[r].marks.join("")).join("");
     const marks = Object.entries(MARKS).filter(([mark]) => used.includes(mark)).map(([mark, text]) => `${mark} ${text}`);
-    legend.textContent = `Each value is the best width's, with its ratio to the best device. `
+    legend.textContent = (filter.value.trim() ? `Only the rows that fit “${filter.value.trim()}” are shown. ` : "")
+      + "Each value is the best width's, with its ratio to the best device. "
+      + (entries.some((e) => data.entries[e].is_guess) ? "Where a log names no machine, the name is a guess, mostly from its path. " : "")
       + (used.includes("^") ? "A ratio in italics is to a value of another tool or method version. " : "")
-      + `${[...marks, "– unsupported or unusable"].join("; ")}. Click a heading to sort.`;
+      + `${[...marks, "– unsupported or unusable"].join("; ")}.`;
   }
 }

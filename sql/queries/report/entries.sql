@@ -15,6 +15,6 @@ from newest
 join best on best.rowid = example;
 
 select * exclude (measured_at),
-    if(date_is_guess, 'date unknown', concat(strftime(measured_at, '%Y-%m-%d'), if(is_misdated, ', which cannot be right', '')))
+    if(date_is_guess, null, concat(strftime(measured_at, '%Y-%m-%d'), if(is_misdated, ', which cannot be right', '')))
         as seen
 from entries order by e

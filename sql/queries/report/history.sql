@@ -10,7 +10,7 @@ with histories as (
 drivers as (
     select series, list({
         'minute': epoch(changed_at)::bigint // 60, 'before': driver_before, 'after': driver_after,
-        'change_pct': round(brief(change_pct), 1)
+        'change_pct': one_decimal(change_pct)
     }) as drivers
     from lake.driver_changes('short_timeline')
     group by series

@@ -2,7 +2,8 @@
 
 python perf/report.py LAKE... [--picture FILE]
 
-`--picture` saves the top of the last lake's page, as in the README. perf/history.py makes large lakes.
+`--picture` saves the findings, the map and the history of the last lake's page, as in the README.
+perf/example_fleet.py makes that lake, and perf/history.py makes large ones.
 """
 
 import argparse
@@ -13,13 +14,14 @@ from tempfile import TemporaryDirectory
 
 from history import PEAKFLOW, measure
 from PIL import Image
+from playwright.sync_api import Page
 from running import table
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.browser import chromium, open_page
 
 _LOADS = 5
-# The page marks the end of each section. After `tables`, the findings, heat map and tables answer to clicks.
+# The page marks the end of each section. After `tables`, the findings, map and tables answer to clicks.
 _SECONDS = "['tables', 'omitted'].map(name => performance.getEntriesByName(name)[0].startTime / 1000)"
 
 
@@ -42,11 +44,14 @@ def main() -> None:
             rows.append([lake.name, f"{wall:.1f} s", f"{cpu:.1f} s", f"{memory:.0f} MiB", size, usable, drawn])
         if arguments.picture:
             with open_page(browser, file) as page:
-                box = page.locator("#history").bounding_box()
-                clip = {"x": 0, "y": 0, "width": page.viewport_size["width"], "height": box["y"] - 2}
-                picture = Image.open(BytesIO(page.screenshot(full_page=True, clip=clip)))
-            picture.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(arguments.picture, optimize=True)
+                save_picture(page, arguments.picture)
     table("peakflow report", ["Lake", "Wall", "CPU", "Memory", "Size", "Usable", "All drawn"], rows)
+
+
+def save_picture(page: Page, file: Path) -> None:
+    page.add_style_tag(content="section:not(#attention, #fleet, #history) { display: none }")
+    picture = Image.open(BytesIO(page.screenshot(full_page=True))).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, optimize=True)
 
 
 if __name__ == "__main__":

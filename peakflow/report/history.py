@@ -1,10 +1,13 @@
 """The page's data about the past: the check's findings, and the history of as many series as a small page can hold."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from peakflow import checking
 from peakflow.checking.cards import Card, cards_of
+from peakflow.checking.findings import Finding, Kind, State
 from peakflow.checking.parts import PARTS, Part
 from peakflow.checking.result import CheckResult
 from peakflow.checking.search import examine
@@ -48,9 +51,9 @@ def over_time(
         cards = list(checked.cards)
     else:
         found, seen = examine(connection, timeline="short_timeline" if is_partial else "timeline")
-        cards = cards_of(seen, found)
+        cards = cards_of(seen, list(map(_from_a_sample, found)) if is_partial and not only else found)
     _store_slow(connection, cards)
-    failing = [one.series for card in cards for one in card.findings if one.kind is checking.Kind.FAILURE]
+    failing = [one.series for card in cards for one in card.findings if one.kind is Kind.FAILURE]
     failures = run_query(connection, "report/other_failures", found=failing)
     if only:
         hide = name_hider(connection, only)
@@ -78,6 +81,13 @@ def over_time(
         "benchmarks": query_json(connection, "report/benchmarks"),
         "cards": card_rows(cards, run_query(connection, "report/settings"), failures),
     }
+
+
+def _from_a_sample(finding: Finding) -> Finding:
+    """A few series are noisier than their whole part, and would make healthy cards look erratic."""
+    if finding.kind is Kind.ERRATIC and finding.is_trouble:
+        return replace(finding, state=State.UNCONFIRMED, action="run `peakflow check`, which reads every series")
+    return finding
 
 
 def _store_slow(connection: DuckDBPyConnection, cards: list[Card]) -> None:

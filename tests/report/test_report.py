@@ -92,6 +92,31 @@ def test_the_series_that_a_large_lake_reads_for_looking_slow_do_not_speak_for_th
     assert [data_of(build_page(lake, full_check))["attention"]["groups"] for full_check in (False, True)] == [[], []]
 
 
+def test_a_large_lake_reads_the_whole_of_a_part_that_is_behind(lake, monkeypatch):
+    def value(width, node, day):
+        return (80.0 if width > 1 else 99.0) if node == 0 and day < 5 else 100.0
+
+    rows = [
+        row(value(width, node, day), machine=f"gpu{node}", days_ago=day, benchmark=name, params={"width": str(width)})
+        for name in ("compute.fp32", "compute.fp64")
+        for width in (1, 2, 4)
+        for node in range(3)
+        for day in range(12)
+    ]
+    publish(lake, *rows)
+    monkeypatch.setattr(history, "MOST_ROWS_CHECKED", 10)
+    monkeypatch.setattr(history, "MOST_VALUES", 10)
+    [finding] = data_of(build_page(lake))["attention"]["groups"]
+    assert finding["what"] == "the cores are 20% slower than before"
+
+
+def test_a_sample_of_a_large_lake_calls_no_card_erratic(lake, monkeypatch):
+    publish(lake, *(row(100.0 if day % 3 != 1 else 60.0, days_ago=day) for day in range(30)))
+    monkeypatch.setattr(history, "MOST_ROWS_CHECKED", 10)
+    found = [data_of(build_page(lake, **how))["attention"]["groups"] for how in ({}, {"machine": "gpu01"})]
+    assert [(one["kind"], one["state"]) for [one] in found] == [("erratic", "unconfirmed"), ("erratic", "open")]
+
+
 def test_a_large_lake_is_checked_in_part_and_still_shows_what_is_wrong_now(lake, monkeypatch):
     def value(benchmark, node, day):
         if day < 4 and (benchmark, node) == ("compute.int8", 1):

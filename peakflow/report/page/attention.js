@@ -9,7 +9,7 @@ function doubts() {
   return [
     lost > 0 && `${count(lost, "file")} of the lake could not be read, so results may be missing. \`peakflow check\` says more.`,
     searched < series && `This lake is large, so only ${whole.format(searched)} of its ${count(series, "series", "series")} were checked `
-      + "against their own past: the charted ones, those that fail, and those furthest behind their peers. That misses a small "
+      + "against their own past: the charted ones, those that fail, and those that are behind their peers. That misses a small "
       + "change, or one that all cards of a model share, so a finding may reach further than it says. "
       + "`peakflow report --full-check` checks them all.",
   ].filter(Boolean).map((text) => el("p", { className: "warning" }, withCode(text)));

@@ -73,7 +73,7 @@ function drawBenchmarks(section) {
   const rows = own.map((row) => [[PARTS.includes(row.part) && el("span", { className: "part" }, row.part), row.benchmark], ...firsts.map((e) => {
     const i = row.card.indexOf(e);
     if (i < 0) return "";
-    if (row.failed[i]) return number(`${row.failed[i]} failed`, data.entries[e].tool ? "" : "flagged");
+    if (row.failed[i]) return data.entries[e].tool ? number(`${row.failed[i]} unusable`, "note") : number(`${row.failed[i]} failed`, "flagged");
     return number([percent(row.median[i]), el("small", {}, `worst ${percent(row.worst[i])}`)], row.flagged[i] ? "flagged" : "");
   })]);
   if (!rows.length) return "";

@@ -40,7 +40,7 @@ function plot(target, traces, { title: [what, where = ""], margin, height = 360,
     ];
     const top = 17 * lines.length;
     const look = {
-      title: { text: lines.join("<br>"), x: 0, xanchor: "left", y: 1, yanchor: "top", pad: { t: 16 }, font: { size: 13 } },
+      title: { text: lines.join("<br>"), x: 0, xanchor: "left", y: 1, yanchor: "top", pad: { t: 16, l: 3 }, font: { size: 13 } },
       height: height + top, margin: { l: 60, r: 10, b: 44, ...margin, t: top + 6 + (margin?.t ?? 8) },
       hovermode: "closest", paper_bgcolor: paper, plot_bgcolor: paper,
       font: { family: style.fontFamily, size: 12, color: ink }, ...(isPrinting ? { width: PAPER_WIDTH } : { autosize: true }),

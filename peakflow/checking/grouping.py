@@ -47,8 +47,9 @@ def _group(id: str, findings: list[Finding]) -> Group:
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
-    severity = _STATES.index(finding.state), _FAMILIES.index(finding.kind.family), -abs(finding.change_pct or 0)
-    return *severity, finding.machine, finding.since, finding.place, finding.series or ""
+    # A slow link slows the host's copies too, and then the host's advice, that the card is fine, must not lead.
+    severity = _STATES.index(finding.state), _FAMILIES.index(finding.kind.family), finding.part == "host"
+    return *severity, -abs(finding.change_pct or 0), finding.machine, finding.since, finding.place, finding.series or ""
 
 
 def _where(findings: list[Finding]) -> str:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from peakflow.checking.expectation import Expectation
+from peakflow.checking.parts import PARTS
 from peakflow.checking.present import Present
 from peakflow.checking.statistics.noise import Floats, Indices
 from peakflow.checking.statistics.peers import healthy_level
@@ -57,7 +58,9 @@ def _peers(present: Present, levels: Floats, rounding: Floats) -> Reference:
     for members in split_by(history.column("peers"), np.flatnonzero(present.has_value)):
         if len(cards := members[counts_once[members]]) > 1:
             level[members], spread[members] = healthy_level(levels[cards], usual[members[0]])
-    return Reference(Against.PEERS, level, np.maximum(history.of_parts("least_lag"), _SPREADS * spread) + rounding)
+    # Two CPUs differ as their hosts do, also in a benchmark that is a part of its own.
+    least_lag = np.where(history.column("is_cpu"), PARTS["host"].least_lag, history.of_parts("least_lag"))
+    return Reference(Against.PEERS, level, np.maximum(least_lag, _SPREADS * spread) + rounding)
 
 
 def _expected(present: Present, levels: Floats, expectations: Sequence[Expectation]) -> Reference:

@@ -376,6 +376,17 @@ def test_since_says_that_it_leaves_out_open_trouble(lake):
     assert result.exit_code == 0 and "--since leaves out older trouble that is still open: 1" in result.stderr
 
 
+def test_a_benchmark_of_ones_own_may_differ_between_cpus_as_hosts_do(lake):
+    own = {"benchmark": "lab.blur", "device_kind": "cpu"}
+    publish(lake, *history("a", GOOD, **own), *history("b", [56.0], **own), *history("c", GOOD * 9 + [90.0] * 3, **own))
+    assert trouble(lake) == {"c": "change: lab.blur is 10% slower than before"}
+
+
+def test_a_slow_link_leads_its_group_and_not_the_host_that_it_slows(lake):
+    publish(lake, *stepped("a", 52.0, LARGE_COPY), *stepped("a", 45.0, PAGEABLE))
+    assert [[one.part for one in group.findings] for group in groups_of(lake)] == [["link", "host"]]
+
+
 def test_a_cpu_is_judged_as_a_host(lake):
     def cpu(machine, values):
         return [one for width in "124" for one in history(machine, values, device_kind="cpu", params={"width": width})]

@@ -107,7 +107,7 @@ select
     position, head, method_order, dated, point, peers, series, hash(run_id) as run, measured_at, date_is_guess,
     is_misdated, is_archived, is_dropped, head <> position as is_replaced,
     machine, device, device_id, pci_address, serial, backend, source, benchmark, params, part, unit,
-    pcie_width, pcie_slot_width, sweep,
+    pcie_width, pcie_slot_width, sweep, device_kind is not distinct from 'cpu' as is_cpu,
     value, status, reason, last_digit, least_share::double as least_share,
     if(higher_is_better, 1, -1) as sign,
     hash(device_id, source, part, is_dropped, is_misdated) as card_part,

@@ -3,9 +3,16 @@ BIN := .venv/bin
 
 .PHONY: run test test-cluster lint
 
-NVIDIA := $(wildcard /proc/driver/nvidia/version)$(shell command -v nvidia-smi)
+# auto, 12, 13 or no
+CUDA = auto
+HAS_NVIDIA := $(wildcard /proc/driver/nvidia/version)$(shell command -v nvidia-smi)
+WANTS_CUDA := $(if $(filter auto,$(CUDA)),$(HAS_NVIDIA),$(filter-out no,$(CUDA)))
+# It has no stamp, since the driver and the cards can change. With nothing to do it takes a second.
+ADD_CUDA := $(if $(WANTS_CUDA),@$(BIN)/peakflow install-cuda $(addprefix --cuda=,$(filter-out auto,$(CUDA))) \
+	|| echo "make: going on without installing CUDA. CUDA=no skips this step" >&2)
 
-run: .venv/installed $(if $(NVIDIA),.venv/installed-cuda)
+run: .venv/installed
+	$(ADD_CUDA)
 	$(BIN)/peakflow run $(ARGS)
 
 test: .venv/installed-dev
@@ -30,10 +37,8 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-# If this fails, it says why, and OpenCL measures the cards.
-.venv/installed-cuda: .venv/installed
-	-$(BIN)/peakflow install-cuda && touch $@
-
+# The development tools bring NVRTC 13, which the driver or a card may be too old for.
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(ADD_CUDA)
 	touch $@ .venv/installed

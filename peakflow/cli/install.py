@@ -20,8 +20,7 @@ def install_cuda(
     """Add the CUDA back end to this Python. It needs no CUDA toolkit."""
     from peakflow.install import cuda as installer
 
-    installer.install_cuda(cuda)
-    notify("the CUDA back end is installed")
+    notify(f"the back end for CUDA {installer.install_cuda(cuda)} is installed")
 
 
 def wheels(
@@ -32,7 +31,7 @@ def wheels(
     glibc: Annotated[str, typer.Option(metavar="VERSION", help="The oldest C library among the nodes.")] = "2.28",
 ) -> None:
     """Collect all wheels for nodes that have no network or compiler."""
-    from peakflow.install.cuda import collect_wheels
+    from peakflow.install.wheels import collect_wheels
 
     if not re.fullmatch(r"2\.[0-9]{2}", glibc):
         raise UsageError(f"--glibc is a version such as 2.28, which `ldd --version` prints, not {glibc!r}")

@@ -14,6 +14,7 @@ from peakflow.system.host import read_text
 ROOT = Path("/")
 
 _VENDORS = {"0x10de": "NVIDIA", "0x1002": "AMD"}
+_AMD_PROCESSORS = "0x1022"
 _GPU_CLASSES = ("0x03", "0x1200")  # display controllers, and processing accelerators
 _VISIBILITY = {
     "NVIDIA": ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"),
@@ -28,6 +29,7 @@ class BusGpu:
     pci_address: str
     kernel_driver: str | None
     is_display: bool
+    is_integrated: bool  # the graphics of a Ryzen
 
 
 def folder(pci_address: str) -> Path:
@@ -110,12 +112,16 @@ def scan() -> list[BusGpu]:
         vendor = _VENDORS.get(read_text(place / "vendor"))
         if vendor and read_text(place / "class").startswith(_GPU_CLASSES):
             name = _nvidia_fact(place.name, "Model") or f"{vendor} GPU {read_text(place / 'device')}"
-            gpus.append(
-                BusGpu(
-                    vendor, name, place.name, kernel_driver(place.name), read_text(place / "class").startswith("0x0300")
-                )
-            )
+            is_display, is_integrated = read_text(place / "class").startswith("0x0300"), _is_integrated(place)
+            gpus.append(BusGpu(vendor, name, place.name, kernel_driver(place.name), is_display, is_integrated))
     return gpus
+
+
+def _is_integrated(place: Path) -> bool:
+    """A Ryzen's graphics share their PCI device with its USB and security controllers, which shows with no driver."""
+    functions = place.parent.glob(f"{place.name[:-1]}?")
+    is_in_a_processor = any(read_text(function / "vendor") == _AMD_PROCESSORS for function in functions)
+    return is_in_a_processor and read_text(place / "class").startswith("0x03")
 
 
 def _visible_lists(vendor: str) -> list[list[str]]:

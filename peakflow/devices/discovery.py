@@ -1,6 +1,5 @@
 """Turns what the drivers and the bus report into devices with a stable identity."""
 
-import math
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -8,13 +7,11 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from peakflow.backends.info import Board, DeviceInfo
-from peakflow.devices import bus, limits, rocm
+from peakflow.devices import bus, limits, rocm, unusable
 from peakflow.devices.probes import Probed, probe
 from peakflow.errors import PeakflowError, UsageError, suggest
 from peakflow.system import host_names
-from peakflow.units import GIB
 
-_MOST_INTEGRATED_BYTES = 2 * GIB
 ABSENT = "absent GPU"
 NO_DEVICE = (
     "no OpenCL or CUDA device was found. Install the GPU vendor's driver or, to measure the CPU, "
@@ -93,20 +90,23 @@ def identify(probed: Probed, machine: str) -> Inventory:
     found = rocm.with_domains(found)
     found = [_with_board(device, probed.boards.get(device.pci_address or "", Board())) for device in found]
     devices = _number(_with_identities(found, machine))
-    unusable = [gpu for gpu in bus.gpus_not_among(devices) if not _is_left_out_by_design(gpu, probed)]
-    has_nvidia = any(device.compute_capability for device in devices) or any(g.vendor == "NVIDIA" for g in unusable)
+    missing = bus.gpus_not_among(devices)
+    left_out = [gpu for gpu in missing if unusable.is_left_out_by_design(gpu, probed, devices)]
+    has_nvidia = any(device.compute_capability for device in devices) or any(gpu.vendor == "NVIDIA" for gpu in missing)
     problems = (probed.cuda_problems if has_nvidia else []) + probed.problems
     dead = [
         DeadGpu(
             gpu.name,
             probed.boards.get(gpu.pci_address, Board()).uuid or f"{machine}/{gpu.pci_address}",
             gpu.pci_address,
-            _why_unusable(gpu, problems),
+            unusable.reason(gpu, problems, devices),
             probed.boards.get(gpu.pci_address, Board()),
-            _is_broken(gpu, probed, devices),
+            unusable.is_broken(gpu, probed, devices),
         )
-        for gpu in unusable
+        for gpu in missing
+        if gpu not in left_out
     ]
+    problems += unusable.notes(left_out)
     return Inventory(machine, devices, dead, problems, was_cut_short=probed.was_cut_short)
 
 
@@ -153,31 +153,6 @@ def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
     devices = sorted(devices, key=lambda device: (device.is_cpu, device.pci_address or "~"))
     identities = list(dict.fromkeys(device.device_id for device in devices))
     return [replace(device, index=identities.index(device.device_id)) for device in devices]
-
-
-def _is_left_out_by_design(gpu: bus.BusGpu, probed: Probed) -> bool:
-    if gpu.vendor == "NVIDIA":  # MIG hides cards, and one that has no instance cannot compute.
-        return gpu.pci_address in probed.boards and any(board.mig for board in probed.boards.values())
-    # A card that drives a display, as a Ryzen's does, is meant to compute only if ROCm is there and it has memory.
-    is_small = (bus.read_number(gpu.pci_address, "mem_info_vram_total") or math.inf) <= _MOST_INTEGRATED_BYTES
-    return gpu.is_display and gpu.kernel_driver is not None and (is_small or not probed.has_rocm)
-
-
-def _is_broken(gpu: bus.BusGpu, probed: Probed, devices: list[DeviceInfo]) -> bool:
-    working = {device.pci_address for device in devices}
-    if gpu.kernel_driver not in ("nvidia", "amdgpu"):
-        return True
-    if any(other.name == gpu.name and other.pci_address in working for other in bus.scan()):
-        return True
-    lists_others = any(board.uuid for board in probed.boards.values()) and gpu.pci_address not in probed.boards
-    return gpu.vendor == "NVIDIA" and (probed.has_broken_driver or lists_others)
-
-
-def _why_unusable(gpu: bus.BusGpu, problems: list[str]) -> str:
-    state = f"its kernel driver is {gpu.kernel_driver}" if gpu.kernel_driver else "it has no kernel driver"
-    driver = "NVIDIA's driver" if gpu.vendor == "NVIDIA" else "ROCm's OpenCL runtime"
-    causes = "".join(f". {problem}" for problem in problems)
-    return f"the GPU is on the bus, but no back end can use it ({state}); install or repair {driver}{causes}"
 
 
 def _names(device: DeviceInfo | DeadGpu) -> list[str]:

@@ -17,6 +17,7 @@ from typing import Any
 
 from peakflow import backends
 from peakflow.backends.info import Board, DeviceInfo
+from peakflow.devices import mig
 from peakflow.devices.telemetry import amd, nvidia
 from peakflow.system import folders
 from peakflow.system.isolation import Child, ChildError
@@ -24,7 +25,6 @@ from peakflow.system.scratch import scratch_path
 
 PROBE_SECONDS = 30.0  # eight GPUs without persistence mode take over 10 s to wake
 _HUNG_SECONDS = 20.0  # A shorter silence may be that.
-_VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 @dataclass
@@ -66,10 +66,8 @@ def probe(seconds: float | None = None, with_opencl: bool = True) -> Probed:
         probed.cuda_problems.insert(0, f"NVML: {answer}; GPUs have no telemetry until the driver is fixed")
     else:
         probed.boards = answer
-    # With an instance of MIG in sight, NVIDIA's drivers list no other card.
-    whole = [board.uuid for board in probed.boards.values() if board.uuid and not board.mig]
-    if 0 < len(whole) < len(probed.boards) and os.environ.get(_VISIBLE, "all") == "all":
-        _add_devices(probed, seconds, installed_drivers() * with_opencl, {_VISIBLE: ",".join(whole)})
+    if whole := mig.whole_cards_given(probed.boards):
+        _add_devices(probed, seconds, installed_drivers() * with_opencl, {mig.VISIBLE: ",".join(whole)})
     if isinstance(answer := amd_boards.result() if amd_boards else {}, str):
         probed.problems.append(f"amdgpu: {answer}")
     else:

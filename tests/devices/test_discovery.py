@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from peakflow.backends.info import Board
-from peakflow.devices import bus, probes
+from peakflow.devices import bus, mig, probes
 from peakflow.devices.discovery import discover, identify
 from peakflow.devices.probes import Probed
 from peakflow.errors import PeakflowError, UsageError
@@ -151,9 +151,67 @@ def test_gpus_that_no_back_end_can_use_are_dead(root, gpu):
     assert inventory.devices[0].numa_node == 1
     nvidia, amd = inventory.dead
     assert (nvidia.name, nvidia.device_id) == ("H100", f"node/{ADDRESSES[1]}")
-    assert "its kernel driver is nvidia" in nvidia.reason
+    assert "(its kernel driver is nvidia); another card of this model works" in nvidia.reason
     assert "it has no kernel driver" in amd.reason
     assert "ROCm" in amd.reason
+
+
+@pytest.mark.parametrize("kind", ["0x030000", "0x038000"])
+@pytest.mark.parametrize("driver", ["amdgpu", None])
+def test_a_ryzens_graphics_are_not_dead(root, cpu, kind, driver):
+    plug(root, 0, vendor="0x1002", driver=driver, kind=kind)
+    write(root / "sys/bus/pci/devices" / ADDRESSES[0].replace(".0", ".3") / "vendor", "0x1022")
+    inventory = identify(Probed([cpu]), "node")
+    assert (inventory.dead, inventory.problems) == ([], [])
+
+
+def test_a_radeon_with_no_rocm_is_not_dead_but_named(root, cpu):
+    plug(root, 0, vendor="0x1002", driver="amdgpu", kind="0x030000")
+    plug(root, 1, vendor="0x1002", driver="amdgpu", kind="0x038000")  # as an MI210 is
+    inventory = identify(Probed([cpu]), "node")
+    assert [found.pci_address for found in inventory.dead] == [ADDRESSES[1]]
+    assert inventory.problems == [f"not measured: the AMD GPU at {ADDRESSES[0]}, which needs ROCm's OpenCL runtime"]
+
+
+def with_mig(*split):
+    return {ADDRESSES[number]: Board(uuid=f"GPU-{number}abc", mig=number in split) for number in range(3)}
+
+
+@pytest.mark.parametrize(
+    ("split", "visible", "working", "error", "dead", "is_noted"),
+    [
+        ([1], "all", [0, 1, 2], None, [], False),
+        ([1], "all", [0, 1], None, [2], False),
+        ([1], "all", [], "unknown error", [0, 1, 2], False),
+        ([1], "0", [], None, [0], False),
+        ([1], "0,1", [1], None, [], True),
+        ([1], "MIG-a", [1], None, [], False),
+        ([1], "MIG-a", [], None, [], True),
+        ([0, 1, 2], "all", [0], None, [], True),
+        ([0, 1, 2], "all", [], "no CUDA-capable device is detected", [], True),
+        ([0, 1, 2], "all", [], "unknown error", [0, 1, 2], False),
+    ],
+)
+def test_mig_excuses_only_the_cards_that_it_hides(
+    root, gpu, monkeypatch, split, visible, working, error, dead, is_noted
+):
+    for number in range(3):
+        plug(root, number)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    probed = Probed([gpu(number) for number in working], boards=with_mig(*split))
+    if error:
+        probed.has_broken_driver, probed.cuda_problems = True, [f"CUDA: cuInit failed: {error}"]
+    inventory = identify(probed, "node")
+    assert [ADDRESSES.index(found.pci_address) for found in inventory.dead] == dead
+    assert ("because of MIG" in str(inventory.problems)) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("visible", "asked"), [("all", [0, 2]), ("0,1,2", [0, 2]), ("GPU-1abc,GPU-2", [2]), ("0,1", []), ("", [])]
+)
+def test_beside_mig_only_the_jobs_own_whole_cards_are_asked_for(monkeypatch, visible, asked):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert mig.whole_cards_given(with_mig(1)) == [f"GPU-{number}abc" for number in asked]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 """A device that compiles its kernels for hardware that is not here, and runs nothing."""
 
+import os
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
@@ -25,9 +25,16 @@ _OPENCL = {"gfx942": (0x1002, {"fp64", "fp16", "image"}), "arc": (0x8086, {"fp16
 def can_compile_for(target):
     if target in _OPENCL:
         return CLANG if target == "gfx942" else shutil.which("ocloc")
+    if not find_spec("cuda"):
+        return False
     from peakflow.backends import nvrtc
 
-    return find_spec("cuda") and nvrtc.supports(int(target[3:]))
+    return nvrtc.supports(int(target[3:]))
+
+
+def _cpu_seconds():
+    """Of this process and the compilers that it ran. Other programs' load does not count."""
+    return sum(os.times()[:4])
 
 
 class Idle(Kernel):
@@ -55,17 +62,17 @@ class CompileOnly(Device):
         self.target, self.compiled, self.seconds = target, {}, {}
 
     def _build(self, program, name):
-        began = time.process_time() if self.info.backend == "cuda" else time.monotonic()
+        began = _cpu_seconds()
         if self.info.backend == "opencl":
             if program not in self.seconds:
                 self._compile_opencl(program)
-                self.seconds[program] = time.monotonic() - began
+                self.seconds[program] = _cpu_seconds() - began
             self.compiled[name] = program
             return Unchecked(self.info, name, [Parameter()], self.info.max_group_size)
         from peakflow.backends import nvrtc
 
         self.compiled[name] = compiled = nvrtc.build(program, self.info.compute_capability)
-        self.seconds.setdefault(program, time.process_time() - began)
+        self.seconds.setdefault(program, _cpu_seconds() - began)
         assert compiled.cubin.startswith(b"\x7fELF")
         return Idle(self.info, name, compiled.parameters(name), self.info.max_group_size)
 

@@ -29,6 +29,7 @@ class DeadGpu:
     reason: str
     board: Board = field(default_factory=Board)
     is_broken: bool = True  # Otherwise peakflow may only lack a library.
+    index: int | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def identify(probed: Probed, machine: str) -> Inventory:
     found = probed.devices + [device for device in probed.fallback_devices if not (has_cpu and device.is_cpu)]
     found = rocm.with_domains(found)
     found = [_with_board(device, probed.boards.get(device.pci_address or "", Board())) for device in found]
-    devices = _number(_with_identities(found, machine))
+    devices = _with_identities(found, machine)
     missing = bus.gpus_not_among(devices)
     left_out = [gpu for gpu in missing if unusable.is_left_out_by_design(gpu, probed, devices)]
     has_nvidia = any(device.compute_capability for device in devices) or any(gpu.vendor == "NVIDIA" for gpu in missing)
@@ -107,7 +108,7 @@ def identify(probed: Probed, machine: str) -> Inventory:
         if gpu not in left_out
     ]
     problems += unusable.notes(left_out)
-    return Inventory(machine, devices, dead, problems, was_cut_short=probed.was_cut_short)
+    return Inventory(machine, *_number(devices, dead), problems, was_cut_short=probed.was_cut_short)
 
 
 def _with_board(device: DeviceInfo, board: Board) -> DeviceInfo:
@@ -148,19 +149,27 @@ def _next_ordinal(seen: Counter[object], device: DeviceInfo, name: str) -> int:
     return seen[model] - 1
 
 
-def _number(devices: list[DeviceInfo]) -> list[DeviceInfo]:
-    """GPUs first, in the order of the bus as nvidia-smi has them."""
-    devices = sorted(devices, key=lambda device: (device.is_cpu, device.pci_address or "~"))
-    identities = list(dict.fromkeys(device.device_id for device in devices))
-    return [replace(device, index=identities.index(device.device_id)) for device in devices]
+def _number(devices: list[DeviceInfo], dead: list[DeadGpu]) -> tuple[list[DeviceInfo], list[DeadGpu]]:
+    """GPUs first, in the order of the bus as nvidia-smi has them. A dead one keeps its number, so the others do too."""
+    devices = sorted(devices, key=_place)
+    everything: list[DeviceInfo | DeadGpu] = [*devices, *dead]
+    identities = list(dict.fromkeys(one.device_id for one in sorted(everything, key=_place)))
+    return (
+        [replace(device, index=identities.index(device.device_id)) for device in devices],
+        [replace(gpu, index=identities.index(gpu.device_id)) for gpu in dead],
+    )
+
+
+def _place(device: DeviceInfo | DeadGpu) -> tuple[bool, str]:
+    return isinstance(device, DeviceInfo) and device.is_cpu, device.pci_address or "~"
 
 
 def _names(device: DeviceInfo | DeadGpu) -> list[str]:
-    names = [device.name, device.device_id, device.pci_address]
+    names = [device.name, device.device_id, device.pci_address, None if device.index is None else str(device.index)]
     if isinstance(device, DeadGpu):
         names += ["gpu", "opencl", "cuda"]
     else:
-        names += [device.kind, device.backend, device.platform, str(device.index)]
+        names += [device.kind, device.backend, device.platform]
     return [name for name in names if name]
 
 

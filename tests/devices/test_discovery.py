@@ -156,6 +156,14 @@ def test_gpus_that_no_back_end_can_use_are_dead(root, gpu):
     assert "ROCm" in amd.reason
 
 
+def test_the_loss_of_a_card_gives_no_other_its_number(root, gpu, cpu):
+    for number in range(3):
+        plug(root, number)
+    inventory = identify(Probed([cpu, gpu(0), gpu(2)]), "node")
+    assert [device.index for device in inventory.devices] == [0, 2, 3]
+    assert [found.pci_address for found in inventory.select(["1"]).all()] == [ADDRESSES[1]]
+
+
 @pytest.mark.parametrize("kind", ["0x030000", "0x038000"])
 @pytest.mark.parametrize("driver", ["amdgpu", None])
 def test_a_ryzens_graphics_are_not_dead(root, cpu, kind, driver):

@@ -56,11 +56,15 @@ def compiles_in_time(cpu: DeviceInfo, target: str) -> bool:
         print(f"{target}: {error}")
         return False
     seconds, slowest = max((seconds, _file(program)) for program, seconds in device.seconds.items())
-    all_files = {path.name for path in KERNELS.glob("*.c[lu]" if device.info.backend == "cuda" else "*.cl")}
-    others = sorted(all_files - set(map(_file, device.seconds)))
-    unused = f"; not used: {', '.join(others)}" if others else ""
-    print(f"{target}: {len(device.seconds)} programs, the slowest {seconds:.1f} s ({slowest}){unused}", flush=True)
-    return seconds <= MOST_SECONDS
+    print(f"{target}: {len(device.seconds)} programs, the slowest {seconds:.1f} s ({slowest})", flush=True)
+    if missed := _files_for(device.info) - set(map(_file, device.seconds)):
+        print(f"{target}: no point compiled {', '.join(sorted(missed))}")
+    return seconds <= MOST_SECONDS and not missed
+
+
+def _files_for(info: DeviceInfo) -> set[str]:
+    files = {path.name for path in KERNELS.glob("*.c[lu]" if info.backend == "cuda" else "*.cl")}
+    return files if info.compute_capability >= 75 else files - {"matrix.cu"}  # Volta's tensor cores go through cuBLAS.
 
 
 def _file(program: str) -> str:

@@ -52,7 +52,8 @@ class Unchecked(Idle):
 class CompileOnly(Device):
     def __init__(self, cpu, target):
         """`target` is such as sm_90, or else gfx942 or arc."""
-        gpu = {"kind": "gpu", "name": "no GPU", "local_memory_bytes": 49152, "max_group_size": 1024, "simd_bytes": 4}
+        # A search is cached by the device's name, and one for another target would leave its candidates uncompiled.
+        gpu = {"kind": "gpu", "name": target, "local_memory_bytes": 49152, "max_group_size": 1024, "simd_bytes": 4}
         if target in _OPENCL:
             gpu["vendor_id"], features = _OPENCL[target]
         else:

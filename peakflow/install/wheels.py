@@ -47,4 +47,9 @@ def _download(folder: Path, glibc: str, *wanted: str | Path) -> None:
     machine, newest = platform.machine(), int(glibc.partition(".")[2])
     tags = [f"manylinux_2_{minor}_{machine}" for minor in range(newest, 4, -1)]
     tags += [f"manylinux2014_{machine}", f"linux_{machine}"]
-    pip("download", "--only-binary=:all:", "--dest", folder, *(f"--platform={tag}" for tag in tags), *wanted)
+    try:
+        pip("download", "--only-binary=:all:", "--dest", folder, *(f"--platform={tag}" for tag in tags), *wanted)
+    except PeakflowError as error:
+        raise PeakflowError(
+            f"{error}\nOnly wheels for this Python, {machine} and glibc {glibc} were looked for"
+        ) from None

@@ -61,7 +61,9 @@ def _describe(ordinal: int) -> DeviceInfo | str:
 
 
 def _uuid(ordinal: int) -> str:
-    return f"GPU-{UUID(bytes=bytes(unwrap(driver.cuDeviceGetUuid(ordinal)).bytes))}"
+    # Under MIG, the plain name in CUDA 12 gives the whole card's, and in CUDA 13 the instance's.
+    query = getattr(driver, "cuDeviceGetUuid_v2", driver.cuDeviceGetUuid)
+    return f"GPU-{UUID(bytes=bytes(unwrap(query(ordinal)).bytes))}"
 
 
 def open_device(info: DeviceInfo) -> Device:

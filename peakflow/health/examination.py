@@ -136,7 +136,7 @@ class Examination:
         found = problems(
             inventory, first, second, has_neighbours=any(gpu.pci_address not in idle for gpu in bus.scan())
         )
-        numbers = {device.device_id: device.index for device in inventory.devices}
+        numbers = {one.device_id: one.index for one in inventory.all() if one.index is not None}
         self.verdict = Verdict(inventory.machine, found, rows, numbers, [*inventory.problems, *_untested(rows)])
 
     def _wait_for_children(self, seconds: float = 1) -> None:

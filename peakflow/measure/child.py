@@ -120,8 +120,10 @@ class Bench:
             self.clock_lag = loop.verify(self.clock_lag)
         except Implausible:
             self._require_no_other_job(row)  # a job that has just started upsets the check of the clock
+            loop.require_possible()
             self._require_free_cpus(row, job)
             raise
+        loop.require_possible()
         self._require_free_cpus(row, job)
         if trial.phases:
             row["phases_us"] = loop.phases_us()

@@ -193,11 +193,15 @@ class Loop:
         if self._is_above_limit():
             value, limit = median(self.values()), self.trial.limit
             raise Implausible(f"{value:,.1f} {self.unit} is above the hardware's limit of {limit:,.1f}")
-        if (ceiling := limits.ceiling(self.device.info, self.unit)) and (value := median(self.values())) > ceiling:
+        return clock_lag
+
+    def require_possible(self) -> None:
+        """Load cannot raise a rate, so this holds for a disturbed point too."""
+        values, ceiling = self.values(), limits.ceiling(self.device.info, self.unit)
+        if values and ceiling and (value := median(values)) > ceiling:
             raise Implausible(
                 f"{value:,.0f} {self.unit} is more than any such device can do: did the compiler drop work?"
             )
-        return clock_lag
 
     def _clocks_agree(self, lag: float | None) -> bool:
         """The samples themselves can show it, which spares most points a long run."""

@@ -41,6 +41,10 @@ class Implausible(PointError):
     status = Status.IMPLAUSIBLE
 
 
+class Impossible(Implausible):
+    """Too fast for any device, which no disturbance can explain."""
+
+
 class Busy(PointError):
     status = Status.BUSY
 

@@ -29,7 +29,7 @@ def group(findings: Iterable[Finding]) -> list[Group]:
         else:
             subject = finding.machine, sorted(faults[finding.state, finding.device_id, family]) * (family == "slow")
         members[finding.ack_id or short_id(finding.state.value, family, finding.status, subject)].append(finding)
-    return [_group(id, own) for id, own in members.items()]
+    return sorted((_group(id, own) for id, own in members.items()), key=lambda one: _rank(one.worst))
 
 
 def narrowed(groups: Iterable[Group], keep: Callable[[Finding], bool]) -> list[Group]:
@@ -39,6 +39,8 @@ def narrowed(groups: Iterable[Group], keep: Callable[[Finding], bool]) -> list[G
 
 
 def _group(id: str, findings: list[Finding]) -> Group:
+    # A slow link slows the host's copies too, and then the host's advice, that the card is fine, must not lead.
+    findings = sorted(findings, key=lambda one: one.part == "host")
     worst = findings[0]
     # An upgrade reaches nodes in turn, and the trouble began with the first of them.
     alike = [one for one in findings if (one.kind, one.shared_cause) == (worst.kind, worst.shared_cause)]
@@ -47,9 +49,8 @@ def _group(id: str, findings: list[Finding]) -> Group:
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:
-    # A slow link slows the host's copies too, and then the host's advice, that the card is fine, must not lead.
-    severity = _STATES.index(finding.state), _FAMILIES.index(finding.kind.family), finding.part == "host"
-    return *severity, -abs(finding.change_pct or 0), finding.machine, finding.since, finding.place, finding.series or ""
+    severity = _STATES.index(finding.state), _FAMILIES.index(finding.kind.family), -abs(finding.change_pct or 0)
+    return *severity, finding.machine, finding.since, finding.place, finding.series or ""
 
 
 def _where(findings: list[Finding]) -> str:

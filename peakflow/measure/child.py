@@ -22,7 +22,7 @@ from peakflow.measure.host_load import HostLoad, is_crowded
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
 from peakflow.measure.turns import Mode, Step
-from peakflow.outcomes import Busy, Disturbed, Implausible, PointError
+from peakflow.outcomes import Busy, Disturbed, Implausible, Impossible, PointError
 from peakflow.sweeps.points import Point
 from peakflow.system import host
 
@@ -118,12 +118,12 @@ class Bench:
         self._require_no_other_job(row)
         try:
             self.clock_lag = loop.verify(self.clock_lag)
+        except Impossible:
+            raise
         except Implausible:
             self._require_no_other_job(row)  # a job that has just started upsets the check of the clock
-            loop.require_possible()
             self._require_free_cpus(row, job)
             raise
-        loop.require_possible()
         self._require_free_cpus(row, job)
         if trial.phases:
             row["phases_us"] = loop.phases_us()

@@ -11,7 +11,7 @@ from peakflow.backends.device import Device, Launch
 from peakflow.benchmarks.framework.definition import Trial
 from peakflow.devices import limits
 from peakflow.lake.schema import Row
-from peakflow.outcomes import Disturbed, Implausible, Unsupported
+from peakflow.outcomes import Disturbed, Implausible, Impossible, Unsupported
 from peakflow.units import reading
 
 SAMPLE_SECONDS = 0.003  # a CPU's are longer, since waking its threads takes a while
@@ -183,6 +183,10 @@ class Loop:
         self.trial.check(self.repeats)
         if any(sample.seconds <= 0 for sample in self.samples):
             raise Implausible("the device's clock gave a time of zero or less; try --timer host")
+        if (ceiling := limits.ceiling(self.device.info, self.unit)) and (value := median(self.values())) > ceiling:
+            raise Impossible(
+                f"{value:,.0f} {self.unit} is more than any such device can do: did the compiler drop work?"
+            )
         # Load on the host can hide a fast clock in the median, but the device never takes longer than the host waits.
         if sum(one.seconds > 1.03 * one.host_seconds + CLOCK_SLACK_SECONDS for one in self.samples) > 1:
             raise Implausible("the device's clock gives more time than the host waited; try --timer host")
@@ -194,14 +198,6 @@ class Loop:
             value, limit = median(self.values()), self.trial.limit
             raise Implausible(f"{value:,.1f} {self.unit} is above the hardware's limit of {limit:,.1f}")
         return clock_lag
-
-    def require_possible(self) -> None:
-        """Load cannot raise a rate, so this holds for a disturbed point too."""
-        values, ceiling = self.values(), limits.ceiling(self.device.info, self.unit)
-        if values and ceiling and (value := median(values)) > ceiling:
-            raise Implausible(
-                f"{value:,.0f} {self.unit} is more than any such device can do: did the compiler drop work?"
-            )
 
     def _clocks_agree(self, lag: float | None) -> bool:
         """The samples themselves can show it, which spares most points a long run."""

@@ -29,7 +29,7 @@ def with_clock(factor, device, width):
 
 def folded(device, width):
     trial = compute("fp32", device, width)
-    return replace(trial, run=lambda _: trial.run(1), check=lambda _: trial.check(1), limit=None)
+    return replace(trial, run=lambda _: trial.run(1), check=lambda _: trial.check(1), limit=None, work=1)
 
 
 def limited(device, width):

@@ -73,7 +73,7 @@ def submit(lab, deployment, *options):
 
 
 def submit_for_the_past(lab, name, hours_ago, **parameters):
-    (deployment,) = lab.api("/deployments/filter", deployments={"name": {"any_": [name]}})
+    deployment = lab.api(f"/deployments/name/{name}", "GET")
     path = f"/deployments/{deployment['id']}/create_flow_run"
     return lab.api(path, state=due(hours_ago), parameters=parameters)["id"]
 
@@ -153,7 +153,7 @@ def test_a_scheduled_run_that_is_over_an_hour_late_and_the_older_of_two_are_miss
             "update flow_run set expected_start_time = datetime('now', '-61 minutes') where id = ?", [late]
         )
     lab.api(f"/flow_runs/{late}/set_state", state=due(0), force=True)
-    piled = [submit_for_the_past(lab, "lab", hours, nodes="offline", deadline_minutes=0.01) for hours in (3, 2)]
+    piled = [submit_for_the_past(lab, "fleet/lab", hours, nodes="offline", deadline_minutes=0.01) for hours in (3, 2)]
     assert lab.ended(late)["state"]["message"] == "no worker took it within an hour of its time"
     assert [lab.ended(run)["state_name"] for run in piled] == ["Missed", "Failed"]
 
@@ -205,8 +205,11 @@ def test_a_fleet_run_names_the_nodes_that_gave_no_result(lab):
         assert "1 of 3 nodes are complete" in text
         assert "offline gave no result: its worker is offline" in text
         assert re.search(r"gpuless gave .*: found \d+ of 99 expected GPUs", text)
-    assert {row["benchmark"] for row in table} == {"launch.roundtrip"}
-    assert [float(cell.split()[0]) for column, cell in table[0].items() if column.startswith("steady: ")]
+    rows = {row["benchmark"]: row for row in table}
+    assert set(rows) == {"launch.roundtrip", "device.discovery"}  # the second for the GPUs that a node lacks
+    assert [
+        float(cell.split()[0]) for column, cell in rows["launch.roundtrip"].items() if column.startswith("steady: ")
+    ]
     assert {row["node"]: row["result"] for row in artifact(lab, run["id"], "fleet-nodes")[1]}["offline"] == "none"
     assert lab.stop("gpuless") == 0
     assert "waiting for offline (" in lab.log("head")
@@ -214,7 +217,7 @@ def test_a_fleet_run_names_the_nodes_that_gave_no_result(lab):
 
 
 def test_a_node_that_missed_several_runs_measures_once(lab):
-    missed = [submit_for_the_past(lab, "offline", hours) for hours in (72, 48, 24)]
+    missed = [submit_for_the_past(lab, "sweep/offline", hours) for hours in (72, 48, 24)]
     lab.start_worker("offline")
     assert [lab.ended(run)["state_name"] for run in missed] == ["Missed", "Missed", "Completed"]
     assert lake_runs(lab, "offline") == 1

@@ -99,6 +99,7 @@ class Device(ABC):
         self._buffers: set[Buffer] = set()
         self._kernels: dict[tuple[str, str], Kernel] = {}
         self._host_memory: dict[str, Array] = {}
+        self.searches: list[str] = []  # the cache keys of those that the present point has made
         self.wiped_at = 0.0  # by `time.monotonic`
 
     def kernel(self, file: str | Path, name: str, defines: Defines = MappingProxyType({})) -> Kernel:
@@ -116,6 +117,7 @@ class Device(ABC):
     def begin_point(self, timer: str) -> None:
         """Ready the queues for a point that this clock times."""
         self.queues.clear()
+        self.searches.clear()
 
     def require(self, feature: str) -> None:
         if feature not in self.info.features:

@@ -16,6 +16,7 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.benchmarks.framework.axes import TOGETHER, Params
 from peakflow.benchmarks.framework.definition import Prepare
 from peakflow.benchmarks.framework.pattern import Pattern
+from peakflow.benchmarks.framework.search import forget_searches
 from peakflow.devices.telemetry import sensors_at
 from peakflow.lake.schema import Row, Status
 from peakflow.measure.host_load import HostLoad, is_crowded
@@ -85,6 +86,8 @@ class Bench:
             with self.device.scope():
                 yield from self._fill_in(row, job)
         except PointError as error:
+            if isinstance(error, Disturbed):
+                forget_searches(self.device)
             return row | {"status": error.status, "reason": str(error)}
         return row | {"status": Status.OK, "value": median(row["samples"])}
 

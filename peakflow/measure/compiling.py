@@ -63,6 +63,7 @@ class _NoDevice:
 
     def __init__(self, info: DeviceInfo) -> None:
         self.info = info
+        self.searches: list[str] = []
 
     def require(self, feature: str) -> None:
         if feature not in self.info.features:

@@ -14,6 +14,11 @@ def is_cached(kind: str, key: str) -> bool:
     return os.access(_path(kind, key), os.R_OK)
 
 
+def forget(kind: str, key: str) -> None:
+    with suppress(OSError):
+        _path(kind, key).unlink()
+
+
 def _path(kind: str, key: str) -> Path:
     return folders.cache() / kind / hashlib.sha256(key.encode()).hexdigest()
 

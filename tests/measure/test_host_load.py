@@ -6,9 +6,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+import pytest
+
 from peakflow.benchmarks.compute import compute
+from peakflow.benchmarks.framework.search import fastest
 from peakflow.measure.child import Job
 from peakflow.measure.supervisor import Patience, measure_jobs
+from peakflow.outcomes import Disturbed
 from tests.support import bench
 
 FP32 = partial(compute, "fp32")
@@ -25,6 +29,21 @@ def test_a_cpu_point_under_other_programs_load_is_waited_for_and_then_disturbed(
     assert [(row["status"], "value" in row) for row in rows] == [("disturbed", False)] * 2
     assert all(row["cpu_wait_pct"] > 10 and row["host_load"] > 0 for row in rows)
     assert len(told) == 1 and "other programs use the cores" in told[0]
+
+
+def searching(is_disturbed, device, width):
+    fastest(device, "job", [1, 2], lambda _: device.finish)
+    if is_disturbed:
+        raise Disturbed("another job began")
+    return FP32(device, width)
+
+
+@pytest.mark.parametrize(("is_disturbed", "kept"), [(False, 1), (True, 0)])
+def test_a_search_is_kept_only_if_its_point_was_not_disturbed(cpu, tmp_path, monkeypatch, is_disturbed, kept):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    job = Job(partial(searching, is_disturbed), {"width": 16}, "GFLOP/s", "device", None)
+    assert [row["status"] for row in measure_jobs(cpu, [job])] == ["disturbed" if is_disturbed else "ok"]
+    assert len(list(tmp_path.glob("peakflow/search/*"))) == kept
 
 
 def overcounted(device, width):

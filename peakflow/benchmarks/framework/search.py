@@ -6,7 +6,7 @@ from statistics import median_low
 from typing import TypeVar
 
 from peakflow.backends.device import Device, Launch
-from peakflow.system.cache import cached
+from peakflow.system.cache import cached, forget
 
 T = TypeVar("T")
 
@@ -35,11 +35,18 @@ def fastest(
         return median_low(times)  # as a reading is: the lowest would favour a way that is erratic
 
     def search() -> bytes:
+        device.searches.append(key)
         before()
         return str(candidates.index(min(candidates, key=seconds))).encode()
 
     if len(candidates) == 1:
         return candidates[0]
     info = device.info
-    key = (info.name, info.compute_units, info.backend, info.platform, info.driver, job, candidates)
-    return candidates[int(cached("search", repr(key), search))]
+    key = repr((info.name, info.compute_units, info.backend, info.platform, info.driver, job, candidates))
+    return candidates[int(cached("search", key, search))]
+
+
+def forget_searches(device: Device) -> None:
+    """Those of the present point. A choice made beside other work would slow every later run."""
+    for key in device.searches:
+        forget("search", key)

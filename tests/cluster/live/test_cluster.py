@@ -192,8 +192,10 @@ def test_a_scheduled_run_fires_by_itself_and_a_node_taken_out_is_no_longer_sched
     }
     assert lab.api("/flow_runs/count", flow_runs=future) == 0
     lab.kill("timed")
-    for run in lab.runs("lab"):  # one that fired meanwhile would wait for its node
-        if run["auto_scheduled"] and run["state_type"] != "COMPLETED":
+    # One that fired meanwhile would wait for its node. Prefect logs a traceback if it is cancelled as it starts.
+    wait_until(lambda: all(run["state_type"] not in ("SCHEDULED", "PENDING") for run in lab.runs("lab")))
+    for run in lab.runs("lab"):
+        if run["auto_scheduled"] and run["state_type"] == "RUNNING":
             lab.api(f"/flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
 
 

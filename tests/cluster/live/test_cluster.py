@@ -191,12 +191,10 @@ def test_a_scheduled_run_fires_by_itself_and_a_node_taken_out_is_no_longer_sched
         "state": {"name": {"any_": ["Scheduled"]}},
     }
     assert lab.api("/flow_runs/count", flow_runs=future) == 0
+    # One that fired meanwhile must end while its node is there, or it would wait for it through the later tests.
+    under_way = ("SCHEDULED", "PENDING", "RUNNING")
+    wait_until(lambda: not any(run["auto_scheduled"] and run["state_type"] in under_way for run in lab.runs("lab")))
     lab.kill("timed")
-    # One that fired meanwhile would wait for its node. Prefect logs a traceback if it is cancelled as it starts.
-    wait_until(lambda: all(run["state_type"] not in ("SCHEDULED", "PENDING") for run in lab.runs("lab")))
-    for run in lab.runs("lab"):
-        if run["auto_scheduled"] and run["state_type"] == "RUNNING":
-            lab.api(f"/flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
 
 
 def test_a_fleet_run_names_the_nodes_that_gave_no_result(lab):

@@ -29,13 +29,16 @@ def group(findings: Iterable[Finding]) -> list[Group]:
         else:
             subject = finding.machine, sorted(faults[finding.state, finding.device_id, family]) * (family == "slow")
         members[finding.ack_id or short_id(finding.state.value, family, finding.status, subject)].append(finding)
-    return sorted((_group(id, own) for id, own in members.items()), key=lambda one: _rank(one.worst))
+    return _worst_first(_group(id, own) for id, own in members.items())
 
 
 def narrowed(groups: Iterable[Group], keep: Callable[[Finding], bool]) -> list[Group]:
     """These groups with only some of their findings, under the same ids."""
-    kept = [_group(one.id, own) for one in groups if (own := list(filter(keep, one.findings)))]
-    return sorted(kept, key=lambda one: _rank(one.worst))
+    return _worst_first(_group(one.id, own) for one in groups if (own := list(filter(keep, one.findings))))
+
+
+def _worst_first(groups: Iterable[Group]) -> list[Group]:
+    return sorted(groups, key=lambda one: _rank(one.worst))
 
 
 def _group(id: str, findings: list[Finding]) -> Group:

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from peakflow.backends.device import Buffer
 from peakflow.benchmarks import Trial
 from peakflow.benchmarks.compute import compute
 from peakflow.measure.loop import Loop, Sample, noise_pct
@@ -117,8 +118,7 @@ def with_wipe_under_way(device, width):
 
 def free_as_a_gpu(device):
     info, device.info = device.info, replace(device.info, shares_host_memory=False)
-    buffer = device.allocate(4096)
-    buffer = device._track(replace(buffer, nbytes=10**11, free=lambda: None))
+    buffer = device._track(Buffer(None, 10**11, lambda: None))
     before = time.monotonic()
     device.release(buffer)
     device.info = info

@@ -30,7 +30,7 @@ class Pack:
 @dataclass
 class Index:
     packs: list[Pack] = field(default_factory=list)
-    # The newest row of each series in all `packs`. Its `holds` are the retraction notes that were applied to it.
+    # The rows of all `packs` that tell the present. Its `holds` are the retraction notes that were applied to it.
     newest: Pack | None = None
     # `newest` also has every row dated after this Unix time. Release 0.2.1 keeps no such rows.
     # It is no field of the pack, since that release would then ignore the whole index.

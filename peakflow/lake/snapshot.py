@@ -2,7 +2,6 @@
 
 import glob
 import logging
-import math
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -126,11 +125,14 @@ class Snapshot:
         return newest if is_complete and self.is_valid(newest) and not self._may_hide_rows(newest) else None
 
     def _may_hide_rows(self, newest: Pack) -> bool:
-        """Whether a row from the future has taken the place of older ones, which outrank it.
+        """Whether the file may lack rows that are needed now.
 
-        Release 0.2.1 packs so, and so does a node whose own clock is ahead.
+        Release 0.2.1 keeps no history of the slots. A node whose clock is ahead lets a row from the future take the
+        place of older ones, which outrank it.
         """
-        now, whole_after = time.time(), math.inf if self.index.whole_after is None else self.index.whole_after
+        now, whole_after = time.time(), self.index.whole_after
+        if whole_after is None:
+            return True
         if whole_after <= now:
             return False
         rows = read_files(quote_all(self.paths([newest.name])))

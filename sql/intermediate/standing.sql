@@ -39,8 +39,10 @@ cards as (
         device_id,
         coalesce(arg_max(machine || ' ' || pci_address, lake.recency(date_is_guess, measured_at)), device_id) as slot,
         arg_max(is_retired, lake.recency(date_is_guess, measured_at)) as is_retired,
-        -- Instances of MIG have ids of their own, and an import may know neither serial nor UUID.
-        coalesce(max(serial), max(device_id) filter (device_id like 'GPU-%' and mig is not true)) as board,
+        -- Instances of MIG have ids of their own, and an import may have another id for the same card.
+        coalesce(
+            max(serial), max(device_id) filter ((source = 'peakflow' or device_id like 'GPU-%') and mig is not true)
+        ) as board,
         max(lake.recency(date_is_guess, measured_at)) as recency
     from measurements
     group by device_id
@@ -63,14 +65,45 @@ found_again as (
         or list_has_all(flatten(list(distinct later.job_gpus)), absent.job_gpus)
 ),
 
-deaths as (
-    select cards.device_id, discoveries.run_id, discoveries.measured_at, discoveries.status, discoveries.reason
-    from cards
-    join discoveries on cards.slot = discoveries.slot and cards.recency < discoveries.recency
+-- All of them, since a slot may have failed under more than one card.
+slot_failures as materialized (
+    select
+        coalesce(machine || ' ' || pci_address, device_id) as slot,
+        lake.recency(date_is_guess, measured_at) as recency,
+        run_id, measured_at, status, reason
+    from lake.rows_as_of(as_of, false)
     -- What a card did under past drivers stays true.
-    where not per_driver
-    -- A card that was replaced did not die with its successor.
-    qualify (cards.board <> arg_max(cards.board, cards.recency) over (partition by cards.slot)) is not true
+    where benchmark = lake.discovery_benchmark() and not per_driver
+),
+
+-- When each card was first and last measured in such a slot.
+seen_in_slot as (
+    select device_id, machine || ' ' || pci_address as slot, min(lake.recency(date_is_guess, measured_at)) as recency
+    from lake.rows_as_of(as_of, false)
+    where benchmark <> lake.discovery_benchmark() and date_is_guess is not true
+        and not lake.is_misdated(measured_at, null)
+        and machine || ' ' || pci_address in (select slot from slot_failures)
+    group by device_id, machine, pci_address
+    union all
+    select device_id, slot, recency from cards
+),
+
+replacements as (
+    select cards.device_id, min(seen.recency) as recency
+    from cards
+    join seen_in_slot as seen on seen.slot = cards.slot and seen.recency > cards.recency
+    join cards as successor on successor.device_id = seen.device_id and successor.board <> cards.board
+    group by cards.device_id
+),
+
+-- A failure of a slot belongs to the card that was measured there last before it.
+deaths as (
+    select cards.device_id, failure.run_id, failure.measured_at, failure.status, failure.reason
+    from cards
+    join slot_failures as failure on cards.slot = failure.slot and cards.recency < failure.recency
+    left join replacements using (device_id)
+    where replacements.recency is null or failure.recency < replacements.recency
+    qualify row_number() over (partition by cards.device_id order by failure.recency desc, failure.run_id desc) = 1
 )
 
 select measurements.*

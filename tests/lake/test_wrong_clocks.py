@@ -105,7 +105,7 @@ def pack_as_release_0_2_1(lake, one):
 @pytest.mark.parametrize("pack", [pack_with_a_clock_ahead, pack_as_release_0_2_1])
 def test_a_pack_in_which_the_future_row_has_replaced_the_true_one_is_not_trusted(packed, pack):
     pack(packed, row(100, days_ago=2))
-    assert query(packed, READS_NEWEST_PACK) == [(True,)]
+    assert query(packed, READS_NEWEST_PACK) == [(pack is pack_with_a_clock_ahead,)]
     pack(packed, row(90, days_ago=-900))
     assert query(packed, READS_NEWEST_PACK) == [(False,)]
     assert query(packed, "select value from latest") == [(100,)]

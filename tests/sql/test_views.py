@@ -1,12 +1,16 @@
 """Given these rows, each view gives those. test_compare.py has `best`, `groups` and `comparison`."""
 
+import random
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import hypothesis
 import pytest
+from hypothesis import example, settings
+from hypothesis import strategies as st
 from pytest import approx
 
 from peakflow import connect
@@ -274,3 +278,28 @@ def test_only_the_last_card_in_a_slot_dies_there(tmp_path, first, second, dead):
     publish(lake, row("failed", device_id="slot", benchmark="device.discovery", params={}))
     failing = query(lake, "select device_id from failures where benchmark = 'compute.fp32' order by 1")
     assert failing == [(id,) for id in dead]
+
+
+@settings(max_examples=2)
+@hypothesis.given(st.from_regex(r"!?a!?a?b!?b?c?!?c?", fullmatch=True), st.randoms(use_true_random=False))
+@example("ab!b", random.Random(0))
+@example("a!bb!", random.Random(0))
+@example("a!!bb!b", random.Random(1))
+def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_packed(tmp_path_factory, days, rng):
+    """A letter is a day on which that card was measured, and `!` one on which the slot had failed."""
+    died_on, card = {}, None
+    for day, event in enumerate(days):
+        if event != "!":
+            died_on.pop(card := event, None)
+        elif card:
+            died_on[card] = str(day)
+    lake = new_lake(tmp_path_factory.mktemp("slot") / "lake")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(packs, "MOST_LOOSE_RUNS", 1)
+        for day, event in rng.sample(list(enumerate(days)), len(days)):
+            failure = {"benchmark": "device.discovery", "params": {}, "device_id": "slot", "reason": str(day)}
+            one = row("failed", **failure) if event == "!" else row(device_id=event)
+            publish(lake, one | {"measured_at": row(days_ago=9 - day)["measured_at"]})
+    for view in ("standing", "standing_as_of(now())"):
+        dead = query(lake, f"select device_id, reason from {view} where status = 'failed' and device_id <> 'slot'")
+        assert dict(dead) == died_on

@@ -34,6 +34,14 @@ class HostLoad:
         return load_of(Seconds(*(now - then for now, then in zip(_counts(), self._before, strict=True))))
 
 
+def busy_cores(seconds: float) -> float:
+    """How many of the cores that this process may use are busy during the next `seconds`."""
+    before = _counts()
+    time.sleep(seconds)
+    after = _counts()
+    return (after.busy_on_ours - before.busy_on_ours) / (after.passed - before.passed)
+
+
 def load_of(spent: Seconds) -> Row:
     # A CPU driver's threads also wait for each other, up to 40% of the time for brief work. So a wait counts only as
     # far as other programs have run on those cores.

@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-import psutil
-
 from peakflow.backends.info import DeviceInfo
 from peakflow.display.terminal import notify
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import child
-from peakflow.measure.host_load import is_crowded
+from peakflow.measure.host_load import busy_cores, is_crowded
 from peakflow.measure.lock import Tell
 from peakflow.measure.neighbours import wait_until_free
 from peakflow.measure.turns import Mode, Seat, Step, Turns
@@ -190,8 +188,9 @@ class Supervisor:
             spent += look
             if allowed < latest and process.is_compiling():
                 allowed = min(allowed + look, latest)
-            if spent >= allowed:  # The reason leaves out the time to compile, so that one fault has one reason.
-                raise ChildTimeout(f"no answer within {seconds:g} s")
+            if spent >= allowed:
+                # A point that hangs has one reason, however long it took to compile.
+                raise ChildTimeout(f"no answer within {latest if allowed == latest else seconds:g} s")
             if self._seat.is_in_the_way(spent - planned):
                 self._gave_way = True
                 process.freeze()
@@ -208,11 +207,10 @@ def _lacked_cpus(outcome: Row) -> bool:
 
 def _settle(device: DeviceInfo, seconds: float) -> bool:
     """Wait for the CPUs that the measurement needs, and say if they came free."""
-    cpus = os.sched_getaffinity(0)
-    needed = len(cpus) if device.is_cpu else min(2, len(cpus))
+    cpus = len(os.sched_getaffinity(0))
+    needed = cpus if device.is_cpu else min(2, cpus)
     end = time.monotonic() + seconds
     while time.monotonic() < end:
-        busy = psutil.cpu_percent(0.1 if needed == len(cpus) else 0.03, percpu=True)
-        if len(cpus) - sum(percent for cpu, percent in enumerate(busy) if cpu in cpus) / 100 > needed - 0.3:
+        if cpus - busy_cores(0.1 if needed == cpus else 0.03) > needed - 0.3:
             return True
     return False

@@ -1,5 +1,7 @@
 """A bad kernel costs one row. Measured from Python, without Prefect."""
 
+import signal
+
 import psutil
 import pytest
 
@@ -8,11 +10,11 @@ from peakflow.devices import probes
 from peakflow.devices.discovery import DeadGpu, Inventory, discover
 from peakflow.errors import PeakflowError
 from peakflow.lake.publish import publish_spools
-from peakflow.measure import child
+from peakflow.measure import child, supervisor
 from peakflow.measure.run import Run
 from peakflow.measure.supervisor import Patience
 from peakflow.sweeps.reader import load_sweep
-from peakflow.system.isolation import ChildTimeout
+from peakflow.system.isolation import ChildTimeout, compiling
 from tests.support.faulty import registered, write_sweep
 from tests.support.lake_rows import new_lake, query
 
@@ -61,6 +63,18 @@ def test_a_device_that_stays_stuck_after_a_hang_is_given_up(measure, monkeypatch
     monkeypatch.setattr(child, "prove_alive", stuck)
     rows, _ = measure("hang", "none", "none", deadline=1)
     assert [row[1] for row in rows] == ["no answer within 1 s", *["cannot use the device: the device is stuck"] * 2]
+
+
+def compile_for_ever(job):
+    with compiling():
+        signal.pause()
+
+
+def test_a_compiler_that_hangs_is_reported_with_the_time_that_it_was_given(measure, monkeypatch):
+    monkeypatch.setattr(supervisor, "DEADLINE_SECONDS", 2)
+    monkeypatch.setattr(child, "measure", compile_for_ever)
+    rows, _ = measure("none", deadline=1.5)
+    assert [row[:2] for row in rows] == [("timeout", "no answer within 2 s")]
 
 
 def test_a_dead_gpu_is_a_failed_row_though_the_cpu_works(measure):

@@ -5,13 +5,16 @@ import subprocess
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from peakflow.benchmarks.compute import compute
 from peakflow.benchmarks.framework.search import fastest
+from peakflow.measure import host_load
 from peakflow.measure.child import Job
-from peakflow.measure.host_load import Seconds, is_crowded, load_of
+from peakflow.measure.host_load import Seconds, busy_cores, is_crowded, load_of
 from peakflow.measure.supervisor import Patience, measure_jobs
 from peakflow.outcomes import Disturbed
 from tests.support import bench
@@ -41,6 +44,14 @@ def test_threads_that_wait_only_for_each_other_are_not_disturbed(monkeypatch, bu
     monkeypatch.delenv("PEAKFLOW_SHARED_CPUS")
     spent = Seconds(passed=0.12, busy=busy, busy_on_ours=busy_on_ours, own=0.14, ran=0.14, waited=0.08)
     assert is_crowded(load_of(spent)) == crowded
+
+
+def test_a_core_that_is_offline_shifts_no_other_cores_load(monkeypatch):
+    stats = iter(f"cpu0 0 0 0 0 0 0 0\ncpu2 {ticks} 0 0 0 0 0 0\n" for ticks in (0, 100))
+    monkeypatch.setattr(host_load, "read_text", lambda path: next(stats) if path.name == "stat" else "")
+    monkeypatch.setattr(host_load, "time", SimpleNamespace(sleep=int, monotonic=count().__next__, process_time=int))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {2})
+    assert busy_cores(1) == 1
 
 
 def searching(is_disturbed, device, width):

@@ -8,6 +8,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from peakflow.lake.location import Lake
 from peakflow.lake.spool import spool_paths
 from peakflow.system import folders
@@ -18,6 +20,7 @@ from tests.support.processes import wait_until
 SERVER = "peakflow.cluster.embedded_server"
 
 
+@pytest.mark.slow
 def test_a_killed_first_start_is_repaired_and_a_dying_server_costs_no_point(start_run, tmp_path):
     """One test, since each step needs the database that the one before left, and building it is slow."""
     database, users_database = folders.node_state() / "prefect/prefect.db", tmp_path / "users.db"

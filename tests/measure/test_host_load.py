@@ -12,6 +12,7 @@ import pytest
 
 from peakflow.benchmarks.compute import compute
 from peakflow.benchmarks.framework.search import fastest
+from peakflow.benchmarks.launch import roundtrip
 from peakflow.measure import host_load
 from peakflow.measure.child import Job
 from peakflow.measure.host_load import Seconds, busy_cores, is_crowded, load_of
@@ -54,18 +55,20 @@ def test_a_core_that_is_offline_shifts_no_other_cores_load(monkeypatch):
     assert busy_cores(1) == 1
 
 
-def searching(is_disturbed, device, width):
+def searching(is_disturbed, device):
     fastest(device, "job", [1, 2], lambda _: device.finish)
     if is_disturbed:
         raise Disturbed("another job began")
-    return FP32(device, width)
+    return roundtrip(device)
 
 
 @pytest.mark.parametrize(("is_disturbed", "kept"), [(False, 1), (True, 0)])
 def test_a_search_is_kept_only_if_its_point_was_not_disturbed(cpu, tmp_path, monkeypatch, is_disturbed, kept):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    job = Job(partial(searching, is_disturbed), {"width": 16}, "GFLOP/s", "device", None)
-    assert [row["status"] for row in measure_jobs(cpu, [job])] == ["disturbed" if is_disturbed else "ok"]
+    job = Job(partial(searching, is_disturbed), {}, "us", "host", None)
+    assert [row["status"] for row in measure_jobs(cpu, [job], Patience(for_others=0, for_cpus=0))] == [
+        "disturbed" if is_disturbed else "ok"
+    ]
     assert len(list(tmp_path.glob("peakflow/search/*"))) == kept
 
 

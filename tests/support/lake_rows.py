@@ -12,6 +12,7 @@ from peakflow.lake.connection import open_snapshot
 from peakflow.lake.location import Lake
 from peakflow.lake.publish import publish_spools
 from peakflow.lake.spool import Spool
+from peakflow.lake.views import VIEWS, needed_by
 
 NOW = datetime.now(UTC)
 SHELL = Path(sys.executable).with_name("duckdb")
@@ -69,7 +70,7 @@ def publish(lake, *rows):
 
 
 def query(lake, text):
-    with open_snapshot(lake) as connection:
+    with open_snapshot(lake, needed_by(text) & VIEWS.keys() | {"results"}) as connection:
         return connection.execute(text).fetchall()
 
 

@@ -27,7 +27,8 @@ def fastest(
             launch()
             device.finish()
             times: list[float] = []
-            while len(times) < 2 or sum(times) < SECONDS_EACH:
+            end = time.perf_counter() + SECONDS_EACH
+            while len(times) < 2 or time.perf_counter() < end:
                 start = time.perf_counter()
                 launch()
                 device.finish()

@@ -15,7 +15,6 @@ from peakflow.checking.statistics.noise import Floats, noise_between_dips
 
 # More than a verdict looks at, since the noise is taken from them too.
 _KEPT_RUNS = 60
-_TIE = 1e-9
 
 
 class Present:
@@ -43,9 +42,7 @@ class Present:
         self.recent[at, -recent.shape[1] :] = recent
         self.is_judged[at] = self.has_value[at]
         self.noise[at] = noise_between_dips(recent, part.has_bad_nights) if length > 1 else 0
-        self.own[at] = own_levels(scores, self.noise[at], part.plain_loss)
-        # A level that a few lucky runs have set is known far less well than one that half of all runs reach.
-        self.own_runs[at] = np.clip(2 * (scores >= self.own[at, None] - _TIE).sum(axis=1), 1, length)
+        self.own[at], self.own_runs[at] = own_levels(scores, self.noise[at], part.plain_loss)
         self.first[at], self._lately[at] = block.times[:, 0], block.times[:, -CONTEXT_RUNS:][:, 0]
 
     def add_changes(self, block: Block) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from itertools import count
+from random import Random
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
@@ -398,3 +399,13 @@ def test_a_cpu_is_judged_as_a_host(lake):
 def test_of_the_versions_that_differ_from_the_peers_the_driver_is_tried_first(lake):
     publish(lake, *nights("a", value=70.0, driver="590", source_version="2"), *nights("b", source_version="1"))
     assert groups_of(lake)[0].worst.action.startswith("measure one node with the driver 580")
+
+
+def test_a_lucky_week_long_ago_is_no_level_to_fall_from(lake):
+    random = Random(0)
+    usual = [round(random.gauss(100, 3.2), 1) for _ in range(250)]
+    lucky = [*usual[:40], *[105.5] * 7, *usual[47:220], *(value - 2 for value in usual[220:])]
+    fell = [*(value + 12 for value in usual[:40]), *usual[40:]]
+    publish(lake, *alone({"lucky": lucky, "fell": fell}, **LARGE_COPY))
+    publish(lake, *alone({"lucky": GOOD * 250, "fell": GOOD * 250}, **LARGE_COPY | {"backend": "opencl"}))
+    assert list(trouble(lake)) == ["fell"]

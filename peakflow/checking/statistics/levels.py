@@ -1,5 +1,7 @@
 """The level that a series has shown it can hold."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from peakflow.checking.statistics.noise import Floats, Indices
 LASTING_RUNS, FIRST_RUNS, LONG_RUNS = 5, 3, 10
 _STRETCH = 15
 _BEYOND_CHANCE = 1.5  # standard deviations. The best stretch of a steady year lies about 0.7 above its median.
+_TIE = 1e-9
 
 
 def runs_on_trial(runs: Indices | int) -> Indices:
@@ -16,11 +19,14 @@ def runs_on_trial(runs: Indices | int) -> Indices:
     return on_trial
 
 
-def own_levels(scores: Floats, noise: Floats, plain_loss: float) -> Floats:
-    """Each row's usual score, or its best lasting level if that is clearly higher. NaN if the row is too short."""
+def own_levels(scores: Floats, noise: Floats, plain_loss: float) -> tuple[Floats, Floats]:
+    """Each row's usual score, or its best lasting level if that is clearly higher, and the number of runs behind it.
+
+    The level is NaN if the row is too short.
+    """
     length = scores.shape[1]
     if length <= FIRST_RUNS:
-        return np.full(len(scores), np.nan)
+        return np.full(len(scores), np.nan), np.ones(len(scores))
     best = scores[:, :FIRST_RUNS].min(axis=1)
     if length >= LASTING_RUNS:
         shifted = [scores[:, shift : length - LASTING_RUNS + 1 + shift] for shift in range(LASTING_RUNS)]
@@ -31,7 +37,18 @@ def own_levels(scores: Floats, noise: Floats, plain_loss: float) -> Floats:
     earlier = np.sort(scores[:, : max(FIRST_RUNS, length - int(runs_on_trial(length)))])
     usual = earlier[:, earlier.shape[1] // 2]
     is_clear = (best - usual > _BEYOND_CHANCE * noise) | (best - scores[:, -LONG_RUNS:].max(axis=1) >= plain_loss)
-    return np.where(is_clear, np.maximum(best, usual), usual)
+    level = np.where(is_clear, np.maximum(best, usual), usual)
+    return level, _runs_behind(scores, level, usual, noise)
+
+
+def _runs_behind(scores: Floats, level: Floats, usual: Floats, noise: Floats) -> Floats:
+    """A level that a few lucky runs have set is known far less well than one that half of all runs reach."""
+    length, reached = scores.shape[1], (scores >= level[:, None] - _TIE).sum(axis=1)
+    # Some runs at the usual level reach a higher one by chance, and say nothing for it.
+    lucky, is_raised = np.zeros(len(scores)), (level > usual) & (noise > 0)
+    lucky[is_raised] = [length * NormalDist().cdf(gap) for gap in (usual - level)[is_raised] / noise[is_raised]]
+    runs: Floats = np.clip(2 * np.maximum(reached - lucky, np.minimum(reached, FIRST_RUNS)), 1, length)
+    return runs
 
 
 def join_methods(

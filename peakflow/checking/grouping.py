@@ -21,6 +21,7 @@ def group(findings: Iterable[Finding]) -> list[Group]:
     for finding in ordered:
         machines_with[finding.state, finding.shared_cause].add(finding.machine)
         faults[finding.state, finding.device_id, finding.kind.family].add(finding.part or "")
+    last_in_slot = {_slot(one): _board(one) for one in sorted(ordered, key=lambda one: one.seen_at)}
     members = defaultdict(list)
     for finding in ordered:
         family = finding.kind.family
@@ -28,8 +29,18 @@ def group(findings: Iterable[Finding]) -> list[Group]:
             subject: object = finding.shared_cause
         else:
             subject = finding.machine, sorted(faults[finding.state, finding.device_id, family]) * (family == "slow")
+            if _board(finding) != last_in_slot[_slot(finding)]:  # Its old fault must not hide its successor's.
+                subject = subject, _board(finding)
         members[finding.ack_id or short_id(finding.state.value, family, finding.status, subject)].append(finding)
     return _worst_first(_group(id, own) for id, own in members.items())
+
+
+def _slot(finding: Finding) -> object:
+    return finding.machine, finding.pci_address or finding.device_id
+
+
+def _board(finding: Finding) -> str | None:
+    return finding.serial or finding.device_id
 
 
 def narrowed(groups: Iterable[Group], keep: Callable[[Finding], bool]) -> list[Group]:

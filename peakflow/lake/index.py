@@ -32,9 +32,9 @@ class Index:
     packs: list[Pack] = field(default_factory=list)
     # The rows of all `packs` that tell the present. Its `holds` are the retraction notes that were applied to it.
     newest: Pack | None = None
-    # `newest` also has every row dated after this Unix time. Release 0.2.1 keeps no such rows.
+    # `newest` also has every row dated after this Unix time. Release 0.2.1 leaves this unset.
     # It is no field of the pack, since that release would then ignore the whole index.
-    whole_after: int | None = None
+    complete_after: int | None = None
     # Files that no index has named since that time. A reader may still be using them.
     unused_since: dict[str, float] = field(default_factory=dict)
     # By a pack's name, for queries that read little of it. Release 0.2.1 drops these, and the next packer adds them.
@@ -52,7 +52,7 @@ class Index:
             if stored[FORMAT_KEY] == FORMAT_VERSION:
                 unused_since = {name: float(since) for name, since in stored["unused_since"].items()}
                 newest = pack(stored["newest"]) if stored["newest"] else None
-                after = stored.get("whole_after")
+                after = stored.get("complete_after")
                 packs = [pack(one) for one in stored["packs"]]
                 runs = [run for one in packs for run in one.holds]
                 if len(runs) == len(set(runs)):  # A run in two packs would count twice.

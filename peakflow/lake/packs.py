@@ -139,7 +139,7 @@ class _Packer:
         for name in self._lacking_sums(packs):
             self._sums[name] = checksum.block_sums(self._lake.read(name) or b"")
         sums = {pack.name: self._sums[pack.name] for pack in packs if pack.name in self._sums}
-        return Index(packs, self._write("newest", rows, snapshot.retractions), whole_after=now, block_sums=sums)
+        return Index(packs, self._write("newest", rows, snapshot.retractions), complete_after=now, block_sums=sums)
 
     def _lacking_sums(self, packs: list[Pack]) -> list[str]:
         """Not in a remote lake, where the sums would be worth less than fetching every pack costs."""

@@ -130,15 +130,15 @@ class Snapshot:
         Release 0.2.1 keeps no history of the slots. A node whose clock is ahead lets a row from the future take the
         place of older ones, which outrank it.
         """
-        now, whole_after = time.time(), self.index.whole_after
-        if whole_after is None:
+        now, complete_after = time.time(), self.index.complete_after
+        if complete_after is None:
             return True
-        if whole_after <= now:
+        if complete_after <= now:
             return False
         rows = read_files(quote_all(self.paths([newest.name])))
         query = f"select 1 from {rows} where measured_at > to_timestamp($now) and epoch(measured_at) <= $end limit 1"
         try:
-            return bool(fetch(self._connection, query, {"now": now, "end": whole_after}))
+            return bool(fetch(self._connection, query, {"now": now, "end": complete_after}))
         except duckdb.Error:
             return True
 

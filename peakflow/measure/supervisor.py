@@ -189,7 +189,7 @@ class Supervisor:
             if allowed < latest and process.is_compiling():
                 allowed = min(allowed + look, latest)
             if spent >= allowed:
-                # A point that hangs has one reason, however long it took to compile.
+                # The time to compile is named only if it ran out, so that a point that hangs always has one reason.
                 raise ChildTimeout(f"no answer within {latest if allowed == latest else seconds:g} s")
             if self._seat.is_in_the_way(spent - planned):
                 self._gave_way = True

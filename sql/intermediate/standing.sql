@@ -1,6 +1,12 @@
 -- One row per series as it is now: `latest`, corrected by what discovery has found since.
 -- The rows of a card that has died turn into failures. The discovery row goes once its slot works again.
 -- `is_retired` says whether the row's machine or card was retired at that time.
+
+-- Null if either card is not known.
+create macro lake.is_other_card(one, other) as coalesce(one.serial <> other.serial, one.id <> other.id);
+
+create macro lake.dead_board(serial, device_id) as {serial: serial, id: if(device_id like 'GPU-%', device_id, null)};
+
 create macro standing_as_of(as_of, per_driver := false) as table
 
 with past as not materialized (from latest_as_of(as_of, per_driver := per_driver)),
@@ -23,11 +29,12 @@ measurements as (
     select * from newest where benchmark <> lake.discovery_benchmark()
 ),
 
--- A dead card cannot tell its UUID, so it is known by its slot.
+-- A dead card often cannot tell its UUID, so it is known by its slot.
 discoveries as (
     select
         *,
         coalesce(machine || ' ' || pci_address, device_id) as slot,
+        lake.dead_board(serial, device_id) as board,
         lake.recency(date_is_guess, measured_at) as recency
     from newest
     where benchmark = lake.discovery_benchmark()
@@ -40,16 +47,21 @@ cards as (
         coalesce(arg_max(machine || ' ' || pci_address, lake.recency(date_is_guess, measured_at)), device_id) as slot,
         arg_max(is_retired, lake.recency(date_is_guess, measured_at)) as is_retired,
         -- Instances of MIG have ids of their own, and an import may have another id for the same card.
-        coalesce(
-            max(serial), max(device_id) filter ((source = 'peakflow' or device_id like 'GPU-%') and mig is not true)
-        ) as board,
+        {
+            serial: max(serial),
+            id: max(device_id) filter ((source = 'peakflow' or device_id like 'GPU-%') and mig is not true)
+        } as board,
         max(lake.recency(date_is_guess, measured_at)) as recency
     from measurements
     group by device_id
 ),
 
+-- A retired card that has died may be known only by its slot.
 retired_slots as (
-    select slot from cards group by slot having arg_max(is_retired, recency)
+    select slot
+    from cards join discoveries using (slot)
+    group by slot
+    having arg_max(cards.is_retired and lake.is_other_card(cards.board, discoveries.board) is not true, cards.recency)
 ),
 
 -- GPUs that were absent have no slot. That row goes with the machine's next run or, if it is a job's, once later jobs
@@ -70,33 +82,40 @@ slot_failures as materialized (
     select
         coalesce(machine || ' ' || pci_address, device_id) as slot,
         lake.recency(date_is_guess, measured_at) as recency,
+        lake.dead_board(serial, device_id) as board,
         run_id, measured_at, status, reason
     from lake.rows_as_of(as_of, false)
     -- What a card did under past drivers stays true.
     where benchmark = lake.discovery_benchmark() and not per_driver
 ),
 
--- When each card was first and last measured in such a slot.
-seen_in_slot as (
+arrivals as (
     select device_id, machine || ' ' || pci_address as slot, min(lake.recency(date_is_guess, measured_at)) as recency
     from lake.rows_as_of(as_of, false)
     where benchmark <> lake.discovery_benchmark() and date_is_guess is not true
         and not lake.is_misdated(measured_at, null)
         and machine || ' ' || pci_address in (select slot from slot_failures)
     group by device_id, machine, pci_address
+),
+
+-- Times at which a card is known to have been in a slot.
+seen_in_slot as (
+    select arrivals.slot, arrivals.recency, board from arrivals join cards using (device_id)
     union all
-    select device_id, slot, recency from cards
+    select slot, recency, board from cards
+    union all
+    select slot, recency, board from slot_failures
 ),
 
 replacements as (
     select cards.device_id, min(seen.recency) as recency
     from cards
     join seen_in_slot as seen on seen.slot = cards.slot and seen.recency > cards.recency
-    join cards as successor on successor.device_id = seen.device_id and successor.board <> cards.board
+    where lake.is_other_card(cards.board, seen.board)
     group by cards.device_id
 ),
 
--- A failure of a slot belongs to the card that was measured there last before it.
+-- A failure of a slot belongs to the card that was seen there last.
 deaths as (
     select cards.device_id, failure.run_id, failure.measured_at, failure.status, failure.reason
     from cards
@@ -124,8 +143,7 @@ join deaths using (device_id)
 
 union all by name
 
--- A retired card that has died is known only by its slot.
-select * exclude (slot, recency) replace (is_retired or (slot in (from retired_slots)) is true as is_retired)
+select * exclude (slot, board, recency) replace (is_retired or (slot in (from retired_slots)) is true as is_retired)
 from discoveries
 anti join cards on cards.slot = discoveries.slot and cards.recency > discoveries.recency
 where discoveries.slot not in (from found_again);

@@ -347,3 +347,31 @@ def test_an_absent_gpu_stays_a_finding_until_later_jobs_have_had_its_place(lake)
     assert trouble(lake) == {"gpu01": "failure: the card cannot be used"}
     publish(lake, row(days_ago=1, job_id="3", job_gpus=[1], device_id="1", pci_address="0000:05:00.0"))
     assert trouble(lake) == {}
+
+
+def measured(card, first, last):
+    return nights("gpu01", first, last, device_id=f"GPU-{card}", serial=card)
+
+
+def slot_failed(day, reason, card=None):
+    named = {"device_id": f"GPU-{card}", "serial": card} if card else {"device_id": "gpu01/0000:04:00.0"}
+    return row("failed", days_ago=day, benchmark="device.discovery", params={}, reason=reason, **named)
+
+
+def dead_cards(lake):
+    return [(one.worst.serial, one.cause) for one in groups_of(lake) if one.kind == "failure" and one.is_trouble]
+
+
+@pytest.mark.parametrize("is_retired", [False, True])
+def test_a_card_that_is_dead_on_arrival_answers_for_itself(lake, is_retired):
+    publish(lake, *measured("A", 9, 3))
+    if is_retired:
+        run(lake, "retire", "GPU-A")
+    publish(lake, slot_failed(0, "no driver", "B"))
+    assert dead_cards(lake) == [("B", "failed: no driver")]
+
+
+def test_each_card_of_a_slot_keeps_its_own_death_in_a_group_of_its_own(lake):
+    publish(lake, *measured("A", 20, 13), slot_failed(12, "ECC", "A"), slot_failed(10, "no driver", "B"))
+    publish(lake, *measured("C", 8, 2), slot_failed(0, "off the bus"))
+    assert dead_cards(lake) == [("A", "failed: ECC"), ("C", "failed: off the bus")]

@@ -409,3 +409,9 @@ def test_a_lucky_week_long_ago_is_no_level_to_fall_from(lake):
     publish(lake, *alone({"lucky": lucky, "fell": fell}, **LARGE_COPY))
     publish(lake, *alone({"lucky": GOOD * 250, "fell": GOOD * 250}, **LARGE_COPY | {"backend": "opencl"}))
     assert list(trouble(lake)) == ["fell"]
+
+
+def test_a_small_loss_after_a_good_beginning_stays_trouble_for_a_year(lake):
+    random = Random(2)
+    publish(lake, *alone({"early": [round(random.gauss(100 if night < 15 else 95, 2), 2) for night in range(365)]}))
+    assert list(trouble(lake)) == ["early"]

@@ -98,7 +98,7 @@ def pack_with_a_clock_ahead(lake, one):
 def pack_as_release_0_2_1(lake, one):
     pack_with_a_clock_ahead(lake, one)
     index = json.loads(lake.read("packs/index.json"))
-    del index["whole_after"], index["block_sums"], index["peakflow_crc32"]
+    del index["complete_after"], index["block_sums"], index["peakflow_crc32"]
     lake.write("packs/index.json", json.dumps(index).encode())
 
 
@@ -110,7 +110,7 @@ def test_a_pack_in_which_the_future_row_has_replaced_the_true_one_is_not_trusted
     assert query(packed, READS_NEWEST_PACK) == [(False,)]
     assert query(packed, "select value from latest") == [(100,)]
     packs.refresh(packed)
-    assert Index.read(packed).whole_after <= time.time()
+    assert Index.read(packed).complete_after <= time.time()
     assert query(packed, READS_NEWEST_PACK) == [(True,)]
     assert query(packed, "select value from latest") == [(100,)]
     # Release 0.2.1 takes the greatest date, with or without packs, so that row must be there too.

@@ -44,9 +44,11 @@ def own_levels(scores: Floats, noise: Floats, plain_loss: float) -> tuple[Floats
 def _runs_behind(scores: Floats, level: Floats, usual: Floats, noise: Floats) -> Floats:
     """A level that a few lucky runs have set is known far less well than one that half of all runs reach."""
     length, reached = scores.shape[1], (scores >= level[:, None] - _TIE).sum(axis=1)
-    # Some runs at the usual level reach a higher one by chance, and say nothing for it.
-    lucky, is_raised = np.zeros(len(scores)), (level > usual) & (noise > 0)
-    lucky[is_raised] = [length * NormalDist().cdf(gap) for gap in (usual - level)[is_raised] / noise[is_raised]]
+    # The best of many stretches may be luck, and then the other runs that reach it by chance say nothing for it.
+    # A series has only one beginning, so a level that it began with was not picked from many.
+    began_there = np.median(scores[:, :LASTING_RUNS], axis=1) > (level + usual) / 2
+    lucky, is_picked = np.zeros(len(scores)), (level > usual) & (noise > 0) & ~began_there
+    lucky[is_picked] = [length * NormalDist().cdf(gap) for gap in (usual - level)[is_picked] / noise[is_picked]]
     runs: Floats = np.clip(2 * np.maximum(reached - lucky, np.minimum(reached, FIRST_RUNS)), 1, length)
     return runs
 

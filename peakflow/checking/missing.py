@@ -1,5 +1,6 @@
 """Finds the devices that reported regularly and have stopped."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -70,7 +71,9 @@ def _cause(device: Row, neighbours: list[Row], lab_seen_at: datetime, period: ti
     due = device["seen_at"] + period / 2
     later = [other for other in neighbours if other["seen_at"] > due]
     if device["pci_address"] and any(other["pci_address"] == device["pci_address"] for other in later):
-        return Cause("another card is in its slot", "if it was replaced, `peakflow retire` it"), None
+        # The finding's place may be just the machine's name, and retiring that would hide the new card too.
+        retire = shlex.join(["peakflow", "retire", device["device_id"]])
+        return Cause("another card is in its slot", f"if it was replaced, run `{retire}`"), None
     if later:
         return Cause("the machine still reports, but without this device", "see whether `lspci` lists it"), None
     if lab_seen_at > due:

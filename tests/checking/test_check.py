@@ -1,6 +1,7 @@
 """`peakflow check`, `ack` and `retire` over small lakes with known faults."""
 
 import json
+import shlex
 import subprocess
 import sys
 from datetime import timedelta
@@ -375,3 +376,11 @@ def test_each_card_of_a_slot_keeps_its_own_death_in_a_group_of_its_own(lake):
     publish(lake, *measured("A", 20, 13), slot_failed(12, "ECC", "A"), slot_failed(10, "no driver", "B"))
     publish(lake, *measured("C", 8, 2), slot_failed(0, "off the bus"))
     assert dead_cards(lake) == [("A", "failed: ECC"), ("C", "failed: off the bus")]
+
+
+def test_the_advice_for_a_replaced_card_retires_it_alone(lake):
+    publish(lake, *measured("A", 20, 9), *measured("B", 8, 0))
+    (missing,) = groups_of(lake)
+    run(lake, *shlex.split(missing.worst.action.split("`")[1])[1:])
+    publish(lake, slot_failed(-0.01, "off the bus"))
+    assert [(one.kind, one.worst.serial) for one in groups_of(lake)] == [("failure", "B")]

@@ -46,7 +46,7 @@ def _runs_behind(scores: Floats, level: Floats, usual: Floats, noise: Floats) ->
     length, reached = scores.shape[1], (scores >= level[:, None] - _TIE).sum(axis=1)
     # The best of many stretches may be luck, and then the other runs that reach it by chance say nothing for it.
     # A series has only one beginning, so a level that it began with was not picked from many.
-    began_there = np.median(scores[:, :LASTING_RUNS], axis=1) > (level + usual) / 2
+    began_there = scores[:, :LONG_RUNS].mean(axis=1) > (level + usual) / 2
     lucky, is_picked = np.zeros(len(scores)), (level > usual) & (noise > 0) & ~began_there
     lucky[is_picked] = [length * NormalDist().cdf(gap) for gap in (usual - level)[is_picked] / noise[is_picked]]
     runs: Floats = np.clip(2 * np.maximum(reached - lucky, np.minimum(reached, FIRST_RUNS)), 1, length)

@@ -41,7 +41,7 @@ def times_of(path: Path) -> tuple[str, dict[tuple, float], list[tuple[str, str]]
         point_of(row[1], *row[3:5]): max(row[-1] - before - int(row[4].get("duration", 0)), 0)
         for row, before in zip(rows, [ends[0], *ends], strict=False)
     }
-    return rows[0][0], seconds, list(dict.fromkeys(row[1:3] for row in rows))
+    return Path(rows[0][0]).stem, seconds, list(dict.fromkeys(row[1:3] for row in rows))
 
 
 def simulate(path: Path, cards: int) -> float:

@@ -29,6 +29,8 @@ from peakflow.system import host
 
 # A device that has rested this long may have dropped its clocks, and gets this long to raise them.
 REST_SECONDS, WAKE_SECONDS = 1.0, 0.2
+# A GPU lowers its clock some time after it has drawn too much, and raises it later still.
+CAPPED_CLOCK, RECOVER_SECONDS = 0.95, 0.3
 _BY_ITSELF = Step((0, 0), Mode.ALONE)
 
 
@@ -113,6 +115,9 @@ class Bench:
             loop.sample_together(*start)
         else:
             loop.sample()
+            if (job.part == "tensor" or self.device.searches) and self._is_capped():
+                time.sleep(RECOVER_SECONDS)  # The cap may be the doing of the last point, or of the search.
+                loop.sample()
         row.update(load.since())
         row.update(self.sensors.everything())
         self.last_busy = time.monotonic()
@@ -131,6 +136,11 @@ class Bench:
         if trial.phases:
             row["phases_us"] = loop.phases_us()
             self._require_no_other_job(row)
+
+    def _is_capped(self) -> bool:
+        now, highest = self.sensors.load(), self.device.info.board.max_clock_mhz or 0
+        is_slow = (now.get("clock_mhz") or highest) < CAPPED_CLOCK * highest
+        return is_slow and "power_cap" in (now.get("throttle_reasons") or [])
 
     def _require_free_cpus(self, row: Row, job: Job) -> None:
         if (self.device.info.is_cpu or job.part == "host") and is_crowded(row):

@@ -2,6 +2,8 @@
 -- The rows of a card that has died turn into failures. The discovery row goes once its slot works again.
 -- `is_retired` says whether the row's machine or card was retired at that time.
 
+create macro lake.slot(machine, pci_address) as machine || ' ' || pci_address;
+
 -- Null if either card is not known.
 create macro lake.is_other_card(one, other) as coalesce(one.serial <> other.serial, one.id <> other.id);
 
@@ -33,7 +35,7 @@ measurements as (
 discoveries as (
     select
         *,
-        coalesce(machine || ' ' || pci_address, device_id) as slot,
+        coalesce(lake.slot(machine, pci_address), device_id) as slot,
         lake.dead_board(serial, device_id) as board,
         lake.recency(date_is_guess, measured_at) as recency
     from newest
@@ -44,7 +46,8 @@ discoveries as (
 cards as (
     select
         device_id,
-        coalesce(arg_max(machine || ' ' || pci_address, lake.recency(date_is_guess, measured_at)), device_id) as slot,
+        coalesce(arg_max(lake.slot(machine, pci_address), lake.recency(date_is_guess, measured_at)), device_id)
+            as slot,
         arg_max(is_retired, lake.recency(date_is_guess, measured_at)) as is_retired,
         -- Instances of MIG have ids of their own, and an import may have another id for the same card.
         {
@@ -80,7 +83,7 @@ found_again as (
 -- All of them, since a slot may have failed under more than one card.
 slot_failures as materialized (
     select
-        coalesce(machine || ' ' || pci_address, device_id) as slot,
+        coalesce(lake.slot(machine, pci_address), device_id) as slot,
         lake.recency(date_is_guess, measured_at) as recency,
         lake.dead_board(serial, device_id) as board,
         run_id, measured_at, status, reason
@@ -90,11 +93,11 @@ slot_failures as materialized (
 ),
 
 arrivals as (
-    select device_id, machine || ' ' || pci_address as slot, min(lake.recency(date_is_guess, measured_at)) as recency
+    select device_id, lake.slot(machine, pci_address) as slot, min(lake.recency(date_is_guess, measured_at)) as recency
     from lake.rows_as_of(as_of, false)
     where benchmark <> lake.discovery_benchmark() and date_is_guess is not true
         and not lake.is_misdated(measured_at, null)
-        and machine || ' ' || pci_address in (select slot from slot_failures)
+        and lake.slot(machine, pci_address) in (select slot from slot_failures)
     group by device_id, machine, pci_address
 ),
 

@@ -92,18 +92,18 @@ slot_failures as materialized (
     where benchmark = lake.discovery_benchmark() and not per_driver
 ),
 
-arrivals as (
+visits as (
     select device_id, lake.slot(machine, pci_address) as slot, min(lake.recency(date_is_guess, measured_at)) as recency
     from lake.rows_as_of(as_of, false)
     where benchmark <> lake.discovery_benchmark() and date_is_guess is not true
         and not lake.is_misdated(measured_at, null)
         and lake.slot(machine, pci_address) in (select slot from slot_failures)
-    group by device_id, machine, pci_address
+    group by device_id, machine, pci_address, run_id
 ),
 
 -- Times at which a card is known to have been in a slot.
 seen_in_slot as (
-    select arrivals.slot, arrivals.recency, board from arrivals join cards using (device_id)
+    select visits.slot, visits.recency, board from visits join cards using (device_id)
     union all
     select slot, recency, board from cards
     union all

@@ -285,6 +285,7 @@ def test_only_the_last_card_in_a_slot_dies_there(tmp_path, first, second, dead):
 @example("ab!b", random.Random(0))
 @example("a!bb!", random.Random(0))
 @example("a!!bb!b", random.Random(1))
+@example("aba!aa", None)  # The first card has come back.
 def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_packed(tmp_path_factory, days, rng):
     """A letter is a day on which that card was measured, and `!` one on which the slot had failed."""
     died_on, card = {}, None
@@ -296,7 +297,7 @@ def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_pack
     lake = new_lake(tmp_path_factory.mktemp("slot") / "lake")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packs, "MOST_LOOSE_RUNS", 1)
-        for day, event in rng.sample(list(enumerate(days)), len(days)):
+        for day, event in rng.sample(list(enumerate(days)), len(days)) if rng else enumerate(days):
             failure = {"benchmark": "device.discovery", "params": {}, "device_id": "slot", "reason": str(day)}
             one = row("failed", **failure) if event == "!" else row(device_id=event)
             publish(lake, one | {"measured_at": row(days_ago=9 - day)["measured_at"]})

@@ -7,14 +7,28 @@ measurements as not materialized (
 
 newest as materialized (from latest_as_of(to_timestamp({now})) where benchmark <> lake.discovery_benchmark()),
 
--- A card's first row in a slot, and the failed discoveries, tell which card died there.
+visits as (
+    select device_id, machine, pci_address, run_id, min(measured_at) as measured_at
+    from measurements
+    where pci_address is not null
+    group by all
+),
+
+-- Several devices of one run, as instances of MIG are, have the same turn.
+turns as (
+    select *, dense_rank() over (partition by machine, pci_address order by began, run_id) as turn
+    from (select *, min(measured_at) over (partition by run_id, machine) as began from visits)
+),
+
+-- The first row of each stay of a card in a slot, and the failed discoveries, tell which card died there.
 arrivals as (
-    select device_id, machine, pci_address, min(measured_at) as measured_at from measurements group by all
+    from turns
+    qualify lag(turn) over (partition by device_id, machine, pci_address order by turn) is distinct from turn - 1
 ),
 
 first_rows as (
-    from measurements semi join arrivals using (device_id, machine, pci_address, measured_at)
-    qualify row_number() over (partition by device_id, machine, pci_address order by series, run_id) = 1
+    from measurements semi join arrivals using (device_id, machine, pci_address, run_id, measured_at)
+    qualify row_number() over (partition by device_id, machine, pci_address, run_id order by series) = 1
 )
 
 from newest

@@ -131,15 +131,24 @@ class _Packer:
                 packs.append(added[-1])
         if not packs:
             return Index()
-        recent = views.quote_all(self._paths([newest, *added] if newest else packs))
-        lists = {"history": recent, "notes": views.quote_all(snapshot.file_list("notes"))}
-        self._connection.execute(views.pointing_at(lists))
+        self._point_at([newest, *added] if newest else packs)
+        # Which card was in the slot at such a failure may stand in any pack.
+        if newest and self._has_late_failures(newest) and all(one in added or snapshot.is_valid(one) for one in packs):
+            self._point_at(packs)
         now = int(time.time())
         rows = views.sql_text("queries/lake/newest_rows").format(now=now)
         for name in self._lacking_sums(packs):
             self._sums[name] = checksum.block_sums(self._lake.read(name) or b"")
         sums = {pack.name: self._sums[pack.name] for pack in packs if pack.name in self._sums}
         return Index(packs, self._write("newest", rows, snapshot.retractions), complete_after=now, block_sums=sums)
+
+    def _point_at(self, packs: list[Pack]) -> None:
+        lists = {"history": self._paths(packs), "notes": self._snapshot.file_list("notes")}
+        self._connection.execute(views.pointing_at({name: views.quote_all(paths) for name, paths in lists.items()}))
+
+    def _has_late_failures(self, newest: Pack) -> bool:
+        query = views.sql_text("queries/lake/late_failures").format(newest=views.quote_all(self._paths([newest])))
+        return self._connection.execute(query).fetchall() != [(0,)]
 
     def _lacking_sums(self, packs: list[Pack]) -> list[str]:
         """Not in a remote lake, where the sums would be worth less than fetching every pack costs."""

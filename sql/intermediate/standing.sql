@@ -93,7 +93,7 @@ slot_failures as materialized (
 ),
 
 visits as (
-    select device_id, lake.slot(machine, pci_address) as slot, min(lake.recency(date_is_guess, measured_at)) as recency
+    select device_id, lake.slot(machine, pci_address) as slot, max(lake.recency(date_is_guess, measured_at)) as recency
     from lake.rows_as_of(as_of, false)
     where benchmark <> lake.discovery_benchmark() and date_is_guess is not true
         and not lake.is_misdated(measured_at, null)

@@ -1,6 +1,5 @@
 """Given these rows, each view gives those. test_compare.py has `best`, `groups` and `comparison`."""
 
-import random
 import re
 import shutil
 import subprocess
@@ -281,12 +280,12 @@ def test_only_the_last_card_in_a_slot_dies_there(tmp_path, first, second, dead):
 
 
 @settings(max_examples=2)
-@hypothesis.given(st.from_regex(r"!?a!?a?b!?b?c?!?c?", fullmatch=True), st.randoms(use_true_random=False))
-@example("ab!b", random.Random(0))
-@example("a!bb!", random.Random(0))
-@example("a!!bb!b", random.Random(1))
-@example("aba!aa", None)  # The first card has come back.
-def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_packed(tmp_path_factory, days, rng):
+@hypothesis.given(st.from_regex(r"!?a!?a?b!?b?c?!?c?", fullmatch=True), st.permutations(range(11)))
+@example("ab!b", [3, 0, 1, 2])
+@example("a!!bb!b", [6, 1, 4, 0, 3, 2, 5])
+@example("aba!aa", range(6))  # The first card has come back.
+@example("aba!aa", [0, 2, 4, 5, 1, 3])
+def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_packed(tmp_path_factory, days, order):
     """A letter is a day on which that card was measured, and `!` one on which the slot had failed."""
     died_on, card = {}, None
     for day, event in enumerate(days):
@@ -297,10 +296,18 @@ def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_pack
     lake = new_lake(tmp_path_factory.mktemp("slot") / "lake")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(packs, "MOST_LOOSE_RUNS", 1)
-        for day, event in rng.sample(list(enumerate(days)), len(days)) if rng else enumerate(days):
+        for day, event in ((day, days[day]) for day in order if day < len(days)):
             failure = {"benchmark": "device.discovery", "params": {}, "device_id": "slot", "reason": str(day)}
             one = row("failed", **failure) if event == "!" else row(device_id=event)
             publish(lake, one | {"measured_at": row(days_ago=9 - day)["measured_at"]})
     for view in ("standing", "standing_as_of(now())"):
         dead = query(lake, f"select device_id, reason from {view} where status = 'failed' and device_id <> 'slot'")
         assert dict(dead) == died_on
+
+
+def test_the_file_of_newest_rows_does_not_grow_with_turns_in_a_slot(tmp_path, monkeypatch):
+    monkeypatch.setattr(packs, "MOST_LOOSE_RUNS", 9)
+    lake = new_lake(tmp_path / "lake")
+    for day in range(10):
+        publish(lake, row(days_ago=10 - day, device_id=f"MIG-{day % 2}", mig=True, serial="S1"))
+    assert query(lake, "select count(*) from lake.read_rows(lake.recent_files())") == [(4,)]

@@ -7,33 +7,41 @@ measurements as not materialized (
 
 newest as materialized (from latest_as_of(to_timestamp({now})) where benchmark <> lake.discovery_benchmark()),
 
+failures as materialized (
+    select machine, pci_address, measured_at from past where benchmark = lake.discovery_benchmark()
+),
+
 visits as (
-    select device_id, machine, pci_address, run_id, min(measured_at) as measured_at
+    select device_id, machine, pci_address, run_id, max(measured_at) as measured_at
     from measurements
     where pci_address is not null
     group by all
 ),
 
--- Several devices of one run, as instances of MIG are, have the same turn.
-turns as (
-    select *, dense_rank() over (partition by machine, pci_address order by began, run_id) as turn
-    from (select *, min(measured_at) over (partition by run_id, machine) as began from visits)
+-- A card's last visit to a slot before each failure tells which card died there. Its first serves a failure that is
+-- published late, until the next packing.
+first_and_last as (
+    select visits.*
+    from visits
+    asof left join failures on visits.machine = failures.machine and visits.pci_address = failures.pci_address
+        and visits.measured_at <= failures.measured_at
+    window between_failures as (partition by device_id, visits.machine, visits.pci_address, failures.measured_at)
+    qualify visits.measured_at in (
+        min(visits.measured_at) over between_failures, max(visits.measured_at) over between_failures
+    )
 ),
 
--- The first row of each stay of a card in a slot, and the failed discoveries, tell which card died there.
-arrivals as (
-    from turns
-    qualify lag(turn) over (partition by device_id, machine, pci_address order by turn) is distinct from turn - 1
-),
-
-first_rows as (
-    from measurements semi join arrivals using (device_id, machine, pci_address, run_id, measured_at)
-    qualify row_number() over (partition by device_id, machine, pci_address, run_id order by series) = 1
+sightings as (
+    from measurements
+    semi join (
+        from first_and_last anti join newest using (device_id, machine, pci_address, measured_at)
+    ) using (device_id, machine, pci_address, measured_at)
+    qualify row_number() over (partition by device_id, machine, pci_address, measured_at order by series, run_id) = 1
 )
 
 from newest
 union all by name
-from first_rows anti join newest using (series, run_id, measured_at)
+from sightings
 union all by name
 from past where benchmark = lake.discovery_benchmark()
 union all by name

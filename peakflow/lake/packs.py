@@ -132,7 +132,7 @@ class _Packer:
         if not packs:
             return Index()
         self._point_at([newest, *added] if newest else packs)
-        # Which card was in the slot at such a failure may stand in any pack.
+        # For a failure that is published late, only the whole history tells which card was in the slot.
         if newest and self._has_late_failures(newest) and all(one in added or snapshot.is_valid(one) for one in packs):
             self._point_at(packs)
         now = int(time.time())

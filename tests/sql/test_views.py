@@ -281,8 +281,9 @@ def test_only_the_last_card_in_a_slot_dies_there(tmp_path, first, second, dead):
 
 @settings(max_examples=2)
 @hypothesis.given(st.from_regex(r"!?a!?a?b!?b?c?!?c?", fullmatch=True), st.permutations(range(11)))
-@example("ab!b", [3, 0, 1, 2])
-@example("a!!bb!b", [6, 1, 4, 0, 3, 2, 5])
+@example("ab!b", [3, 1, 0, 2])
+@example("a!bb!", [3, 4, 0, 1, 2])
+@example("a!!bb!b", [1, 4, 0, 2, 5, 6, 3])
 @example("aba!aa", range(6))  # The first card has come back.
 @example("aba!aa", [0, 2, 4, 5, 1, 3])
 def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_packed(tmp_path_factory, days, order):

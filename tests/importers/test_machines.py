@@ -12,7 +12,14 @@ from peakflow.importers.importing import import_paths
 from peakflow.importers.known_logs import KnownLogs
 from peakflow.importers.machine_names import MachineNames
 from tests.importers.test_import import DAY, added
-from tests.support.import_samples import AMD_CLPEAK, EARLY_BANDWIDTH, bandwidth_log, clpeak_log, nvbandwidth_log
+from tests.support.import_samples import (
+    AMD_CLPEAK,
+    EARLY_BANDWIDTH,
+    bandwidth_log,
+    clpeak_log,
+    nvbandwidth_copies,
+    nvbandwidth_log,
+)
 from tests.support.lake_rows import new_lake, query
 
 
@@ -183,8 +190,15 @@ def test_equal_digits_at_another_time_are_kept(write, lake):
 
 @pytest.mark.parametrize(
     "text",
-    [AMD_CLPEAK, EARLY_BANDWIDTH, bandwidth_log().replace("GB/s", "MB/s"), f"nvbandwidth -b 1024\n{nvbandwidth_log()}"],
-    ids=range(4),
+    [
+        AMD_CLPEAK,
+        EARLY_BANDWIDTH,
+        bandwidth_log().replace("GB/s", "MB/s"),
+        f"nvbandwidth -b 1024\n{nvbandwidth_log()}",
+        nvbandwidth_copies(),
+        f"nvbandwidth -b 1024\n{nvbandwidth_copies()}",
+    ],
+    ids=range(6),
 )
 def test_a_log_that_the_last_release_misread_is_not_added_beside_its_old_rows(write, lake, monkeypatch, text):
     def as_released(text, read=logs.read_log):

@@ -5,7 +5,14 @@ import json
 import pytest
 
 from tests.importers.test_formats import outcomes, rows_of
-from tests.support.import_samples import AMD_CLPEAK, EARLY_BANDWIDTH, bandwidth_log, clpeak_log, nvbandwidth_log
+from tests.support.import_samples import (
+    AMD_CLPEAK,
+    EARLY_BANDWIDTH,
+    bandwidth_log,
+    clpeak_log,
+    nvbandwidth_copies,
+    nvbandwidth_log,
+)
 
 EARLY_CUDA = """
 === CUDA backend ===
@@ -129,6 +136,27 @@ def test_nvbandwidths_command_gives_its_buffer(option):
     text = "".join(f"$ ./nvbandwidth {option.format(size)}\n{nvbandwidth_log(rate)}" for size, rate in sizes.items())
     found = [(int(row["params"]["size"]) >> 20, row["value"]) for row in rows_of(text + nvbandwidth_log("24.00"))]
     assert found == [(512, 25), (4096, 16), (256, 24)]
+
+
+@pytest.mark.parametrize(("version", "share"), [("v0.9", 1), ("v0.10.0", 1), ("v0.11.0", 0.5), ("v1.0.0", 0.5)])
+def test_nvbandwidths_copies_within_a_device_count_their_bytes_once(version, share):
+    assert columns(nvbandwidth_copies(version), "benchmark", "value") == [
+        ("transfer.d2d", 900 * share),
+        ("nvbandwidth.device_local_copy_sm", 800 * share),
+    ]
+    case = {"name": "device_local_copy", "bandwidth_matrix": [["900"]]}
+    assert outcomes(json.dumps({"nvbandwidth": {"version": version, "testcases": [case]}})) == [900 * share]
+
+
+def test_a_copy_that_may_count_twice_keeps_nvbandwidths_name():
+    excerpt = nvbandwidth_copies().partition("elm1\n")[2]
+    assert columns(excerpt, "benchmark", "value")[0] == ("nvbandwidth.device_local_copy", 900)
+    assert columns(excerpt.replace("CE local", "local"), "benchmark", "value")[0] == ("transfer.d2d", 900)
+
+
+def test_a_failed_case_of_nvbandwidth_is_not_waived_with_the_next():
+    text = f"{nvbandwidth_log()}Running device_to_host_memcpy_ce.\nError: no memory\nWaived one_to_all_read_ce: alone\n"
+    assert outcomes(text) == [25, "failed"]
 
 
 def test_nvbandwidth_over_several_hosts():

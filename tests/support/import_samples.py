@@ -46,6 +46,34 @@ SUM host_to_device_memcpy_ce {rate}
 """
 
 
+def nvbandwidth_copies(version="v1.0.0"):
+    return f"""nvbandwidth Version: {version}
+Driver Version: 580.1
+
+elm1
+Device 0: Toy GPU (00000000:01:00)
+
+Running device_local_copy.
+memcpy CE local GPU(column) bandwidth (GB/s)
+           0
+ 0    900.00
+
+SUM device_local_copy 900.00
+COEFFICIENT_OF_VARIATION device_local_copy 0.000210
+
+Running device_local_copy_sm.
+memcpy SM local GPU(column) bandwidth (GB/s)
+           0
+ 0    800.00
+
+SUM device_local_copy_sm 800.00
+COEFFICIENT_OF_VARIATION device_local_copy_sm 0.000120
+
+Waived device_to_device_memcpy_read_ce: needs two GPUs
+SUITE_EXECUTION_TIME 1.50 s
+"""
+
+
 AMD_CLPEAK = """Platform: AMD Accelerated Parallel Processing
   Device: Toy GPU
     Driver version  : 2639.3 (Linux x64)

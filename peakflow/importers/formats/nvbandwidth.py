@@ -17,6 +17,7 @@ COUNTERPARTS: dict[str, tuple[str, dict[str, str]]] = {
 }
 SMALL_BUFFER_NOTE = "buffer size that is smaller"
 _USUAL_BUFFER = 512 * MIB
+_COUNTS_COPIES_TWICE = (0, 11)  # From this version, a copy within a device counts as a read and a write.
 
 # Such as "0: NAME (00000000:0c:00): (HOST)". Older versions end earlier, and a run over several hosts names a process.
 _DEVICE = re.compile(
@@ -76,16 +77,31 @@ class Run:
                 # A GPU is not its own peer. Version 0.1 prints a zero there.
                 if len(rows) == 1 or index != column or cell.upper() not in ("N/A", "0.00"):
                     blank = self._blank(devices[index if len(rows) > 1 else column], case, axes)
-                    yield self._measured(blank, cell, line)
+                    result = self._measured(blank, cell, line)
+                    if case.startswith("device_local_copy"):
+                        result = self._counted_once(result, blank, description, cell)
+                    yield result
 
     def not_run(self, case: str, waived: bool, reason: str) -> list[Result]:
         status, reason = (Status.UNSUPPORTED, "nvbandwidth waived it") if waived else (Status.FAILED, reason)
         return [self._sized(not_measured(self._blank(device, case, {}), status, reason)) for device in self.devices]
 
-    def _measured(self, blank: Result, cell: str, line: int | None) -> Result:
+    def _counted_once(self, printed: Result, blank: Result, description: str, cell: str) -> Result:
+        if version := re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", self.version or "", re.I):
+            if (int(version[1]), int(version[2])) < _COUNTS_COPIES_TWICE:
+                return printed
+            result = self._measured(blank, cell, printed.line, scale=0.5)
+        elif "ce local" in description.lower():  # Versions of both kinds have these words.
+            own = replace(blank, benchmark="nvbandwidth.device_local_copy", size_is_unstated=False)
+            result = self._measured(own, cell, printed.line)
+        else:
+            return printed
+        return replace(result, formerly=printed.formerly or printed)
+
+    def _measured(self, blank: Result, cell: str, line: int | None, scale: float = 1) -> Result:
         if cell.upper() == "N/A":
             return self._sized(not_measured(blank, Status.UNSUPPORTED, "nvbandwidth has N/A here", line))
-        return self._sized(measured(blank, cell, line))
+        return self._sized(measured(blank, cell, line, scale))
 
     def _blank(self, device: Device, case: str, axes: dict[str, str]) -> Result:
         benchmark, fixed = COUNTERPARTS.get(case, (f"nvbandwidth.{case}", {}))

@@ -56,7 +56,8 @@ class _Case:
         elif matrix and _ROW.fullmatch(line):
             matrix.rows.append((number, re.sub(r" ?-> ?", "->", line).split()))
         else:
-            self.is_waived |= line.lower().startswith("waiv")
+            # Later lines may be about the next case, which has no 'Running' line if it is waived.
+            self.is_waived |= not self.message and line.lower().startswith("waiv")
             self.message = self.message or line
             return False
         return True

@@ -15,7 +15,8 @@ def build(kind, source, target):
 
 def test_a_wheel_made_from_the_sdist_holds_every_file_of_the_package(tmp_path):
     with tarfile.open(build("sdist", ROOT, tmp_path / "sdist")) as sdist:
-        sdist.extractall(tmp_path / "source", filter="data")
+        sdist.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12's Python has none.
+        sdist.extractall(tmp_path / "source")
     with ZipFile(build("wheel", next((tmp_path / "source").iterdir()), tmp_path / "wheel")) as wheel:
         shipped = set(wheel.namelist())
     expected = {

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from peakflow.benchmarks import catalogue
 from peakflow.errors import UsageError
-from peakflow.sweeps.reader import BUILT_IN, MAX_POINTS, load_sweep
+from peakflow.sweeps.reader import BUILT_IN, MAX_POINTS, _quoted, load_sweep
 from peakflow.units import format_size, parse_size
 
 H2D = '[[benchmark]]\nname = "transfer.h2d"\n'
@@ -85,7 +85,8 @@ def test_sizes_read_back(size):
 
 TOML_VALUES = st.recursive(
     st.one_of(
-        st.one_of(st.integers(), st.integers(0, 17), st.booleans(), st.text(max_size=8)).map(json.dumps),
+        st.one_of(st.integers(), st.integers(0, 17), st.booleans()).map(json.dumps),
+        st.text(max_size=8).map(_quoted),
         st.floats().map(repr),
         st.sampled_from(['"4KiB"', '"pinned"', '"1+2j"', '"²"', "2027-01-02", "{ a = 1 }"]),
     ),
@@ -110,7 +111,7 @@ def test_any_value_is_refused_by_name_or_gives_points_that_read_back(load, cpu, 
         assert any(axis in str(error) for axis in changed)
     assert points
     for point in points:
-        assert points_of(load, cpu, benchmark.name, {axis: json.dumps(text) for axis, text in point.items()}) == [point]
+        assert points_of(load, cpu, benchmark.name, {axis: _quoted(text) for axis, text in point.items()}) == [point]
 
 
 @given(st.lists(st.integers(1, 2**40), min_size=1, max_size=4, unique=True), st.sampled_from([str, format_size]))

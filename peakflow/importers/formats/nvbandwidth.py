@@ -91,7 +91,7 @@ class Run:
             if (int(version[1]), int(version[2])) < _COUNTS_COPIES_TWICE:
                 return printed
             result = self._measured(blank, cell, printed.line, scale=0.5)
-        elif "ce local" in description.lower():  # Versions of both kinds have these words.
+        elif "ce local" in description.lower():  # Version 0.10 prints this and counts once, later ones twice.
             own = replace(blank, benchmark="nvbandwidth.device_local_copy", size_is_unstated=False)
             result = self._measured(own, cell, printed.line)
         else:

@@ -30,7 +30,7 @@ from peakflow.system import host
 # A device that has rested this long may have dropped its clocks, and gets this long to raise them.
 REST_SECONDS, WAKE_SECONDS = 1.0, 0.2
 # A GPU lowers its clock some time after it has drawn too much, and raises it later still.
-CAPPED_CLOCK, RECOVER_SECONDS = 0.95, 0.3
+CAPPED_CLOCK, RECOVER_SECONDS = 0.97, 0.3
 _BY_ITSELF = Step((0, 0), Mode.ALONE)
 
 
@@ -113,11 +113,10 @@ class Bench:
             row["trace"] = loop.soak(job.duration, lambda: self._load(row))
         elif job.is_together:
             loop.sample_together(*start)
+        elif job.part == "tensor" or self.device.searches:
+            self._sample_rested(loop)
         else:
             loop.sample()
-            if (job.part == "tensor" or self.device.searches) and self._is_capped():
-                time.sleep(RECOVER_SECONDS)  # The cap may be the doing of the last point, or of the search.
-                loop.sample()
         row.update(load.since())
         row.update(self.sensors.everything())
         self.last_busy = time.monotonic()
@@ -136,6 +135,15 @@ class Bench:
         if trial.phases:
             row["phases_us"] = loop.phases_us()
             self._require_no_other_job(row)
+
+    def _sample_rested(self, loop: Loop) -> None:
+        """A power cap may be the doing of the last point, or of a search. It may begin or end during the samples."""
+        if not self._is_capped():
+            loop.sample()
+            if not self._is_capped():
+                return
+        time.sleep(RECOVER_SECONDS)
+        loop.sample()
 
     def _is_capped(self) -> bool:
         now, highest = self.sensors.load(), self.device.info.board.max_clock_mhz or 0

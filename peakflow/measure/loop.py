@@ -16,14 +16,11 @@ from peakflow.units import RATES, reading
 
 SAMPLE_SECONDS = 0.003  # a CPU's are longer, since waking its threads takes a while
 CPU_SAMPLE_SECONDS = 0.010
-BUDGET_IN_SAMPLES = 40  # of that length
+# Samples of that length. A host can be a third slower for ten of them, most often the first, so fewer read too low.
+BUDGET_IN_SAMPLES = 40
 FEWEST_SAMPLES = 5
 FEWEST_SLOW_SAMPLES, SLOW_SECONDS = 3, 0.1
 TIGHT_PCT = 0.15  # the median's standard error at which sampling stops
-# The host's readings move by 2% to 11% from run to run, however many samples a run takes. The link's do gain from more.
-HOST_BUDGET_IN_SAMPLES, HOST_TIGHT_PCT = 12, 0.7
-# Copies that fit the host's caches can gain a third over their first samples. While they gain, the full budget holds.
-LEAST_SPEED_UP = 1.02
 TOGETHER_SECONDS, TOGETHER_MARGIN_SECONDS = 0.15, 0.03
 LIMIT_SLACK, LIMIT_TRIES, LIMIT_REST_SECONDS = 1.02, 3, 0.3
 CLOCK_CHECK_SECONDS = (0.012, 0.1, 0.5, 1.0)
@@ -126,24 +123,15 @@ class Loop:
     def _is_enough(self, spent: float) -> bool:
         if (count := len(self.samples)) >= self.trial.max_samples:
             return True
-        budget, tight = (
-            (HOST_BUDGET_IN_SAMPLES, HOST_TIGHT_PCT) if self.is_host_bound else (BUDGET_IN_SAMPLES, TIGHT_PCT)
-        )
-        is_spent = spent > budget * self.sample_seconds
+        is_spent = spent > BUDGET_IN_SAMPLES * self.sample_seconds
         if count < FEWEST_SAMPLES:
             return count >= FEWEST_SLOW_SAMPLES and (
                 self.samples[-1].host_seconds > SLOW_SECONDS or (is_spent and self.is_host_bound)
             )
-        if self.is_host_bound and self._is_speeding_up():
-            return spent > BUDGET_IN_SAMPLES * self.sample_seconds
         if is_spent:
             return True
         is_brief = spent < 0.75 * FEWEST_SAMPLES * self.sample_seconds  # a few microseconds agree by chance
-        return not is_brief and 1.25 * noise_pct([s.seconds for s in self.samples]) / count**0.5 < tight
-
-    def _is_speeding_up(self) -> bool:
-        seconds, half = [sample.seconds for sample in self.samples], len(self.samples) // 2
-        return median(seconds[:half]) > LEAST_SPEED_UP * median(seconds[half:])
+        return not is_brief and 1.25 * noise_pct([s.seconds for s in self.samples]) / count**0.5 < TIGHT_PCT
 
     def get_ready(self) -> float:
         """For `sample_together`. Returns the seconds that a sample takes."""

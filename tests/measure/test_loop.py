@@ -104,10 +104,12 @@ GPU = SimpleNamespace(info=SimpleNamespace(is_cpu=False), finish=lambda: None)
     [
         ((548, 447, 500, 539, 696, 703, 746), 0.04, False),  # An H200's round trips of size 1024, which go on to 770.
         ((548, 447, 500, 539, 696, 703, 746), 0.13, True),
-        ((746, 703, 770, 696, 739, 720, 746), 0.04, True),
+        ((74, 76, 79, 77, 77, 77, 79, 75, 77, 77), 0.04, False),  # Its additions in a slow spell, usually at 100.
+        ((548, 560, 500), 0.08, False),
+        ((548, 560, 500), 0.13, True),
     ],
 )
-def test_a_reading_of_the_host_is_sampled_past_its_slow_start(rates, spent, is_enough):
+def test_a_reading_of_the_host_is_sampled_past_a_slow_spell(rates, spent, is_enough):
     loop = Loop(GPU, Trial(run=None, work=1, poison=None, check=None), "GFLOP/s", "host", is_host_bound=True)
     loop.samples = [Sample(2.15 / rate, 2.15 / rate) for rate in rates]
     assert loop._is_enough(spent) == is_enough

@@ -1,5 +1,6 @@
 """A power cap that earlier work has left behind does not lower a reading."""
 
+import time
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,39 +13,45 @@ from peakflow.system.isolation import Child
 from tests.support.bench import point
 
 
-def count_samplings(job, has_searched, clock, reasons):
-    bench, samplings = child._bench, []
+def record_steps(job, has_searched, clocks, reasons):
+    bench, steps, samplings = child._bench, [], []
     bench.device.info = replace(bench.device.info, board=Board(max_clock_mhz=1980))
-    state = {"clock_mhz": clock, "throttle_reasons": reasons}
-    bench.sensors = SimpleNamespace(jobs=lambda: 1, load=lambda: state, everything=lambda: state)
+
+    def load():
+        return {"clock_mhz": clocks[bool(samplings)], "throttle_reasons": reasons}
 
     class Counted(child.Loop):
         def sample(self):
             super().sample()
+            steps.append("sample")
             samplings.append(self.values())
 
     def prepare(device, width):
         device.searches += ["a search"] * has_searched
         return compute("fp32", device, width)
 
+    bench.sensors = SimpleNamespace(jobs=lambda: 1, load=load, everything=load)
     child.Loop = Counted
+    child.time = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: steps.append("rest"))
     assert child.measure(replace(job, prepare=prepare))["samples"] == samplings[-1]
-    return len(samplings)
+    return " ".join(steps)
 
 
 @pytest.mark.parametrize(
-    ("part", "has_searched", "clock", "reasons", "samplings"),
+    ("part", "has_searched", "clocks", "reasons", "steps"),
     [
-        ("tensor", False, 1710, ["power_cap"], 2),  # an H200's matrix.fp64 after a complex product, 4% low
-        ("cores", True, 1755, ["power_cap"], 2),  # its first product in fp64, 10% low
-        ("tensor", False, 1965, ["power_cap"], 1),
-        ("tensor", False, 1710, ["application_clocks"], 1),
-        ("tensor", False, None, None, 1),
-        ("cores", False, 1200, ["power_cap"], 1),  # A card with a low limit must show it.
+        ("tensor", False, (1710, 1965), ["power_cap"], "rest sample"),  # an H200's matrix.fp64 after a complex product
+        ("tensor", False, (1980, 1890), ["power_cap"], "sample rest sample"),  # its matrix.fp16, 6% low
+        ("cores", True, (1980, 1755), ["power_cap"], "sample rest sample"),  # its first product in fp64, 10% low
+        ("tensor", False, (1200, 1200), ["power_cap"], "rest sample"),  # a card that is always capped
+        ("tensor", False, (1965, 1965), ["power_cap"], "sample"),
+        ("tensor", False, (1710, 1710), ["application_clocks"], "sample"),
+        ("tensor", False, (None, None), None, "sample"),
+        ("cores", False, (1200, 1200), ["power_cap"], "sample"),  # A card with a low limit must show it.
     ],
 )
-def test_a_capped_point_is_sampled_again_once(cpu, part, has_searched, clock, reasons, samplings):
+def test_a_capped_card_rests_once(cpu, part, has_searched, clocks, reasons, steps):
     job = replace(child.Job.of(point(cpu, "compute.fp32")), part=part)
     with Child(dict(cpu.environment)) as process:
         process.call(child.open_bench, cpu, seconds=60)
-        assert process.call(count_samplings, job, has_searched, clock, reasons, seconds=60) == samplings
+        assert process.call(record_steps, job, has_searched, clocks, reasons, seconds=60) == steps

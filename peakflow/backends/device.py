@@ -99,6 +99,8 @@ class Device(ABC):
         self._buffers: set[Buffer] = set()
         self._kernels: dict[tuple[str, str], Kernel] = {}
         self._host_memory: dict[str, Array] = {}
+        self._host_lent: dict[str, int] = {}  # where in each block the latest loan ends
+        self._host_kept: dict[str, int] = {}
         self.searches: list[str] = []  # the cache keys of those that the present point has made
         self.wiped_at = 0.0  # by `time.monotonic`
 
@@ -118,6 +120,7 @@ class Device(ABC):
         """Ready the queues for a point that this clock times."""
         self.queues.clear()
         self.searches.clear()
+        self._host_lent, self._host_kept = {}, {}
 
     def require(self, feature: str) -> None:
         if feature not in self.info.features:
@@ -177,10 +180,17 @@ class Device(ABC):
 
         Pinning is slow, so each kind is one block that is handed out again: ask once per point, and slice.
         """
-        if len(self._host_memory.get(memory, ())) < nbytes:
+        start = self._host_kept.get(memory, 0)
+        if len(self._host_memory.get(memory, ())) < start + nbytes:
+            start = self._host_kept[memory] = 0
             self._host_memory.pop(memory, None)
             self._host_memory[memory] = _pageable(nbytes) if memory == "pageable" else self._pin(memory, nbytes)
-        return self._host_memory[memory][:nbytes]
+        self._host_lent[memory] = start + nbytes + -nbytes % mmap.PAGESIZE
+        return self._host_memory[memory][start : start + nbytes]
+
+    def keep_host_memory(self) -> None:
+        """Until `begin_point`, do not hand out again what has been handed out."""
+        self._host_kept = dict(self._host_lent)
 
     def put(self, array: Array) -> Buffer:
         """A new buffer that holds the array."""

@@ -3,8 +3,8 @@
 import gc
 import os
 import time
-from collections.abc import Callable, Generator, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.benchmarks.framework.search import forget_searches
 from peakflow.devices.telemetry import sensors_at
 from peakflow.lake.schema import Row, Status
+from peakflow.measure import interleaving
 from peakflow.measure.host_load import HostLoad, is_crowded
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
@@ -46,7 +47,9 @@ class Job:
     part: str | None = None
     is_together: bool = False
     opens_other_cards: bool = False
+    size: int | None = None  # of a built-in benchmark
     step: Step = _BY_ITSELF
+    group: int | None = None  # Jobs in a row that have the same are interleaved.
 
     @classmethod
     def of(cls, point: Point, timer: str = "auto") -> "Job":
@@ -58,7 +61,8 @@ class Job:
         if benchmark.digest:  # A user's code runs only as a point.
             return job
         kernels = tuple(map(str, benchmark.kernels))
-        return replace(job, kernels=kernels, is_together=is_together, opens_other_cards="peer" in params)
+        job = replace(job, kernels=kernels, size=params.get("size"))
+        return replace(job, is_together=is_together, opens_other_cards="peer" in params)
 
 
 class Start(NamedTuple):
@@ -81,19 +85,42 @@ class Bench:
 
     def measure(self, job: Job) -> Generator[Row, Start, Row]:
         """A job for all cards together yields once, when it is ready to start."""
-        row: Row = {"compiler_version": self.device.compiler_version}
+        row = self._begin(job)
+        with self._recording_errors(row), self.device.scope():
+            yield from self._fill_in(row, job)
+        return _with_status(row)
+
+    def measure_interleaved(self, jobs: Sequence[Job]) -> list[Row]:
+        """The jobs have one timer."""
+        rows, ready = [self._begin(job) for job in jobs], []
+        with self.device.scope():
+            for row, job in zip(rows, jobs, strict=True):
+                with self._recording_errors(row):
+                    ready.append((row, job, self._prepare(row, job)))
+                self.device.keep_host_memory()
+            load = HostLoad()
+            interleaving.sample([loop for _, _, loop in ready])
+            conditions = load.since() | self.sensors.everything()
+            for row, job, loop in ready:
+                with self._recording_errors(row):
+                    self._verify(row, job, loop, conditions)
+        return [_with_status(row) for row in rows]
+
+    def _begin(self, job: Job) -> Row:
         self.device.begin_point(job.timer)
         self.device.own_kernels = job.own_kernels
+        return {"compiler_version": self.device.compiler_version}
+
+    @contextmanager
+    def _recording_errors(self, row: Row) -> Iterator[None]:
         try:
-            with self.device.scope():
-                yield from self._fill_in(row, job)
+            yield
         except PointError as error:
             if isinstance(error, Disturbed):
                 forget_searches(self.device)
-            return row | {"status": error.status, "reason": str(error)}
-        return row | {"status": Status.OK, "value": median(row["samples"])}
+            row.update(status=error.status, reason=str(error))
 
-    def _fill_in(self, row: Row, job: Job) -> Generator[Row, Start, None]:
+    def _prepare(self, row: Row, job: Job) -> Loop:
         self._require_no_other_job(row)
         wiped_at = self.device.wiped_at
         trial = job.prepare(self.device, **job.params)
@@ -102,7 +129,12 @@ class Bench:
         loop = Loop(self.device, trial, job.unit, job.timer, is_host_bound=job.part == "host")
         rested = time.monotonic() - self.last_busy > REST_SECONDS
         loop.warm_up(max(WAKE_SECONDS * rested, wiped_at - time.monotonic()), soak=bool(job.duration))
+        self.last_busy = time.monotonic()
         self._require_no_other_job(row)
+        return loop
+
+    def _fill_in(self, row: Row, job: Job) -> Generator[Row, Start, None]:
+        loop = self._prepare(row, job)
         if job.is_together:
             start = yield {"sample_seconds": loop.get_ready()}
             if start.cards < 2:
@@ -117,8 +149,10 @@ class Bench:
             self._sample_rested(loop)
         else:
             loop.sample()
-        row.update(load.since())
-        row.update(self.sensors.everything())
+        self._verify(row, job, loop, load.since() | self.sensors.everything())
+
+    def _verify(self, row: Row, job: Job, loop: Loop, conditions: Row) -> None:
+        row.update(conditions)
         self.last_busy = time.monotonic()
         if values := loop.values():
             row.update(samples=values, noise_pct=noise_pct(values))
@@ -132,22 +166,24 @@ class Bench:
             self._require_free_cpus(row, job)
             raise
         self._require_free_cpus(row, job)
-        if trial.phases:
+        if loop.trial.phases:
             row["phases_us"] = loop.phases_us()
             self._require_no_other_job(row)
 
     def _sample_rested(self, loop: Loop) -> None:
         """A power cap may be the doing of the last point, or of a search. It may begin or end during the samples."""
-        if not self._is_capped():
+        before = self.sensors.load()
+        if not self._is_capped(before):
             loop.sample()
-            if not self._is_capped():
+            after = self.sensors.load()
+            # The driver may name the cap later than it lowers the clock.
+            if not (self._is_capped(after) or _is_below(after, before.get("clock_mhz"))):
                 return
         time.sleep(RECOVER_SECONDS)
         loop.sample()
 
-    def _is_capped(self) -> bool:
-        now, highest = self.sensors.load(), self.device.info.board.max_clock_mhz or 0
-        is_slow = (now.get("clock_mhz") or highest) < CAPPED_CLOCK * highest
+    def _is_capped(self, now: Row) -> bool:
+        is_slow = _is_below(now, self.device.info.board.max_clock_mhz)
         return is_slow and "power_cap" in (now.get("throttle_reasons") or [])
 
     def _require_free_cpus(self, row: Row, job: Job) -> None:
@@ -164,6 +200,14 @@ class Bench:
             row["other_processes"] = jobs - 1
             if jobs > 1:
                 raise Disturbed(describe_jobs(jobs - 1))
+
+
+def _is_below(now: Row, clock_mhz: int | None) -> bool:
+    return bool(clock_mhz and (now.get("clock_mhz") or clock_mhz) < CAPPED_CLOCK * clock_mhz)
+
+
+def _with_status(row: Row) -> Row:
+    return row if "status" in row else row | {"status": Status.OK, "value": median(row["samples"])}
 
 
 _bench: Bench
@@ -196,6 +240,12 @@ def measure(job: Job) -> Row:
     global _point
     _point = _bench.measure(job)
     return _resume(partial(next, _point))
+
+
+def measure_interleaved(jobs: Sequence[Job]) -> list[Row]:
+    rows = _bench.measure_interleaved(jobs)
+    gc.collect()
+    return rows
 
 
 def go(at: float, sample_seconds: float, cards: int) -> Row:

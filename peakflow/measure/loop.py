@@ -108,15 +108,28 @@ class Loop:
         for tries in range(LIMIT_TRIES):
             if tries:
                 self.warm_up(LIMIT_REST_SECONDS, soak=False)
-            if not self.trial.in_place:
-                self._poison()
-            self.samples, start = [], time.perf_counter()
+            self.begin_sampling()
+            start = time.perf_counter()
             while not self._is_enough(time.perf_counter() - start):
                 self.samples.append(self._sample())
-            if not self._is_above_limit():
+            if not self.is_above_limit():
                 return
 
-    def _is_above_limit(self) -> bool:
+    def begin_sampling(self) -> None:
+        if not self.trial.in_place:
+            self._poison()
+        self.samples = []
+
+    def sample_once_more(self) -> None:
+        """After other points have run."""
+        if self.repeats > 1:
+            self._run(1)  # brings its data back into the caches
+        self.samples.append(self._sample())
+
+    def has_enough(self) -> bool:
+        return self._is_enough(sum(sample.host_seconds for sample in self.samples))
+
+    def is_above_limit(self) -> bool:
         values, limit = self.values(), self.trial.limit
         return bool(values and limit and median(values) > LIMIT_SLACK * limit)
 
@@ -195,7 +208,7 @@ class Loop:
             self._verify_clock()
             clock_lag = min(median(one.host_seconds - one.seconds for one in self.samples), MOST_LAG_SECONDS)
         self._verify_growth()
-        if self._is_above_limit():
+        if self.is_above_limit():
             value, limit = median(self.values()), self.trial.limit
             raise Implausible(f"{value:,.1f} {self.unit} is above the hardware's limit of {limit:,.1f}")
         return clock_lag

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from peakflow.backends.info import DeviceInfo
+from peakflow.display.naming import grouped
+from peakflow.measure import interleaving
 from peakflow.measure.child import Job
 from peakflow.measure.turns import Mode, Step
 
@@ -31,6 +33,8 @@ def batches_of(device: DeviceInfo, jobs: dict[int, Job], turn: int, one_at_a_tim
         number += mode is not before or mode is Mode.TOGETHER
         steps.append(Step((turn, number), mode))
     stepped = {index: replace(job, step=step) for (index, job), step in zip(own.items(), steps, strict=True)}
+    if not device.is_cpu:  # whose copies take longer to settle
+        stepped = _with_groups(stepped)
     # These come when every card has been closed, so that a process on one is someone else's.
     last = {index: replace(job, step=Step((_LAST, 0), Mode.ALONE)) for index, job in jobs.items() if index not in own}
     return [Batch(device, some) for some in (stepped, last) if some]
@@ -38,6 +42,25 @@ def batches_of(device: DeviceInfo, jobs: dict[int, Job], turn: int, one_at_a_tim
 
 def in_order(batches: Sequence[Batch]) -> list[Batch]:
     return sorted(batches, key=lambda batch: next(iter(batch.jobs.values())).step.position)
+
+
+def _with_groups(jobs: dict[int, Job]) -> dict[int, Job]:
+    """The small points of the host go into groups, each of which is measured in the place of its last point."""
+    sizes = {
+        index: job.size
+        for index, job in jobs.items()
+        if job.part == "host" and not (job.duration or job.is_together)
+        if job.size and job.size <= interleaving.MOST_SIZE
+    }
+    places = {
+        index: group[-1]
+        for alike in grouped(sizes, lambda index: (jobs[index].step, jobs[index].timer)).values()
+        for group in interleaving.split({index: sizes[index] for index in alike})
+        for index in group
+        if len(group) > 1
+    }
+    in_new_order = sorted(jobs, key=lambda index: places.get(index, index))
+    return {index: replace(jobs[index], group=places.get(index)) for index in in_new_order}
 
 
 def _modes(device: DeviceInfo, jobs: list[Job], one_at_a_time: bool) -> list[Mode]:

@@ -5,7 +5,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import count, takewhile
 from typing import Any, NamedTuple, TypeVar
 
 from peakflow.backends.info import DeviceInfo
@@ -25,6 +25,7 @@ DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
 LINGER_SECONDS = 1.0  # our own last child takes a moment to leave a GPU
 _LOOK_SECONDS = 0.25  # between two looks at whether a child is in the way. Most points end before the first.
 _TRIES = 4  # of a point for which the cores were taken
+_INTERLEAVED_SECONDS = 0.15  # for each point of a group, beyond the deadline
 _START_SECONDS = 0.02  # for all cards to hear that they are to start
 
 # Idle BLAS threads spin, and would do so through the next timed region.
@@ -37,6 +38,7 @@ _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 # After these the context may be lost, or memory overwritten.
 _ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG, Status.INTERRUPTED)
+_TIMED = (Status.OK, Status.IMPLAUSIBLE)
 
 
 class Patience(NamedTuple):
@@ -77,10 +79,13 @@ class Supervisor:
         self._wait_left = patience.for_others
         self._step = Step((0, 0), Mode.UNTIMED)
         self._gave_way = self._is_settled = False
+        self._group: int | None = None  # the last that was begun
+        self._ahead: dict[int, Row] = {}  # its outcomes, by how many jobs are left when each is due
 
     def measure(self, device: DeviceInfo, jobs: Sequence[child.Job], started: Child | None = None) -> Iterator[Row]:
         """One outcome for each job, in order. The child rests while the caller handles each."""
         waiting, has_hung = deque(jobs), False
+        self._group, self._ahead = None, {}
         disturbed: Row | None = None  # the first try of the job that is next
         while waiting:
             if has_hung and not self._patience.outlasts_a_hang:
@@ -99,7 +104,7 @@ class Supervisor:
                     yield from ({"status": error.status, "reason": reason} for _ in range(len(waiting) - 1))
                     return
                 while waiting:
-                    outcome = self._measure(process, device, waiting[0])
+                    outcome = self._measure(process, device, waiting)
                     if must_end := outcome["status"] in _ENDS_THE_CHILD and not _lacked_cpus(outcome):
                         process.freeze()  # Ending it may take long, and the others do not wait for that.
                         self._seat.leave()
@@ -133,7 +138,10 @@ class Supervisor:
             self._call(process, DEADLINE_SECONDS, child.prove_alive)
         self._is_settled = False
 
-    def _measure(self, process: Child, device: DeviceInfo, job: child.Job) -> Row:
+    def _measure(self, process: Child, device: DeviceInfo, waiting: Sequence[child.Job]) -> Row:
+        job = waiting[0]
+        if len(waiting) in self._ahead:
+            return self._ahead.pop(len(waiting))
         for tries in count(1):
             self._take(job.step)
             if job.step.mode >= Mode.TOGETHER and not self._is_settled:
@@ -141,14 +149,15 @@ class Supervisor:
                 _settle(device, self._patience.for_cpus)
             self._gave_way = False
             try:
-                outcome = self._try(process, job)
+                is_new_group = job.group not in (None, self._group)
+                outcome = self._try_group(process, waiting) if is_new_group else self._try(process, job)
             except ChildError as error:
                 outcome = {"status": error.status, "reason": str(error)}
                 break
             if _lacked_cpus(outcome) and tries < _TRIES and not job.is_together and self._wait_for_cpus(device):
                 continue
             # A point that was frozen on the way has no time to believe.
-            if not (self._gave_way and outcome["status"] in (Status.OK, Status.IMPLAUSIBLE)):
+            if not (self._gave_way and outcome["status"] in _TIMED):
                 break
         return {"cards_working": self._seat.cards_working} | outcome
 
@@ -162,6 +171,24 @@ class Supervisor:
                 is_free = _settle(device, 1)
         self._wait_left -= time.monotonic() - began
         return is_free
+
+    def _try_group(self, process: Child, waiting: Sequence[child.Job]) -> Row:
+        """The outcome of the first job. A group has one try, and what that leaves open is measured point by point."""
+        self._group = waiting[0].group
+        jobs = list(takewhile(lambda job: job.group == self._group, waiting))
+        planned = _INTERLEAVED_SECONDS * len(jobs)
+        process.send(child.measure_interleaved, jobs)
+        try:
+            outcomes: list[Row] = self._answer(process, self._patience.point + planned)
+        except ChildError as error:
+            raise type(error)(f"{error}, in this point or one of {len(jobs) - 1} that were sampled with it") from None
+        doubted = (Status.DISTURBED, *(_TIMED if self._gave_way else ()))
+        self._ahead = {
+            len(waiting) - number: {"cards_working": self._seat.cards_working} | outcome
+            for number, outcome in enumerate(outcomes)
+            if number and outcome["status"] not in doubted
+        }
+        return outcomes[0]
 
     def _try(self, process: Child, job: child.Job) -> Row:
         process.send(child.measure, job)

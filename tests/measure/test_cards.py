@@ -1,6 +1,7 @@
 """Several cards share a node, each in a real child process."""
 
 import json
+import re
 import threading
 from dataclasses import replace
 from functools import partial
@@ -113,6 +114,41 @@ def test_a_point_that_was_frozen_for_being_slow_is_measured_again(plan, tmp_path
 def test_a_crash_costs_one_row(plan, tmp_path):
     assert measured(plan({"name": "link", "fault": "crash"}, {"name": "link"}), tmp_path) == ["failed 1", "1 1", "1 1"]
     assert query(Lake(str(tmp_path / "lake")), "select cards_working from results where status = 'failed'") == [(1,)]
+
+
+def test_small_points_of_the_host_are_sampled_in_rotation_while_other_cards_wait(plan, tmp_path):
+    run = plan({"name": "host"}, {"name": "link"}, {"name": "host"}, {"name": "host", "size": 2**23})
+    assert measured(run, tmp_path) == ["1 1 1 1"] * 3
+    numbers = "".join(str(number) for number, card, *_ in fake_cards.samples(tmp_path) if card == 1)
+    assert re.fullmatch("2+1+3+(13){5}4+", numbers)
+    assert beside(tmp_path, 1) == beside(tmp_path, 3) == set()
+
+
+@pytest.mark.parametrize(
+    ("fault", "statuses", "tries"),
+    [
+        ("wrong", "1 wrong 1", [1, 1, 1]),  # A second try would hide it.
+        ("disturbed", "1 1 1", [1, 2, 1]),
+        ("crash", "failed failed 1", [1, 2, 1]),
+    ],
+)
+def test_a_fault_in_a_group_is_kept_and_the_rest_is_measured(plan, tmp_path, fault, statuses, tries):
+    run = plan({"name": "host"}, {"name": "host", "fault": fault}, {"name": "host"})
+    assert measured(run, tmp_path) == [statuses, "1 1 1", "1 1 1"]
+    assert [len((tmp_path / f"at-{number}-0").read_text()) for number in (1, 2, 3)] == tries
+    assert ("or one of 2 that were sampled with it" in (run.rows[0].get("reason") or "")) == (fault == "crash")
+
+
+def test_a_group_that_was_frozen_is_measured_again(plan, tmp_path, monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 1.5)
+
+    def go_on_after_the_others(run):
+        if all("status" in row for row in run.rows[2:]):
+            (tmp_path / "go").touch()
+
+    run = plan({"name": "host"}, {"name": "host", "fault": "slow"}, on_progress=go_on_after_the_others)
+    assert measured(run, tmp_path) == ["1 1"] * 3
+    assert [(tmp_path / f"at-{number}-0").read_text() for number in (1, 2)] == ["xx", "xx"]
 
 
 def occupied(folder, device, seconds):

@@ -13,9 +13,9 @@ from peakflow.benchmarks import catalogue
 from peakflow.benchmarks.framework.axes import TOGETHER, choice, count
 from peakflow.benchmarks.framework.definition import REGISTRY, Trial, benchmark
 from peakflow.devices.discovery import Inventory
-from peakflow.outcomes import WrongResult
+from peakflow.outcomes import Disturbed, WrongResult
 
-FAULTS = ("none", "hang", "crash", "slow")
+FAULTS = ("none", "hang", "crash", "slow", "wrong", "disturbed")
 
 
 def node(cpu, cards):
@@ -24,7 +24,7 @@ def node(cpu, cards):
     return Inventory("node", devices, [], [])
 
 
-def prepare(folder, device, number, meets, fault):
+def prepare(folder, device, number, meets, fault, size):
     """Waits until `meets` cards have reached this point. Card 0 has the fault. Each sample is logged as it ends."""
     card = device.info.index
     with Path(folder, f"at-{number}-{card}").open("a") as tries:
@@ -49,16 +49,21 @@ def prepare(folder, device, number, meets, fault):
     def nothing(*_):
         pass
 
-    return Trial(nothing, 1, nothing, nothing, stopwatch=stopwatch, stopwatch_timer="device", max_samples=5)
+    def check(_):
+        is_first_try = Path(folder, f"at-{number}-{card}").read_text() == "x"
+        if card == 0 and is_first_try and fault in ("wrong", "disturbed"):
+            raise (WrongResult if fault == "wrong" else Disturbed)("once")
+
+    return Trial(nothing, 1, nothing, check, stopwatch=stopwatch, stopwatch_timer="device", max_samples=5)
 
 
 @contextmanager
 def registered(folder):
-    """`test.cores` stays on its device, and `test.link` does not."""
+    """`test.cores` stays on its device, and `test.link` does not. Points of `test.host` are interleaved."""
     catalogue()
     with patch.dict(REGISTRY):
-        axes = [count("number", 1), count("meets", 1), choice("fault", FAULTS, "none")]
-        for part in ("cores", "link"):
+        axes = [count("number", 1), count("meets", 1), choice("fault", FAULTS, "none"), count("size", 1)]
+        for part in ("cores", "link", "host"):
             benchmark(f"test.{part}", "us", axes, part=part, version="1")(partial(prepare, folder))
             built_in = replace(REGISTRY[f"test.{part}"], digest=None)
             REGISTRY[built_in.name] = replace(built_in, axes=built_in.axes | {TOGETHER.name: TOGETHER})

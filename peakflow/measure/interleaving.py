@@ -1,0 +1,40 @@
+"""Samples small points of the host in rotation.
+
+A host has spells of tens of milliseconds in which each call takes a third longer. A point by itself must be sampled
+through several of them. A few samples that lie far apart are steadier, and other points can use the time between them.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from itertools import count
+
+from peakflow.measure.loop import Loop
+from peakflow.units import MIB
+
+MOST_SIZE = 4 * MIB  # A larger point takes more than one repeat to come back into the caches.
+# All points of a group hold their memory at once, and no other card may use the host meanwhile.
+MOST_POINTS, MOST_TOTAL_SIZE = 48, 64 * MIB
+FEWEST_ROUNDS, LEAST_SECONDS = 9, 0.3
+
+
+def split(sizes: dict[int, int]) -> list[list[int]]:
+    """The keys, in groups that are as few and as even as the limits allow."""
+    by_size = sorted(sizes, key=sizes.__getitem__)
+    groups = math.ceil(max(len(sizes) / MOST_POINTS, sum(sizes.values()) / (MOST_TOTAL_SIZE - MOST_SIZE)))
+    return [sorted(by_size[first::groups]) for first in range(groups)]
+
+
+def sample(loops: Sequence[Loop]) -> None:
+    for loop in loops:
+        loop.begin_sampling()
+    going, end = list(loops), time.perf_counter() + LEAST_SECONDS
+    for rounds in count(1):
+        for loop in going:
+            loop.sample_once_more()
+        going = [loop for loop in going if not loop.has_enough()]
+        if not going or (rounds >= FEWEST_ROUNDS and time.perf_counter() > end):
+            break
+    for loop in loops:
+        if loop.is_above_limit():
+            loop.sample()

@@ -1,0 +1,65 @@
+"""Small points of the host are sampled in rotation. What a fault in a group costs is in test_cards.py."""
+
+from dataclasses import replace
+from statistics import median
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from peakflow.benchmarks.framework.definition import Trial
+from peakflow.measure import child, interleaving, loop
+from peakflow.measure.run import Run
+from peakflow.measure.supervisor import measure_jobs
+from peakflow.sweeps.reader import load_sweep
+from tests.support import bench, fake_cards
+
+
+@given(st.lists(st.integers(1, interleaving.MOST_SIZE) | st.just(interleaving.MOST_SIZE), max_size=300))
+def test_each_point_is_in_one_group_and_groups_keep_to_the_limits(sizes):
+    groups = interleaving.split(dict(enumerate(sizes)))
+    assert sorted(index for group in groups for index in group) == list(range(len(sizes)))
+    for group in groups:
+        assert 0 < len(group) <= interleaving.MOST_POINTS
+        assert sum(sizes[index] for index in group) <= interleaving.MOST_TOTAL_SIZE
+
+
+def test_nightly_keeps_its_tensor_cores_last(cpu):
+    run = Run(load_sweep("nightly"), fake_cards.node(cpu, 1), one_at_a_time=True)
+    jobs = run.batches[0].jobs
+    grouped = {run.rows[index]["benchmark"].partition(".")[0] for index, job in jobs.items() if job.group}
+    assert grouped == {"transfer", "vector_add"}
+    assert list(jobs)[-20:] == sorted(jobs)[-20:]
+
+
+@pytest.mark.parametrize(("points", "samples"), [(2, 40), (6, 17), (24, 9)])
+def test_a_slow_spell_lowers_no_reading_of_a_group(monkeypatch, points, samples):
+    clock = SimpleNamespace(now=0.0, calls=0, perf_counter=lambda: clock.now)
+
+    def run(_):
+        clock.calls += 1
+        clock.now += (0.0042 if clock.now < 0.06 else 0.003) * (1 + clock.calls % 7 / 100)
+
+    monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr(interleaving, "time", clock)
+    gpu = SimpleNamespace(info=SimpleNamespace(is_cpu=False), finish=lambda: None)
+    loops = [loop.Loop(gpu, Trial(run, 1, lambda: None, None), "us", "host") for _ in range(points)]
+    interleaving.sample(loops)
+    for one in loops:
+        assert median(one.values()) == pytest.approx(3090, rel=0.03)
+        assert len(one.samples) == pytest.approx(samples, rel=0.2)
+
+
+def test_points_of_a_group_do_not_share_host_memory(info):
+    """Each has a random pattern of its own, which would be `wrong` if another point wrote over it."""
+    points = [
+        bench.point(info, name, memory=memory, size=size, blocking=True)
+        for size in (2**20, 3072, 400_000, 4)
+        for name in ("transfer.h2d", "transfer.d2h")
+        for memory in ("pinned", "pageable")
+    ]
+    jobs = [child.Job.of(point) for point in points]
+    bench.close()
+    rows = list(measure_jobs(info, [jobs[0], *(replace(job, group=1) for job in jobs[1:])]))
+    assert [row["status"] for row in rows] == ["ok"] * len(jobs)

@@ -40,8 +40,7 @@ def showing_progress(format: Format) -> Iterator[Callable[[Run], None]]:
             return
         lines.extend(bar.add_task("", card="") for _ in run.cards[len(lines) :])
         for line, card in zip(lines, run.cards, strict=False):
-            rows = run.rows_of(card)
-            left = [row for row in rows if "status" not in row]
+            rows, left = run.rows_of(card), run.rows_to_come(card)
             text = f"{left[0]['backend']} {_label(left[0])}" if left else "done"
             bar.update(
                 line, total=len(rows), completed=len(rows) - len(left), description=text, card=f"device {card.index}"

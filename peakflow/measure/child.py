@@ -47,7 +47,7 @@ class Job:
     part: str | None = None
     is_together: bool = False
     opens_other_cards: bool = False
-    size: int | None = None  # of a built-in benchmark
+    size: int | None = None  # of a benchmark that may be interleaved
     step: Step = _BY_ITSELF
     group: int | None = None  # Jobs in a row that have the same are interleaved.
 
@@ -61,8 +61,8 @@ class Job:
         if benchmark.digest:  # A user's code runs only as a point.
             return job
         kernels = tuple(map(str, benchmark.kernels))
-        job = replace(job, kernels=kernels, size=params.get("size"))
-        return replace(job, is_together=is_together, opens_other_cards="peer" in params)
+        size = params["size"] if benchmark.name in interleaving.BENCHMARKS else None
+        return replace(job, kernels=kernels, size=size, is_together=is_together, opens_other_cards="peer" in params)
 
 
 class Start(NamedTuple):
@@ -90,8 +90,8 @@ class Bench:
             yield from self._fill_in(row, job)
         return _with_status(row)
 
-    def measure_interleaved(self, jobs: Sequence[Job]) -> list[Row]:
-        """The jobs have one timer."""
+    def measure_group(self, jobs: Sequence[Job]) -> Iterator[list[Row]]:
+        """First gives all rows, once they are sampled. Then checks and gives each that has no status yet."""
         rows, ready = [self._begin(job) for job in jobs], []
         with self.device.scope():
             for row, job in zip(rows, jobs, strict=True):
@@ -99,12 +99,18 @@ class Bench:
                     ready.append((row, job, self._prepare(row, job)))
                 self.device.keep_host_memory()
             load = HostLoad()
-            interleaving.sample([loop for _, _, loop in ready])
+            try:
+                interleaving.sample([loop for _, _, loop in ready], partial(self._require_no_other_job, {}))
+            except Disturbed as error:
+                for row, _, _ in ready:
+                    row.update(status=error.status, reason=str(error))
+                ready.clear()
             conditions = load.since() | self.sensors.everything()
+            yield rows
             for row, job, loop in ready:
                 with self._recording_errors(row):
                     self._verify(row, job, loop, conditions)
-        return [_with_status(row) for row in rows]
+                yield [_with_status(row)]
 
     def _begin(self, job: Job) -> Row:
         self.device.begin_point(job.timer)
@@ -177,7 +183,8 @@ class Bench:
             loop.sample()
             after = self.sensors.load()
             # The driver may name the cap later than it lowers the clock.
-            if not (self._is_capped(after) or _is_below(after, before.get("clock_mhz"))):
+            has_fallen = not after.get("throttle_reasons") and _is_below(after, before.get("clock_mhz"))
+            if not (has_fallen or self._is_capped(after)):
                 return
         time.sleep(RECOVER_SECONDS)
         loop.sample()
@@ -212,6 +219,7 @@ def _with_status(row: Row) -> Row:
 
 _bench: Bench
 _point: Generator[Row, Start, Row]
+_group: Iterator[list[Row]]
 
 
 def load(info: DeviceInfo) -> None:
@@ -242,12 +250,6 @@ def measure(job: Job) -> Row:
     return _resume(partial(next, _point))
 
 
-def measure_interleaved(jobs: Sequence[Job]) -> list[Row]:
-    rows = _bench.measure_interleaved(jobs)
-    gc.collect()
-    return rows
-
-
 def go(at: float, sample_seconds: float, cards: int) -> Row:
     return _resume(partial(_point.send, Start(at, sample_seconds, cards)))
 
@@ -258,3 +260,17 @@ def _resume(go_on: Callable[[], Row]) -> Row:
     except StopIteration as end:
         gc.collect()
         return dict(end.value)
+
+
+def sample_group(jobs: Sequence[Job]) -> list[Row]:
+    """For jobs with one timer. `check_next` must follow for each row that has no status, and once more."""
+    global _group
+    _group = _bench.measure_group(jobs)
+    return next(_group)
+
+
+def check_next() -> Row | None:
+    for (row,) in _group:
+        return row
+    gc.collect()
+    return None

@@ -6,12 +6,14 @@ through several of them. A few samples that lie far apart are steadier, and othe
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 
 from peakflow.measure.loop import Loop
 from peakflow.units import MIB
 
+# These use one queue, and look at their output only in the check.
+BENCHMARKS = {"transfer.h2d", "transfer.d2h", "vector_add.kernel", "vector_add.readback", "vector_add.launches"}
 MOST_SIZE = 4 * MIB  # A larger point takes more than one repeat to come back into the caches.
 # All points of a group hold their memory at once, and no other card may use the host meanwhile.
 MOST_POINTS, MOST_TOTAL_SIZE = 48, 64 * MIB
@@ -25,11 +27,12 @@ def split(sizes: dict[int, int]) -> list[list[int]]:
     return [sorted(by_size[first::groups]) for first in range(groups)]
 
 
-def sample(loops: Sequence[Loop]) -> None:
+def sample(loops: Sequence[Loop], before_each_round: Callable[[], None]) -> None:
     for loop in loops:
         loop.begin_sampling()
     going, end = list(loops), time.perf_counter() + LEAST_SECONDS
     for rounds in count(1):
+        before_each_round()
         for loop in going:
             loop.sample_once_more()
         going = [loop for loop in going if not loop.has_enough()]

@@ -28,7 +28,7 @@ from peakflow.measure.cards import Cards, measure_card
 from peakflow.measure.child import Job
 from peakflow.measure.counting import Counting
 from peakflow.measure.lock import Tell, machine_lock
-from peakflow.measure.plan import Batch, batches_of
+from peakflow.measure.plan import Batch, batches_of, in_order
 from peakflow.measure.supervisor import USUAL, Patience
 from peakflow.measure.turns import Turns
 from peakflow.sweeps.points import Point, Sweep
@@ -182,6 +182,11 @@ class Run:
 
     def rows_of(self, card: DeviceInfo) -> list[Row]:
         return [row for row in self.rows if row["device_id"] == card.device_id]
+
+    def rows_to_come(self, card: DeviceInfo) -> list[Row]:
+        """In the order in which they are measured."""
+        batches = in_order([batch for batch in self.batches if batch.device.device_id == card.device_id])
+        return [self.rows[index] for batch in batches for index in batch.jobs if "status" not in self.rows[index]]
 
     def _record(self, index: int, job: Job, outcome: Row) -> None:
         outcome["measured_at"] = datetime.now(UTC).isoformat()

@@ -12,6 +12,7 @@ from peakflow.backends.info import DeviceInfo
 from peakflow.display.terminal import notify
 from peakflow.lake.schema import Row, Status
 from peakflow.measure import child
+from peakflow.measure.group_try import TIMED, GroupTry
 from peakflow.measure.host_load import busy_cores, is_crowded
 from peakflow.measure.lock import Tell
 from peakflow.measure.neighbours import wait_until_free
@@ -25,7 +26,6 @@ DEADLINE_SECONDS = 120.0  # for a point, with its compilation and check
 LINGER_SECONDS = 1.0  # our own last child takes a moment to leave a GPU
 _LOOK_SECONDS = 0.25  # between two looks at whether a child is in the way. Most points end before the first.
 _TRIES = 4  # of a point for which the cores were taken
-_INTERLEAVED_SECONDS = 0.15  # for each point of a group, beyond the deadline
 _START_SECONDS = 0.02  # for all cards to hear that they are to start
 
 # Idle BLAS threads spin, and would do so through the next timed region.
@@ -38,7 +38,6 @@ _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 # After these the context may be lost, or memory overwritten.
 _ENDS_THE_CHILD = (Status.FAILED, Status.TIMEOUT, Status.DISTURBED, Status.WRONG, Status.INTERRUPTED)
-_TIMED = (Status.OK, Status.IMPLAUSIBLE)
 
 
 class Patience(NamedTuple):
@@ -79,13 +78,16 @@ class Supervisor:
         self._wait_left = patience.for_others
         self._step = Step((0, 0), Mode.UNTIMED)
         self._gave_way = self._is_settled = False
-        self._group: int | None = None  # the last that was begun
-        self._ahead: dict[int, Row] = {}  # its outcomes, by how many jobs are left when each is due
+        self._group = GroupTry()  # the latest
 
     def measure(self, device: DeviceInfo, jobs: Sequence[child.Job], started: Child | None = None) -> Iterator[Row]:
         """One outcome for each job, in order. The child rests while the caller handles each."""
+        self._group = GroupTry()
+        for place, outcome in enumerate(self._outcomes(device, jobs, started)):
+            yield self._group.final(place, outcome)
+
+    def _outcomes(self, device: DeviceInfo, jobs: Sequence[child.Job], started: Child | None) -> Iterator[Row]:
         waiting, has_hung = deque(jobs), False
-        self._group, self._ahead = None, {}
         disturbed: Row | None = None  # the first try of the job that is next
         while waiting:
             if has_hung and not self._patience.outlasts_a_hang:
@@ -104,10 +106,15 @@ class Supervisor:
                     yield from ({"status": error.status, "reason": reason} for _ in range(len(waiting) - 1))
                     return
                 while waiting:
-                    outcome = self._measure(process, device, waiting)
+                    place = len(jobs) - len(waiting)
+                    if waiting[0].group is not None and place not in self._group.places:
+                        self._try_group(process, device, waiting, place)
+                        if has_hung := self._group.has_lost_child:
+                            self._give_up(process)
+                            break
+                    outcome = self._group.outcomes.get(place) or self._measure(process, device, waiting[0])
                     if must_end := outcome["status"] in _ENDS_THE_CHILD and not _lacked_cpus(outcome):
-                        process.freeze()  # Ending it may take long, and the others do not wait for that.
-                        self._seat.leave()
+                        self._give_up(process)
                     if outcome["status"] == Status.DISTURBED and must_end and not disturbed:
                         disturbed = outcome
                         break
@@ -116,6 +123,10 @@ class Supervisor:
                     yield outcome
                     if must_end:
                         break
+
+    def _give_up(self, process: Child) -> None:
+        process.freeze()  # Ending it may take long, and the others do not wait for that.
+        self._seat.leave()
 
     def _open(self, process: Child, device: DeviceInfo, has_hung: bool) -> None:
         self._answer(process, DEADLINE_SECONDS)
@@ -138,26 +149,34 @@ class Supervisor:
             self._call(process, DEADLINE_SECONDS, child.prove_alive)
         self._is_settled = False
 
-    def _measure(self, process: Child, device: DeviceInfo, waiting: Sequence[child.Job]) -> Row:
-        job = waiting[0]
-        if len(waiting) in self._ahead:
-            return self._ahead.pop(len(waiting))
+    def _begin(self, device: DeviceInfo, job: child.Job) -> None:
+        self._take(job.step)
+        if job.step.mode >= Mode.TOGETHER and not self._is_settled:
+            self._is_settled = True
+            _settle(device, self._patience.for_cpus)
+        self._gave_way = False
+
+    def _try_group(self, process: Child, device: DeviceInfo, waiting: Sequence[child.Job], place: int) -> None:
+        self._begin(device, waiting[0])
+        self._group = GroupTry(list(takewhile(lambda job: job.group == waiting[0].group, waiting)), place)
+        self._group.run(lambda more, *call: self._call(process, self._patience.point + more, *call))
+        if self._gave_way:
+            self._group.forget_times()
+        for outcome in self._group.outcomes.values():
+            outcome["cards_working"] = self._seat.cards_working
+
+    def _measure(self, process: Child, device: DeviceInfo, job: child.Job) -> Row:
         for tries in count(1):
-            self._take(job.step)
-            if job.step.mode >= Mode.TOGETHER and not self._is_settled:
-                self._is_settled = True
-                _settle(device, self._patience.for_cpus)
-            self._gave_way = False
+            self._begin(device, job)
             try:
-                is_new_group = job.group not in (None, self._group)
-                outcome = self._try_group(process, waiting) if is_new_group else self._try(process, job)
+                outcome = self._try(process, job)
             except ChildError as error:
                 outcome = {"status": error.status, "reason": str(error)}
                 break
             if _lacked_cpus(outcome) and tries < _TRIES and not job.is_together and self._wait_for_cpus(device):
                 continue
             # A point that was frozen on the way has no time to believe.
-            if not (self._gave_way and outcome["status"] in _TIMED):
+            if not (self._gave_way and outcome["status"] in TIMED):
                 break
         return {"cards_working": self._seat.cards_working} | outcome
 
@@ -171,24 +190,6 @@ class Supervisor:
                 is_free = _settle(device, 1)
         self._wait_left -= time.monotonic() - began
         return is_free
-
-    def _try_group(self, process: Child, waiting: Sequence[child.Job]) -> Row:
-        """The outcome of the first job. A group has one try, and what that leaves open is measured point by point."""
-        self._group = waiting[0].group
-        jobs = list(takewhile(lambda job: job.group == self._group, waiting))
-        planned = _INTERLEAVED_SECONDS * len(jobs)
-        process.send(child.measure_interleaved, jobs)
-        try:
-            outcomes: list[Row] = self._answer(process, self._patience.point + planned)
-        except ChildError as error:
-            raise type(error)(f"{error}, in this point or one of {len(jobs) - 1} that were sampled with it") from None
-        doubted = (Status.DISTURBED, *(_TIMED if self._gave_way else ()))
-        self._ahead = {
-            len(waiting) - number: {"cards_working": self._seat.cards_working} | outcome
-            for number, outcome in enumerate(outcomes)
-            if number and outcome["status"] not in doubted
-        }
-        return outcomes[0]
 
     def _try(self, process: Child, job: child.Job) -> Row:
         process.send(child.measure, job)

@@ -118,6 +118,7 @@ def test_a_crash_costs_one_row(plan, tmp_path):
 
 def test_small_points_of_the_host_are_sampled_in_rotation_while_other_cards_wait(plan, tmp_path):
     run = plan({"name": "host"}, {"name": "link"}, {"name": "host"}, {"name": "host", "size": 2**23})
+    assert [row["params"]["number"] for row in run.rows_to_come(run.cards[1])] == ["2", "1", "3", "4"]
     assert measured(run, tmp_path) == ["1 1 1 1"] * 3
     numbers = "".join(str(number) for number, card, *_ in fake_cards.samples(tmp_path) if card == 1)
     assert re.fullmatch("2+1+3+(13){5}4+", numbers)
@@ -125,18 +126,20 @@ def test_small_points_of_the_host_are_sampled_in_rotation_while_other_cards_wait
 
 
 @pytest.mark.parametrize(
-    ("fault", "statuses", "tries"),
+    ("faults", "statuses", "tries"),
     [
-        ("wrong", "1 wrong 1", [1, 1, 1]),  # A second try would hide it.
-        ("disturbed", "1 1 1", [1, 2, 1]),
-        ("crash", "failed failed 1", [1, 2, 1]),
+        ("none wrong none", "1 wrong 1", [1, 1, 1]),  # A second try would hide it.
+        ("wrong crash_in_check none", "wrong failed 1", [1, 1, 2]),
+        ("none disturbed none", "1 1 1", [2, 2, 2]),
+        ("none crash none", "1 failed 1", [2, 2, 1]),
+        ("none crash_once none", "1 1 failed", [2, 2, 1]),
     ],
 )
-def test_a_fault_in_a_group_is_kept_and_the_rest_is_measured(plan, tmp_path, fault, statuses, tries):
-    run = plan({"name": "host"}, {"name": "host", "fault": fault}, {"name": "host"})
+def test_a_fault_in_a_group_is_kept_and_the_rest_is_measured(plan, tmp_path, faults, statuses, tries):
+    run = plan(*({"name": "host", "fault": fault} for fault in faults.split()))
     assert measured(run, tmp_path) == [statuses, "1 1 1", "1 1 1"]
     assert [len((tmp_path / f"at-{number}-0").read_text()) for number in (1, 2, 3)] == tries
-    assert ("or one of 2 that were sampled with it" in (run.rows[0].get("reason") or "")) == (fault == "crash")
+    assert ("or one of 2 that were sampled with it" in (run.rows[2].get("reason") or "")) == ("crash_once" in faults)
 
 
 def test_a_group_that_was_frozen_is_measured_again(plan, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Small points of the host are sampled in rotation. What a fault in a group costs is in test_cards.py."""
 
 from dataclasses import replace
+from itertools import count
 from statistics import median
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from peakflow.measure import child, interleaving, loop
 from peakflow.measure.run import Run
 from peakflow.measure.supervisor import measure_jobs
 from peakflow.sweeps.reader import load_sweep
+from peakflow.system.isolation import Child
 from tests.support import bench, fake_cards
 
 
@@ -45,7 +47,7 @@ def test_a_slow_spell_lowers_no_reading_of_a_group(monkeypatch, points, samples)
     monkeypatch.setattr(interleaving, "time", clock)
     gpu = SimpleNamespace(info=SimpleNamespace(is_cpu=False), finish=lambda: None)
     loops = [loop.Loop(gpu, Trial(run, 1, lambda: None, None), "us", "host") for _ in range(points)]
-    interleaving.sample(loops)
+    interleaving.sample(loops, lambda: None)
     for one in loops:
         assert median(one.values()) == pytest.approx(3090, rel=0.03)
         assert len(one.samples) == pytest.approx(samples, rel=0.2)
@@ -63,3 +65,17 @@ def test_points_of_a_group_do_not_share_host_memory(info):
     bench.close()
     rows = list(measure_jobs(info, [jobs[0], *(replace(job, group=1) for job in jobs[1:])]))
     assert [row["status"] for row in rows] == ["ok"] * len(jobs)
+
+
+def group_beside_a_neighbour(jobs):
+    """The neighbour is there only at one look, when all points have been prepared."""
+    bench, looks = child._bench, count()
+    bench.sensors = SimpleNamespace(jobs=lambda: 2 if next(looks) == 2 * len(jobs) + 1 else 1, everything=dict)
+    return [row.get("status") for row in child.sample_group(jobs)]
+
+
+def test_a_job_that_comes_and_goes_during_the_rounds_disturbs_the_whole_group(cpu):
+    jobs = [child.Job.of(bench.point(cpu, "transfer.h2d", size=size)) for size in (4096, 8192)]
+    with Child(dict(cpu.environment)) as process:
+        process.call(child.open_bench, cpu, seconds=60)
+        assert process.call(group_beside_a_neighbour, jobs, seconds=60) == ["disturbed"] * 2

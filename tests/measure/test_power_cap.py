@@ -44,6 +44,7 @@ def record_steps(job, has_searched, clocks, reasons):
         ("tensor", False, (1980, 1890), ["power_cap"], "sample rest sample"),  # its matrix.fp16, 6% low
         ("cores", True, (1980, 1755), ["power_cap"], "sample rest sample"),  # its first product in fp64, 10% low
         ("tensor", False, (1965, 1440), [], "sample rest sample"),  # its product in int8, 8% low
+        ("tensor", False, (1980, 990), ["thermal"], "sample"),  # A hot card must show it.
         ("tensor", False, (1200, 1200), ["power_cap"], "rest sample"),  # a card that is always capped
         ("tensor", False, (1965, 1965), ["power_cap"], "sample"),
         ("tensor", False, (1710, 1710), ["application_clocks"], "sample"),

@@ -13,9 +13,10 @@ from peakflow.benchmarks import catalogue
 from peakflow.benchmarks.framework.axes import TOGETHER, choice, count
 from peakflow.benchmarks.framework.definition import REGISTRY, Trial, benchmark
 from peakflow.devices.discovery import Inventory
+from peakflow.measure import interleaving
 from peakflow.outcomes import Disturbed, WrongResult
 
-FAULTS = ("none", "hang", "crash", "slow", "wrong", "disturbed")
+FAULTS = ("none", "hang", "crash", "slow", "wrong", "disturbed", "crash_once", "crash_in_check")
 
 
 def node(cpu, cards):
@@ -34,7 +35,8 @@ def prepare(folder, device, number, meets, fault, size):
         if time.monotonic() > end:
             raise WrongResult("the other cards never came")
         time.sleep(0.01)
-    if card == 0 and fault == "crash":
+    is_first_try = Path(folder, f"at-{number}-{card}").read_text() == "x"
+    if card == 0 and (fault == "crash" or (fault == "crash_once" and is_first_try)):
         os.kill(os.getpid(), signal.SIGKILL)
     while card == 0 and (fault == "hang" or (fault == "slow" and not (folder / "go").exists())):
         time.sleep(0.01)
@@ -50,7 +52,8 @@ def prepare(folder, device, number, meets, fault, size):
         pass
 
     def check(_):
-        is_first_try = Path(folder, f"at-{number}-{card}").read_text() == "x"
+        if card == 0 and is_first_try and fault == "crash_in_check":
+            os.kill(os.getpid(), signal.SIGKILL)
         if card == 0 and is_first_try and fault in ("wrong", "disturbed"):
             raise (WrongResult if fault == "wrong" else Disturbed)("once")
 
@@ -61,7 +64,7 @@ def prepare(folder, device, number, meets, fault, size):
 def registered(folder):
     """`test.cores` stays on its device, and `test.link` does not. Points of `test.host` are interleaved."""
     catalogue()
-    with patch.dict(REGISTRY):
+    with patch.dict(REGISTRY), patch.object(interleaving, "BENCHMARKS", {"test.host"}):
         axes = [count("number", 1), count("meets", 1), choice("fault", FAULTS, "none"), count("size", 1)]
         for part in ("cores", "link", "host"):
             benchmark(f"test.{part}", "us", axes, part=part, version="1")(partial(prepare, folder))

@@ -12,6 +12,7 @@ from peakflow.benchmarks.framework.definition import Trial
 from peakflow.devices import limits
 from peakflow.lake.schema import Row
 from peakflow.outcomes import Disturbed, Implausible, Impossible, Unsupported
+from peakflow.system import host
 from peakflow.units import RATES, reading
 
 SAMPLE_SECONDS = 0.003  # a CPU's are longer, since waking its threads takes a while
@@ -69,11 +70,12 @@ class Loop:
         self.device.finish()
 
     def _sample(self) -> Sample:
-        if self.trial.in_place:
-            self._poison()
-        if self.trial.stopwatch:
-            start = time.perf_counter()
-            return Sample(self.trial.stopwatch(), time.perf_counter() - start)
+        with host.one_thread():  # A copy is slower if other cores' caches hold its memory, by a fifth on one host.
+            if self.trial.in_place:
+                self._poison()
+            if self.trial.stopwatch:
+                start = time.perf_counter()
+                return Sample(self.trial.stopwatch(), time.perf_counter() - start)
         return self._run(self.repeats)
 
     def warm_up(self, seconds: float, soak: bool) -> None:

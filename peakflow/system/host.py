@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,8 @@ import psutil
 
 T = TypeVar("T")
 
-_BYTES_FOR_A_THREAD, _MOST_THREADS = 16 * 2**20, 8
+_BYTES_FOR_A_THREAD = 16 * 2**20
+_most_threads = ContextVar("most_threads", default=8)
 
 _ARM_CORES = {
     ("0x41", "0xd08"): "Cortex-A72",
@@ -90,12 +92,22 @@ def in_parallel(work: Callable[[int, int], T], nbytes: int, unit: int) -> list[T
 
     Its threads have ended when it returns. A small array stays in the caller's cache, as it would in a program.
     """
-    threads = min(nbytes // _BYTES_FOR_A_THREAD, len(os.sched_getaffinity(0)), _MOST_THREADS)
+    threads = min(nbytes // _BYTES_FOR_A_THREAD, len(os.sched_getaffinity(0)), _most_threads.get())
     if threads < 2:
         return [work(0, nbytes)]
     step = -(-nbytes // (threads * unit)) * unit
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda start: work(start, min(start + step, nbytes)), range(0, nbytes, step)))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Inside, `in_parallel` does all of its work in the calling thread."""
+    token = _most_threads.set(1)
+    try:
+        yield
+    finally:
+        _most_threads.reset(token)
 
 
 def free_memory(root: Path = Path("/")) -> int:

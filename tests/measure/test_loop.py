@@ -13,6 +13,7 @@ from peakflow.backends.device import Buffer
 from peakflow.benchmarks import Trial
 from peakflow.benchmarks.compute import compute
 from peakflow.measure.loop import Loop, Sample, noise_pct
+from peakflow.system import host
 from tests.support.bench import measure, on_device
 
 
@@ -146,3 +147,18 @@ def test_sampling_waits_until_freed_memory_is_wiped(info):
     measure(info, "compute.fp32")
     assert on_device(info, free_as_a_gpu) >= 0.5
     assert measure(info, "compute.fp32", with_wipe_under_way)["status"] == "ok"
+
+
+@pytest.mark.parametrize("step", ["poison", "stopwatch"])
+def test_no_other_core_touches_host_memory_between_samples(monkeypatch, step):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
+    pieces = []
+
+    def touch():
+        pieces.append(len(host.in_parallel(lambda start, end: None, 2**28, 4096)))
+        return 0.001
+
+    steps = {"poison": touch, "in_place": True} if step == "poison" else {"poison": None, "stopwatch": touch}
+    Loop(GPU, Trial(run=lambda _: None, work=1, check=None, **steps), "us", "host").warm_up(0, soak=False)
+    touch()
+    assert pieces == [1, 8]

@@ -70,16 +70,13 @@ class Pattern:
         if wrong := wrong + (not np.array_equal(tail, expected_tail)):
             raise WrongResult(f"{wrong:,} of {-(-buffer.nbytes // 4):,} output words differ from the reference")
 
-    def fill_host(self, array: Array, in_parallel: bool = True) -> None:
+    def fill_host(self, array: Array) -> None:
         def fill(first: int, end: int) -> None:
             whole = first + (end - first) // len(self._bytes) * len(self._bytes)
             array[first:whole].reshape(-1, len(self._bytes))[:] = self._bytes
             array[whole:end] = self._bytes[: end - whole]
 
-        if in_parallel:
-            host.in_parallel(fill, len(array), len(self._bytes))
-        else:
-            fill(0, len(array))
+        host.in_parallel(fill, len(array), len(self._bytes))
 
     def check_host(self, array: Array) -> None:
         address, expected = array.ctypes.data, self._bytes.ctypes.data

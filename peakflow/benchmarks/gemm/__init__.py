@@ -111,7 +111,7 @@ def round_trip(device: Device, memory: str, library: str, **axes: Any) -> Trial:
     trip = mode(device, blas, gemm, matrices)
 
     def poison() -> None:
-        operands.c.fill_host(matrices[2], in_parallel=False)  # The trip follows at once, and meets what caches hold.
+        operands.c.fill_host(matrices[2])
         for buffer in trip.kept_buffers():
             NANS.fill(device, buffer)
 

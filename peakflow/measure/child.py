@@ -19,7 +19,7 @@ from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.benchmarks.framework.search import forget_searches
 from peakflow.devices.telemetry import sensors_at
 from peakflow.lake.schema import Row, Status
-from peakflow.measure import interleaving
+from peakflow.measure import interleaving, power_cap
 from peakflow.measure.host_load import HostLoad, is_crowded
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
@@ -30,8 +30,6 @@ from peakflow.system import host
 
 # A device that has rested this long may have dropped its clocks, and gets this long to raise them.
 REST_SECONDS, WAKE_SECONDS = 1.0, 0.2
-# A GPU lowers its clock some time after it has drawn too much, and raises it later still.
-CAPPED_CLOCK, RECOVER_SECONDS = 0.97, 0.3
 _BY_ITSELF = Step((0, 0), Mode.ALONE)
 
 
@@ -82,6 +80,7 @@ class Bench:
         self.sensors = sensors_at(info.pci_address, info.board, info.uuid)
         self.last_busy = -REST_SECONDS
         self.clock_lag: float | None = None
+        self._may_be_capped = False
 
     def measure(self, job: Job) -> Generator[Row, Start, Row]:
         """A job for all cards together yields once, when it is ready to start."""
@@ -152,13 +151,14 @@ class Bench:
         elif job.is_together:
             loop.sample_together(*start)
         elif job.part == "tensor" or self.device.searches:
-            self._sample_rested(loop)
+            power_cap.sample_rested(loop, self.sensors.load, self._may_be_capped)
         else:
             loop.sample()
         self._verify(row, job, loop, load.since() | self.sensors.everything())
 
     def _verify(self, row: Row, job: Job, loop: Loop, conditions: Row) -> None:
         row.update(conditions)
+        self._may_be_capped = power_cap.is_left_by(job.part, loop)
         self.last_busy = time.monotonic()
         if values := loop.values():
             row.update(samples=values, noise_pct=noise_pct(values))
@@ -176,23 +176,6 @@ class Bench:
             row["phases_us"] = loop.phases_us()
             self._require_no_other_job(row)
 
-    def _sample_rested(self, loop: Loop) -> None:
-        """A power cap may be the doing of the last point, or of a search. It may begin or end during the samples."""
-        before = self.sensors.load()
-        if not self._is_capped(before):
-            loop.sample()
-            after = self.sensors.load()
-            # The driver may name the cap later than it lowers the clock.
-            has_fallen = not after.get("throttle_reasons") and _is_below(after, before.get("clock_mhz"))
-            if not (has_fallen or self._is_capped(after)):
-                return
-        time.sleep(RECOVER_SECONDS)
-        loop.sample()
-
-    def _is_capped(self, now: Row) -> bool:
-        is_slow = _is_below(now, self.device.info.board.max_clock_mhz)
-        return is_slow and "power_cap" in (now.get("throttle_reasons") or [])
-
     def _require_free_cpus(self, row: Row, job: Job) -> None:
         if (self.device.info.is_cpu or job.part == "host") and is_crowded(row):
             raise Disturbed(f"other programs kept it waiting for a core, {row['cpu_wait_pct']:.0f}% of the time")
@@ -207,10 +190,6 @@ class Bench:
             row["other_processes"] = jobs - 1
             if jobs > 1:
                 raise Disturbed(describe_jobs(jobs - 1))
-
-
-def _is_below(now: Row, clock_mhz: int | None) -> bool:
-    return bool(clock_mhz and (now.get("clock_mhz") or clock_mhz) < CAPPED_CLOCK * clock_mhz)
 
 
 def _with_status(row: Row) -> Row:

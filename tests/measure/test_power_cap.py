@@ -2,13 +2,15 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from peakflow.backends.info import Board
 from peakflow.benchmarks.compute import compute
-from peakflow.measure import child
+from peakflow.benchmarks.framework.definition import Trial
+from peakflow.measure import child, power_cap
 from peakflow.system.isolation import Child
 from tests.support.bench import point
 
@@ -32,7 +34,7 @@ def record_steps(job, has_searched, clocks, reasons):
 
     bench.sensors = SimpleNamespace(jobs=lambda: 1, load=load, everything=load)
     child.Loop = Counted
-    child.time = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: steps.append("rest"))
+    power_cap.time = SimpleNamespace(sleep=lambda _: steps.append("rest"))
     assert child.measure(replace(job, prepare=prepare))["samples"] == samplings[-1]
     return " ".join(steps)
 
@@ -57,3 +59,32 @@ def test_a_capped_card_rests_once(cpu, part, has_searched, clocks, reasons, step
     with Child(dict(cpu.environment)) as process:
         process.call(child.open_bench, cpu, seconds=60)
         assert process.call(record_steps, job, has_searched, clocks, reasons, seconds=60) == steps
+
+
+def rests_after(first, second):
+    bench, rests = child._bench, []
+    bench.device.info = replace(bench.device.info, kind="gpu")
+    power_cap.time = SimpleNamespace(sleep=rests.append)
+    assert [child.measure(job)["status"] for job in (first, second)] == ["ok", "ok"]
+    return len(rests)
+
+
+def taking(seconds, device, width):
+    def nothing(*_):
+        pass
+
+    def stopwatch():
+        time.sleep(seconds)
+        return seconds
+
+    return Trial(nothing, 1, nothing, nothing, stopwatch=stopwatch, max_samples=5)
+
+
+@pytest.mark.parametrize(("part", "seconds", "rests"), [("cores", 0.0094, 1), ("cores", 0.003, 0), ("host", 0.03, 0)])
+def test_the_tensor_cores_rest_after_long_heavy_work_that_the_sensors_do_not_show(cpu, part, seconds, rests):
+    job = child.Job.of(point(cpu, "compute.fp32"))
+    first = replace(job, part=part, prepare=partial(taking, seconds), timer="host")
+    second = replace(first, part="tensor")
+    with Child(dict(cpu.environment)) as process:
+        process.call(child.open_bench, cpu, seconds=60)
+        assert process.call(rests_after, first, second, seconds=60) == rests

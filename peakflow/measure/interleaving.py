@@ -14,17 +14,15 @@ from peakflow.units import MIB
 
 # These use one queue, and look at their output only in the check.
 BENCHMARKS = {"transfer.h2d", "transfer.d2h", "vector_add.kernel", "vector_add.readback", "vector_add.launches"}
-MOST_SIZE = 4 * MIB  # A larger point takes more than one repeat to come back into the caches.
-# All points of a group hold their memory at once, and no other card may use the host meanwhile.
-MOST_POINTS, MOST_TOTAL_SIZE = 48, 64 * MIB
+MOST_SIZE = MIB  # A larger copy can take many repeats to come back into the caches, and reads a third low meanwhile.
+MOST_POINTS = 48  # All hold their memory at once, and no other card may use the host meanwhile.
 FEWEST_ROUNDS, LEAST_SECONDS = 9, 0.3
 
 
-def split(sizes: dict[int, int]) -> list[list[int]]:
-    """The keys, in groups that are as few and as even as the limits allow."""
-    by_size = sorted(sizes, key=sizes.__getitem__)
-    groups = math.ceil(max(len(sizes) / MOST_POINTS, sum(sizes.values()) / (MOST_TOTAL_SIZE - MOST_SIZE)))
-    return [sorted(by_size[first::groups]) for first in range(groups)]
+def split(points: list[int]) -> list[list[int]]:
+    """Into groups that are as few and as even as can be."""
+    groups = math.ceil(len(points) / MOST_POINTS)
+    return [points[first::groups] for first in range(groups)]
 
 
 def sample(loops: Sequence[Loop], before_each_round: Callable[[], None]) -> None:

@@ -46,16 +46,16 @@ def in_order(batches: Sequence[Batch]) -> list[Batch]:
 
 def _with_groups(jobs: dict[int, Job]) -> dict[int, Job]:
     """The small points of the host go into groups, each of which is measured in the place of its last point."""
-    sizes = {
-        index: job.size
+    small = [
+        index
         for index, job in jobs.items()
         if job.part == "host" and not (job.duration or job.is_together)
         if job.size and job.size <= interleaving.MOST_SIZE
-    }
+    ]
     places = {
         index: group[-1]
-        for alike in grouped(sizes, lambda index: (jobs[index].step, jobs[index].timer)).values()
-        for group in interleaving.split({index: sizes[index] for index in alike})
+        for alike in grouped(small, lambda index: (jobs[index].step, jobs[index].timer)).values()
+        for group in interleaving.split(alike)
         for index in group
         if len(group) > 1
     }

@@ -18,20 +18,19 @@ from peakflow.system.isolation import Child
 from tests.support import bench, fake_cards
 
 
-@given(st.lists(st.integers(1, interleaving.MOST_SIZE) | st.just(interleaving.MOST_SIZE), max_size=300))
-def test_each_point_is_in_one_group_and_groups_keep_to_the_limits(sizes):
-    groups = interleaving.split(dict(enumerate(sizes)))
-    assert sorted(index for group in groups for index in group) == list(range(len(sizes)))
-    for group in groups:
-        assert 0 < len(group) <= interleaving.MOST_POINTS
-        assert sum(sizes[index] for index in group) <= interleaving.MOST_TOTAL_SIZE
+@given(st.lists(st.integers(0, 1000), unique=True, max_size=300))
+def test_each_point_is_in_one_group_and_no_group_is_too_large(points):
+    groups = interleaving.split(points)
+    assert sorted(point for group in groups for point in group) == sorted(points)
+    assert all(0 < len(group) <= interleaving.MOST_POINTS for group in groups)
 
 
-def test_nightly_keeps_its_tensor_cores_last(cpu):
+def test_nightly_groups_only_its_small_points_and_keeps_its_tensor_cores_last(cpu):
     run = Run(load_sweep("nightly"), fake_cards.node(cpu, 1), one_at_a_time=True)
     jobs = run.batches[0].jobs
     grouped = {run.rows[index]["benchmark"].partition(".")[0] for index, job in jobs.items() if job.group}
     assert grouped == {"transfer", "vector_add"}
+    assert not any(job.group for job in jobs.values() if job.size == 2**22)  # An H100 read 7 GB/s in place of 11.
     assert list(jobs)[-20:] == sorted(jobs)[-20:]
 
 

@@ -78,9 +78,10 @@ class _Packer:
     def run(self) -> None:
         snapshot = self._snapshot
         index = replace(snapshot.index, unused_since={})
+        self._connection.execute(views.foundation())
         if self._is_due():
             self._connection.execute("set memory_limit = '2GiB'; set enable_external_file_cache = false")
-            self._connection.execute(views.foundation() + views.definitions(["latest", "results"]))
+            self._connection.execute(views.definitions(["latest", "results"]))
             # By a clock that says 1970, all history is still to come, and would go into the file of newest rows.
             if self._connection.execute("select lake.is_misdated(now(), 'peakflow')").fetchall() == [(True,)]:
                 raise PeakflowError("this machine's clock is wrong")
@@ -96,10 +97,13 @@ class _Packer:
     def _is_due(self) -> bool:
         snapshot = self._snapshot
         loose = snapshot.loose
-        if snapshot.index.packs and (not snapshot.newest() or self._lacking_sums(snapshot.packs)):
+        newest = snapshot.newest()
+        if snapshot.index.packs and (not newest or self._lacking_sums(snapshot.packs)):
             return True
         # Bad files stay loose for ever, and must not make every publication pack.
-        return self._are_many(loose) and (len(loose) > 100 or self._are_many(snapshot.valid(loose)))
+        if self._are_many(loose) and (len(loose) > 100 or self._are_many(snapshot.valid(loose))):
+            return True
+        return bool(newest and self._has_late_failures(snapshot.paths(snapshot.valid(loose)), newest))
 
     def _are_many(self, runs: Collection[str]) -> bool:
         return len(runs) > MOST_LOOSE_RUNS or self._snapshot.size(runs) > _MOST_LOOSE_BYTES
@@ -133,7 +137,8 @@ class _Packer:
             return Index()
         self._point_at([newest, *added] if newest else packs)
         # For a failure that is published late, only the whole history tells which card was in the slot.
-        if newest and self._has_late_failures(newest) and all(one in added or snapshot.is_valid(one) for one in packs):
+        is_late = newest and self._has_late_failures(self._paths(added), newest)
+        if is_late and all(one in added or snapshot.is_valid(one) for one in packs):
             self._point_at(packs)
         now = int(time.time())
         rows = views.sql_text("queries/lake/newest_rows").format(now=now)
@@ -146,8 +151,11 @@ class _Packer:
         lists = {"history": self._paths(packs), "notes": self._snapshot.file_list("notes")}
         self._connection.execute(views.pointing_at({name: views.quote_all(paths) for name, paths in lists.items()}))
 
-    def _has_late_failures(self, newest: Pack) -> bool:
-        query = views.sql_text("queries/lake/late_failures").format(newest=views.quote_all(self._paths([newest])))
+    def _has_late_failures(self, paths: list[str], newest: Pack) -> bool:
+        if not paths:
+            return False
+        rows, kept = views.quote_all(paths), views.quote_all(self._paths([newest]))
+        query = views.sql_text("queries/lake/late_failures").format(rows=rows, newest=kept)
         return self._connection.execute(query).fetchall() != [(0,)]
 
     def _lacking_sums(self, packs: list[Pack]) -> list[str]:

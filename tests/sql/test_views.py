@@ -286,6 +286,7 @@ def test_only_the_last_card_in_a_slot_dies_there(tmp_path, first, second, dead):
 @example("a!!bb!b", [1, 4, 0, 2, 5, 6, 3])
 @example("aba!aa", range(6))  # The first card has come back.
 @example("aba!aa", [0, 2, 4, 5, 1, 3])
+@example("aba!aaa", [0, 1, 2, 4, 5, 6, 3])  # The failure comes alone, after all else was packed.
 def test_a_slots_failure_belongs_to_the_card_before_it_however_the_runs_are_packed(tmp_path_factory, days, order):
     """A letter is a day on which that card was measured, and `!` one on which the slot had failed."""
     died_on, card = {}, None

@@ -1,7 +1,8 @@
--- The failed discoveries that the file of newest rows, in braces, does not have, though it has later rows of their slot.
+-- The failed discoveries among the rows that the file of newest rows does not have, though it has later rows of their
+-- slot. lake/packs.py fills the braces.
 select count(*)
 from (
-    from results anti join (select run_id from lake.read_rows({newest})) using (run_id)
+    from lake.read_rows({rows}) anti join (select run_id from lake.read_rows({newest})) using (run_id)
     where benchmark = lake.discovery_benchmark()
 ) as failure
 semi join lake.read_rows({newest}) as later on later.machine = failure.machine

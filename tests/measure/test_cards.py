@@ -135,6 +135,7 @@ def test_small_points_of_the_host_are_sampled_in_rotation_while_other_cards_wait
         ("none crash_once none", "1 1 failed", [2, 2, 1]),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_in_a_group_is_kept_and_the_rest_is_measured(plan, tmp_path, faults, statuses, tries):
     run = plan(*({"name": "host", "fault": fault} for fault in faults.split()))
     assert measured(run, tmp_path) == [statuses, "1 1 1", "1 1 1"]
@@ -142,6 +143,7 @@ def test_a_fault_in_a_group_is_kept_and_the_rest_is_measured(plan, tmp_path, fau
     assert ("or one of 2 that were sampled with it" in (run.rows[2].get("reason") or "")) == ("crash_once" in faults)
 
 
+@pytest.mark.slow
 def test_a_group_that_was_frozen_is_measured_again(plan, tmp_path, monkeypatch):
     monkeypatch.setattr(turns, "PATIENCE_SECONDS", 1.5)
 

@@ -1,5 +1,5 @@
--- The failed discoveries among the rows that the file of newest rows does not have, though it has later rows of their
--- slot. lake/packs.py fills the braces.
+-- How many failed discoveries came late: the file of newest rows lacks them, but has later rows of their slot.
+-- lake/packs.py fills in the files to search, and that file.
 select count(*)
 from (
     from lake.read_rows({rows}) anti join (select run_id from lake.read_rows({newest})) using (run_id)

@@ -32,6 +32,32 @@ def is_alive(process):
     return False
 
 
+def descendants(pid):
+    """Each process under `pid`, with its command line. One that ends meanwhile is left out."""
+    found = {}
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found[child] = " ".join(child.cmdline())
+    return found
+
+
+def children_running(pid, module):
+    return [child for child, line in descendants(pid).items() if module in line]
+
+
+def contents(paths):
+    """The bytes of files that running processes own. One that is removed meanwhile is left out."""
+    found = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            found[path] = path.read_bytes()
+    return found
+
+
+def has_a_point(spools):
+    return any(content.count(b"\n") > 1 for content in contents(spools).values())
+
+
 class RunCommand:
     """`peakflow run` on the CPU, with the faulty benchmark in its catalogue."""
 
@@ -53,18 +79,14 @@ class RunCommand:
         return self._log.read_text()
 
     def children(self, module=""):
-        found = []
-        for child in psutil.Process(self.process.pid).children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                found += [child] if module in " ".join(child.cmdline()) else []
-        return found
+        return children_running(self.process.pid, module)
 
     def wait_until(self, condition):
         wait_until(lambda: condition() or self.process.poll() is not None)
         assert self.process.poll() is None, self.errors
 
     def wait_for_first_point(self):
-        self.wait_until(lambda: any(path.read_text().count("\n") > 1 for path in spool_paths()))
+        self.wait_until(lambda: has_a_point(spool_paths()))
 
     def finish(self, given=None):
         self.output, _ = self.process.communicate(given, timeout=120)

@@ -5,6 +5,7 @@ detection, begin with the lab and pass together.
 """
 
 import json
+import os
 import re
 import signal
 import sqlite3
@@ -21,7 +22,7 @@ import pytest
 from peakflow.cluster.names import SILENT
 from tests.support.lake_rows import query
 from tests.support.local_lab import LocalLab
-from tests.support.processes import wait_until
+from tests.support.processes import children_running, contents, descendants, has_a_point, wait_until
 
 TINY = '[[benchmark]]\nname = "launch.roundtrip"\n'
 SLOW = TINY + '[[benchmark]]\nname = "launch.roundtrip"\nduration = [4, 1]\n'
@@ -88,7 +89,7 @@ def state_of(lab, run_id):
 
 
 def wait_for_first_point(lab, node):
-    wait_until(lambda: any(path.read_text().count("\n") > 1 for path in lab.spools(node)))
+    wait_until(lambda: has_a_point(lab.spools(node)))
 
 
 def statuses(lab, run):
@@ -262,13 +263,12 @@ def test_a_restart_of_the_server_and_an_absent_lake_lose_and_double_nothing(lab)
 def test_the_password_is_only_in_its_owners_file(lab):
     assert stat.S_IMODE(lab.access_file.stat().st_mode) == 0o600
     secret = lab.password.partition(":")[2]
-    family = [" ".join(process.cmdline()) for process in psutil.Process().children(recursive=True)]
-    assert secret not in str(family)
-    files = [path for path in lab.folder.rglob("*") if path.is_file() and "ui" not in path.parts]
-    assert [path for path in files if secret.encode() in path.read_bytes()] == [lab.access_file]
-    (server,) = [
-        p for p in psutil.Process(lab.processes["head"].pid).children() if "server_process" in str(p.cmdline())
-    ]
+    assert not [line for line in descendants(os.getpid()).values() if secret in line]
+    # Unlike rglob, os.walk passes over a folder that is removed meanwhile.
+    paths = [Path(folder, name) for folder, _, names in os.walk(lab.folder) for name in names]
+    files = contents(path for path in paths if path.is_file() and "ui" not in path.parts)
+    assert [path for path, content in files.items() if secret.encode() in content] == [lab.access_file]
+    (server,) = children_running(lab.processes["head"].pid, "server_process")
     assert {c.laddr.ip for c in server.net_connections() if c.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
     server.kill()

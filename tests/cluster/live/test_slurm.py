@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from tests.support.fake_node import Card
 from tests.support.lake_rows import query
 from tests.support.local_lab import LocalLab
 from tests.support.local_slurm import LocalSlurm
-from tests.support.processes import wait_until
+from tests.support.processes import contents, wait_until
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="Slurm's made-up GPUs need root")
 
@@ -125,9 +126,7 @@ def test_cancelling_a_run_cancels_its_jobs(lab, slurm):
 def test_preemption_loses_no_finished_point_and_the_job_runs_again(lab, slurm):
     run = lab.submit("sweep/preempted")
     spools = slurm.folder / "preempted/state"
-    wait_until(
-        lambda: any('"status": "ok"' in path.read_text().replace('":"', '": "') for path in spools.rglob("*.jsonl"))
-    )
+    wait_until(lambda: any(re.search(rb'"status": ?"ok"', rows) for rows in contents(spools.rglob("*.jsonl")).values()))
     time.sleep(1)
     slurm.occupy("preempted", 1, "--partition=urgent", script="true")
     statuses = """select list(status order by params['duration'] nulls first) from results

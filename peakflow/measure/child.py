@@ -19,7 +19,7 @@ from peakflow.benchmarks.framework.pattern import Pattern
 from peakflow.benchmarks.framework.search import forget_searches
 from peakflow.devices.telemetry import sensors_at
 from peakflow.lake.schema import Row, Status
-from peakflow.measure import interleaving, power_cap
+from peakflow.measure import power_cap, rotation
 from peakflow.measure.host_load import HostLoad, is_crowded
 from peakflow.measure.loop import Loop, noise_pct
 from peakflow.measure.neighbours import describe_jobs
@@ -45,9 +45,9 @@ class Job:
     part: str | None = None
     is_together: bool = False
     opens_other_cards: bool = False
-    size: int | None = None  # of a benchmark that may be interleaved
+    size: int | None = None  # of a benchmark that may be sampled in rotation
     step: Step = _BY_ITSELF
-    group: int | None = None  # Jobs in a row that have the same are interleaved.
+    group: int | None = None  # Jobs in a row that have the same are sampled in rotation.
 
     @classmethod
     def of(cls, point: Point, timer: str = "auto") -> "Job":
@@ -59,7 +59,7 @@ class Job:
         if benchmark.digest:  # A user's code runs only as a point.
             return job
         kernels = tuple(map(str, benchmark.kernels))
-        size = params["size"] if benchmark.name in interleaving.BENCHMARKS else None
+        size = params["size"] if benchmark.name in rotation.BENCHMARKS else None
         return replace(job, kernels=kernels, size=size, is_together=is_together, opens_other_cards="peer" in params)
 
 
@@ -99,7 +99,7 @@ class Bench:
                 self.device.keep_host_memory()
             load = HostLoad()
             try:
-                interleaving.sample([loop for _, _, loop in ready], partial(self._require_no_other_job, {}))
+                rotation.sample([loop for _, _, loop in ready], partial(self._require_no_other_job, {}))
             except Disturbed as error:
                 for row, _, _ in ready:
                     row.update(status=error.status, reason=str(error))

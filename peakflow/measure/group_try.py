@@ -1,4 +1,4 @@
-"""The one try that a group of interleaved points gets. What it leaves open is measured point by point."""
+"""The one try that a group of points gets in rotation. What it leaves open is measured point by point."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from peakflow.backends.info import DeviceInfo
 from peakflow.display.naming import grouped
-from peakflow.measure import interleaving
+from peakflow.measure import rotation
 from peakflow.measure.child import Job
 from peakflow.measure.turns import Mode, Step
 
@@ -50,12 +50,12 @@ def _with_groups(jobs: dict[int, Job]) -> dict[int, Job]:
         index
         for index, job in jobs.items()
         if job.part == "host" and not (job.duration or job.is_together)
-        if job.size and job.size <= interleaving.MOST_SIZE
+        if job.size and job.size <= rotation.MOST_SIZE
     ]
     places = {
         index: group[-1]
         for alike in grouped(small, lambda index: (jobs[index].step, jobs[index].timer)).values()
-        for group in interleaving.split(alike)
+        for group in rotation.split(alike)
         for index in group
         if len(group) > 1
     }

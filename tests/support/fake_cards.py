@@ -13,7 +13,7 @@ from peakflow.benchmarks import catalogue
 from peakflow.benchmarks.framework.axes import TOGETHER, choice, count
 from peakflow.benchmarks.framework.definition import REGISTRY, Trial, benchmark
 from peakflow.devices.discovery import Inventory
-from peakflow.measure import interleaving
+from peakflow.measure import rotation
 from peakflow.outcomes import Disturbed, WrongResult
 
 FAULTS = ("none", "hang", "crash", "slow", "wrong", "disturbed", "crash_once", "crash_in_check")
@@ -62,9 +62,9 @@ def prepare(folder, device, number, meets, fault, size):
 
 @contextmanager
 def registered(folder):
-    """`test.cores` stays on its device, and `test.link` does not. Points of `test.host` are interleaved."""
+    """`test.cores` stays on its device, and `test.link` does not. `test.host` is sampled in rotation."""
     catalogue()
-    with patch.dict(REGISTRY), patch.object(interleaving, "BENCHMARKS", {"test.host"}):
+    with patch.dict(REGISTRY), patch.object(rotation, "BENCHMARKS", {"test.host"}):
         axes = [count("number", 1), count("meets", 1), choice("fault", FAULTS, "none"), count("size", 1)]
         for part in ("cores", "link", "host"):
             benchmark(f"test.{part}", "us", axes, part=part, version="1")(partial(prepare, folder))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peakflow.benchmarks.framework.definition import Trial
-from peakflow.measure import child, interleaving, loop
+from peakflow.measure import child, loop, rotation
 from peakflow.measure.run import Run
 from peakflow.measure.supervisor import measure_jobs
 from peakflow.sweeps.reader import load_sweep
@@ -20,9 +20,9 @@ from tests.support import bench, fake_cards
 
 @given(st.lists(st.integers(0, 1000), unique=True, max_size=300))
 def test_each_point_is_in_one_group_and_no_group_is_too_large(points):
-    groups = interleaving.split(points)
+    groups = rotation.split(points)
     assert sorted(point for group in groups for point in group) == sorted(points)
-    assert all(0 < len(group) <= interleaving.MOST_POINTS for group in groups)
+    assert all(0 < len(group) <= rotation.MOST_POINTS for group in groups)
 
 
 def test_nightly_groups_only_its_small_points_and_keeps_its_tensor_cores_last(cpu):
@@ -43,10 +43,10 @@ def test_a_slow_spell_lowers_no_reading_of_a_group(monkeypatch, points, samples)
         clock.now += (0.0042 if clock.now < 0.06 else 0.003) * (1 + clock.calls % 7 / 100)
 
     monkeypatch.setattr(loop, "time", clock)
-    monkeypatch.setattr(interleaving, "time", clock)
+    monkeypatch.setattr(rotation, "time", clock)
     gpu = SimpleNamespace(info=SimpleNamespace(is_cpu=False), finish=lambda: None)
     loops = [loop.Loop(gpu, Trial(run, 1, lambda: None, None), "us", "host") for _ in range(points)]
-    interleaving.sample(loops, lambda: None)
+    rotation.sample(loops, lambda: None)
     for one in loops:
         assert median(one.values()) == pytest.approx(3090, rel=0.03)
         assert len(one.samples) == pytest.approx(samples, rel=0.2)

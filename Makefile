@@ -18,7 +18,7 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m "not slow" $(ARGS)
 
-# The slow tests: real servers, workers and Slurm, with kills and restarts, and whole fake nodes.
+# The slow tests: real servers, workers and Slurm, with kills and restarts, whole fake nodes, and the report in Chromium.
 test-cluster: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow $(ARGS)
 

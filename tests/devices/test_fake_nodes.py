@@ -70,6 +70,7 @@ def test_a_gpu_off_the_bus_costs_only_itself(tmp_path):
     assert list(peakflow.check(node.lake).summary) == ["node card 1: the card cannot be used"]
 
 
+@pytest.mark.slow
 def test_a_node_on_which_no_gpu_is_left_has_a_finding_until_its_next_good_run(tmp_path):
     empty, repaired = Node(tmp_path / "a", []), Node(tmp_path / "b", hgx(1))
     empty.python("-c", MEASURE.replace("machine=", "gpus=8, machine="), "health", "compute.fp32")
@@ -82,6 +83,7 @@ def test_a_job_gets_the_domain_of_the_card_that_it_was_given(tmp_path):
     assert list(measured(Node(tmp_path, instincts()), ROCR_VISIBLE_DEVICES="2")) == ["node/0002:02:00.0"]
 
 
+@pytest.mark.slow
 def test_cards_keep_the_ids_of_their_history_through_a_new_kernel_and_the_loss_of_a_neighbour(tmp_path):
     old = [f"node/{radeon().opencl[MESA]}/0", "node/Intel(R) Arc(TM) A770/0", "node/Intel(R) Arc(TM) A770/1"]
     lake = new_lake(tmp_path / "lake")

@@ -91,6 +91,7 @@ def test_a_lone_card_is_bad_by_its_limits(tmp_path, card, headline):
     assert result.stdout.startswith(f"bad: card 0 (0000:18:00.0), {headline}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cards", "settings", "options", "status", "headline"),
     [

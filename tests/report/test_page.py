@@ -11,7 +11,7 @@ from peakflow.report.build import build_page
 from tests.support.browser import CHROMIUM, chromium, open_page
 from tests.support.lake_rows import GEMM, new_lake, publish, row
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")]
 
 MARKUP = '</script><a href="#x">a</a><i>&amp;%{x}$y'
 
